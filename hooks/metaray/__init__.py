@@ -1,0 +1,1 @@
+"""A Kubernetes operator for Ray, as stateless Metacontroller hooks."""

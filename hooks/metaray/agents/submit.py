@@ -1,0 +1,102 @@
+"""Submits a job unless Ray has it, and follows it to its end. The exit code is about that, not the job's outcome."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from typing import Any
+from urllib.parse import quote
+
+from metaray.agents.dashboard import Dashboard, end_on_sigterm, leave_word, parsed
+from metaray.agents.expand import in_command, in_data
+from metaray.agents.log_tail import LogTail
+
+GIVE_UP_SECONDS = 600
+SLOWEST_POLL_SECONDS = 30
+
+
+def give_up(message: str) -> None:
+    leave_word(message=message)
+    sys.exit(message)
+
+
+def has_local_paths(job: dict[str, Any]) -> bool:
+    env = job.get("runtime_env", {})
+    modules = env.get("py_modules")
+    paths = [env.get("working_dir"), *(modules if isinstance(modules, list) else [])]
+    requirement_files = [env.get("pip"), env.get("uv"), env.get("conda")]
+    is_file = any(isinstance(path, str) and path.endswith((".txt", ".yml", ".yaml")) for path in requirement_files)
+    return is_file or any(isinstance(path, str) and "://" not in path for path in paths)
+
+
+def upload_and_post(ray: Dashboard, job: dict[str, Any]) -> tuple[int, str]:
+    """Only Ray's SDK can upload files."""
+    from ray.job_submission import JobSubmissionClient  # type: ignore[import-not-found]
+
+    os.environ.pop("RAY_ADDRESS", None)  # it would override the argument
+    try:
+        JobSubmissionClient("http://" + ray.address).submit_job(**job)
+    except (ValueError, TypeError) as error:
+        return 400, str(error)
+    except Exception as error:
+        return 0, str(error)
+    return 200, ""
+
+
+def submit(ray: Dashboard, job: dict[str, Any], path: str, uploads: bool) -> None:
+    began = said = time.monotonic()
+    while True:
+        code, text = ray.call("GET", path)
+        if code == 404:
+            local = uploads and has_local_paths(job)
+            code, text = upload_and_post(ray, job) if local else ray.call("POST", "/api/jobs/", job)
+        if code == 200:
+            return
+        waited = time.monotonic() - began
+        if code in (400, 401, 403) or waited > GIVE_UP_SECONDS:
+            give_up(f"Ray did not take the job ({code or 'no answer'}): {text}")
+        if time.monotonic() - said > 15:
+            said = time.monotonic()
+            print(f"Waiting for Ray at {ray.address}: {text[-200:]}", file=sys.stderr)
+        time.sleep(min(0.1 + waited / 100, 2))
+
+
+def follow(ray: Dashboard, path: str) -> None:
+    tail = LogTail(ray, path)
+    began = answered = time.monotonic()
+    while True:
+        tail.closed.clear()
+        code, text = ray.call("GET", path)
+        job = parsed(text) if code == 200 else {}
+        if job.get("status") in ("SUCCEEDED", "FAILED", "STOPPED"):
+            tail.finish()
+            leave_word(**{key: job.get(key) for key in ("status", "message", "start_time", "end_time")})
+            print(f"Job {job.get('submission_id')} ended as {job['status']}", file=sys.stderr)
+            return
+        if code == 404:  # a failed pod would be replaced, and its successor would run the job a second time
+            print("Ray no longer knows the job: its head has lost its state", file=sys.stderr)
+            return
+        if job:
+            answered = time.monotonic()
+        elif time.monotonic() - answered > GIVE_UP_SECONDS:
+            give_up(f"Ray has stopped answering: {text}")
+        tail.closed.wait(min(max((time.monotonic() - began) / 30, 0.1), SLOWEST_POLL_SECONDS))
+
+
+def main(order: dict[str, Any]) -> None:
+    ray = Dashboard(order["address"])
+    values = {name: os.environ[name] for name in order.get("expand", []) if name in os.environ}
+    job = {key: (in_command if key == "entrypoint" else in_data)(item, values) for key, item in order["job"].items()}
+    job["submission_id"] = order["id"]
+    path = "/api/jobs/" + quote(order["id"], safe="")
+    if not order.get("attach"):
+        submit(ray, job, path, uploads=bool(order.get("follow")))
+    if order.get("follow"):
+        follow(ray, path)
+
+
+if __name__ == "__main__":
+    end_on_sigterm()
+    main(json.loads(sys.argv[1]))

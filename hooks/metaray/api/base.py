@@ -1,0 +1,197 @@
+"""What every API model is built from."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    PlainSerializer,
+    ValidationError,
+)
+from pydantic.alias_generators import to_camel
+from pydantic_core import CoreSchema, PydanticCustomError, core_schema
+
+from metaray.kube import schema
+from metaray.kube.json import Json, without_nulls
+from metaray.kube.schema import Path, dotted
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+        allow_inf_nan=False,
+    )
+    rules: ClassVar[dict[str, str]] = {}
+    """CEL rules for the API server, each with its message."""
+
+    def as_json(self) -> Json:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    @classmethod
+    def salvage(cls, fields: Json) -> Self:
+        """The fields that are valid. A status can be written by anyone, so a bad field of one counts as lost."""
+        fields = without_nulls(fields)
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            bad = {entry["loc"][0] for entry in error.errors()}
+            return cls.model_validate({key: value for key, value in fields.items() if key not in bad})
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What is wrong with a field."""
+
+    path: Path
+    complaint: str
+
+    def __str__(self) -> str:
+        return f"{dotted(self.path)}: {self.complaint}"
+
+    def under(self, *path: str | int) -> "Problem":
+        return Problem((*path, *self.path), self.complaint)
+
+
+def problems_of(error: ValidationError) -> list[Problem]:
+    return [
+        Problem((*entry["loc"], *entry.get("ctx", {}).get("path", ())), _complaint(entry["type"], entry["msg"]))
+        for entry in error.errors(include_url=False, include_input=False)
+    ]
+
+
+def _complaint(kind: str, message: str) -> str:
+    plain = {"missing": "is required", "extra_forbidden": "is not a known field"}
+    return plain.get(kind) or message.removeprefix("Value error, ").replace("Input should", "must")
+
+
+@dataclass(frozen=True)
+class Kube:
+    """Marks a value of one of Kubernetes' own types. It is checked, and stays the JSON that the user wrote."""
+
+    type_name: str
+
+    @property
+    def schema(self) -> Json:
+        return schema.QUANTITY if self.type_name == "Quantity" else schema.schema_of(self.type_name)
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.no_info_after_validator_function(self._check, handler(source))
+
+    def _check(self, value: Any) -> Any:
+        for path, complaint in schema.breaches(value, self.schema, unknown_fields=False) if value is not None else ():
+            raise PydanticCustomError("kubernetes_type", "{complaint}", {"complaint": complaint, "path": path})
+        return value
+
+
+class Crd:
+    """Adds keywords to a field's schema in the CRD."""
+
+    def __init__(self, **keywords: Any) -> None:
+        self.keywords = {
+            f"x-kubernetes-{key[2:].replace('_', '-')}" if key.startswith("x_") else key: value
+            for key, value in keywords.items()
+        }
+
+
+class Stored:
+    """Marks a default that the API server writes into the stored object."""
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1900 < moment.year < 9000:
+        raise ValueError("must be a time of this age")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+INT32_MAX = 2**31 - 1
+
+Time = Annotated[datetime, AfterValidator(_in_utc), PlainSerializer(timestamp)]
+Int32 = Annotated[int, Field(ge=-INT32_MAX - 1, le=INT32_MAX), Crd(format="int32")]
+Int64 = Annotated[int, Crd(format="int64")]
+Strings = dict[str, str]
+Quantity = Annotated[Any, Kube("Quantity")]
+PodTemplate = Annotated[Json, Kube("V1PodTemplateSpec")]
+EnvVars = Annotated[list[Json], Kube("List[V1EnvVar]")]
+Resources = Annotated[Json | None, Kube("V1ResourceRequirements")]
+Service = Annotated[Json | None, Kube("V1Service")]
+
+OWN_MANAGER = "ray.io/kuberay-operator"
+ManagedBy = Annotated[
+    str,
+    Crd(
+        x_validations=[
+            {
+                "rule": f"self in ['{OWN_MANAGER}', 'kueue.x-k8s.io/multikueue']",
+                "message": f"the managedBy field value must be either '{OWN_MANAGER}' or 'kueue.x-k8s.io/multikueue'",
+            },
+            {"rule": "self == oldSelf", "message": "the managedBy field is immutable"},
+        ]
+    ),
+]
+
+
+class Condition(Model):
+    type: str
+    """What the condition is about."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether it holds."""
+    reason: str
+    """The cause, as one word for programs."""
+    message: str
+    """The cause, as a sentence for people."""
+    last_transition_time: Time
+    """When `status` last changed."""
+    observed_generation: Int64 = 0
+    """The generation of the spec that it was judged on."""
+
+
+class PendingChild(Model):
+    action: str
+    """`Create`, `Update` or `Delete`."""
+    kind: str
+    """The child's kind."""
+    name: str
+    """The child's name."""
+    since: Time
+    """When the change was first asked for."""
+
+
+class ParentStatus(Model):
+    """The status fields that all our kinds share."""
+
+    conditions: Annotated[list[Condition], Crd(x_list_type="map", x_list_map_keys=["type"])] = []
+    """The state of the object by topic, each with its cause."""
+    observed_generation: Int64 = 0
+    """The generation of the spec that this status describes."""
+    pending_child: PendingChild | None = None
+    """A change to a child that was asked for and has not been seen yet."""
+
+    def condition(self, type: str) -> Condition | None:
+        return next((condition for condition in self.conditions if condition.type == type), None)
+
+    def holds(self, type: str) -> bool:
+        return any(condition.type == type and condition.status == "True" for condition in self.conditions)
+
+    def set_condition(self, type: str, holds: bool | None, reason: str, message: str, now: datetime) -> None:
+        """Sets a condition in its old place, with its old transition time if it has not flipped. None is Unknown."""
+        status: Literal["True", "False", "Unknown"] = "Unknown" if holds is None else "True" if holds else "False"
+        old = self.condition(type)
+        since = old.last_transition_time if old and old.status == status else now.replace(microsecond=0)
+        new = Condition(type=type, status=status, reason=reason, message=message[:4000], last_transition_time=since)
+        self.conditions = [new if c is old else c for c in self.conditions] if old else [*self.conditions, new]
+
+    def clear_condition(self, type: str) -> None:
+        self.conditions = [condition for condition in self.conditions if condition.type != type]

@@ -1,0 +1,144 @@
+"""The optional features of a RayCluster's spec."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from metaray.api.base import Crd, EnvVars, Int32, Kube, Model, Quantity, Resources, Stored
+from metaray.kube.json import Json
+
+
+class AuthOptions(Model):
+    mode: Literal["disabled", "token"] | None = None
+    """`token` makes Ray refuse callers that lack the cluster's token. Unset means `token` where Ray supports it."""
+    secret_name: str = ""
+    """Your own Secret, with the token under `auth_token`. Without it, one is made and named after the cluster."""
+    enable_k8s_token_auth: bool = Field(False, alias="enableK8sTokenAuth")
+    """Has Kubernetes check callers' tokens. They need the RBAC verb `ray:write` on the cluster."""
+
+
+class AutoscalerOptions(Model):
+    version: Literal["v1", "v2"] | None = None
+    """Which of Ray's autoscalers runs. Unset leaves the choice to Ray."""
+    idle_timeout_seconds: Int32 | None = None
+    """How long a worker may idle before it is removed. Ray's default is 60."""
+    upscaling_mode: Literal["Default", "Aggressive", "Conservative"] | None = None
+    """`Conservative` limits how fast the cluster grows. The other two do not."""
+    image: str = ""
+    """The sidecar's image, in place of the head's."""
+    image_pull_policy: str = ""
+    """The sidecar's pull policy, in place of `IfNotPresent`."""
+    resources: Resources = None
+    """The sidecar's resources, in place of 500m CPU and 512Mi."""
+    security_context: Annotated[Json | None, Kube("V1SecurityContext")] = None
+    """The sidecar's security context."""
+    command: list[str] = []
+    """Replaces the sidecar's command."""
+    args: list[str] = []
+    """Replaces the sidecar's arguments. `$KUBERAY_GEN_AUTOSCALER_START_CMD` holds the generated ones."""
+    env: EnvVars = []
+    """More variables for the sidecar."""
+    env_from: Annotated[list[Json], Kube("List[V1EnvFromSource]")] = []
+    """More sources of variables for the sidecar."""
+    volume_mounts: Annotated[list[Json], Kube("List[V1VolumeMount]")] = []
+    """More mounts for the sidecar, of volumes in the head's template."""
+
+
+class RedisCredential(Model):
+    value: str = ""
+    """The credential itself."""
+    value_from: Annotated[Json | None, Kube("V1EnvVarSource")] = None
+    """Where to read the credential, as for an environment variable."""
+
+
+class GcsStorage(Model):
+    claim_name: str = ""
+    """Your own PersistentVolumeClaim. Without it, `<cluster>-gcs-pvc` is made."""
+    size: Quantity = None
+    """The size of the claim that is made. The default is 1Gi."""
+    storage_class_name: str | None = None
+    """The class of the claim that is made."""
+    access_modes: list[str] = []
+    """The access modes of the claim that is made. The default is `ReadWriteOnce`."""
+    sub_path: str = ""
+    """A directory of the volume to use in place of its root."""
+    deletion_policy: Literal["DeleteWithCluster", "Retain"] | None = None
+    """`Retain` keeps the claim that was made when the cluster is deleted."""
+
+
+class GcsFaultToleranceOptions(Model):
+    backend: Annotated[
+        Literal["redis", "rocksdb"] | None,
+        Crd(x_validations=[{"rule": "self == oldSelf", "message": "the backend field is immutable"}]),
+    ] = None
+    """Where the head keeps its state. The default is `redis`."""
+    redis_address: str = ""
+    """Redis as `host:port` or a URL. `rediss://` turns on TLS."""
+    redis_username: RedisCredential | None = None
+    """The user name for Redis."""
+    redis_password: RedisCredential | None = None
+    """The password for Redis."""
+    external_storage_namespace: str = ""
+    """The prefix of this cluster's keys in Redis. The default is the cluster's UID."""
+    storage: GcsStorage | None = None
+    """The volume of the `rocksdb` backend."""
+
+
+class NetworkRules(Model):
+    ingress_rules: Annotated[list[Json], Kube("List[V1NetworkPolicyIngressRule]")] = []
+    """Incoming traffic to allow, besides that from the cluster's own pods."""
+    egress_rules: Annotated[list[Json], Kube("List[V1NetworkPolicyEgressRule]")] = []
+    """Outgoing traffic to allow, besides that to the cluster's own pods. DNS needs a rule too."""
+
+
+class GroupNetworkRules(NetworkRules):
+    group_name: str
+    """The worker group that these rules are for."""
+
+
+class NetworkPolicyOptions(Model):
+    mode: Annotated[Literal["DenyAll", "DenyAllIngress", "DenyAllEgress"], Stored] = "DenyAll"
+    """The directions that are closed to all but the cluster's own pods."""
+    head: NetworkRules = NetworkRules()
+    """Exceptions for the head."""
+    worker: NetworkRules = NetworkRules()
+    """Exceptions for every worker group that has none of its own."""
+    worker_groups: Annotated[list[GroupNetworkRules], Crd(x_list_type="map", x_list_map_keys=["groupName"])] = []
+    """Exceptions for single groups, in place of `worker`."""
+
+
+class TlsOptions(Model):
+    enabled: bool = False
+    """Encrypts traffic between Ray's processes, with certificates from cert-manager."""
+
+
+class CollectorOptions(Model):
+    image: str = ""
+    """The collector's image. It is required."""
+    image_pull_policy: str = ""
+    """The collector's pull policy, in place of `IfNotPresent`."""
+    resources: Resources = None
+    """The collector's resources."""
+    env: EnvVars = []
+    """The collector's settings: `STORAGE_BACKEND`, and the variables that this backend needs."""
+
+
+class HistoryServerOptions(Model):
+    collector_options: CollectorOptions | None = None
+    """The sidecar that uploads each pod's logs and events."""
+
+
+class IngressOptions(Model):
+    host: str = ""
+    """The host name to answer for. The default is any."""
+    path: str = ""
+    """The path to answer under. The default is `/`."""
+    path_type: Literal["Exact", "Prefix", "ImplementationSpecific"] | None = None
+    """How the path is matched. The default is `Prefix`."""
+    tls: Annotated[list[Json], Kube("List[V1IngressTLS]")] = []
+    """The Ingress's certificates."""
+
+
+class UpgradeStrategy(Model):
+    type: Literal["Recreate", "None"] | None = None
+    """`Recreate` replaces every pod when the spec changes. By default only new pods get the change."""

@@ -1,0 +1,232 @@
+"""RayCluster: a head and groups of workers."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from metaray.api.base import (
+    INT32_MAX,
+    Crd,
+    Int32,
+    ManagedBy,
+    Model,
+    ParentStatus,
+    PodTemplate,
+    Quantity,
+    Service,
+    Stored,
+    Strings,
+    Time,
+)
+from metaray.api.cluster_options import (
+    AuthOptions,
+    AutoscalerOptions,
+    GcsFaultToleranceOptions,
+    HistoryServerOptions,
+    IngressOptions,
+    NetworkPolicyOptions,
+    TlsOptions,
+    UpgradeStrategy,
+)
+from metaray.kube.json import Json
+from metaray.kube.schema import Path
+
+HEAD_GROUP = "headgroup"
+
+
+class GroupSpec(Model):
+    template: PodTemplate
+    """The group's pods. Ray runs in the first container."""
+    ray_start_params: Strings = {}
+    """Flags for `ray start`, without their dashes. The shell reads the values as they are written."""
+    resources: Strings = {}
+    """The logical resources that each node offers to Ray, in place of those derived from the container's."""
+    labels: Strings = {}
+    """Labels for both the Ray node and its pod."""
+
+    @property
+    def name(self) -> str:
+        return HEAD_GROUP
+
+    @property
+    def is_head(self) -> bool:
+        return isinstance(self, HeadGroupSpec)
+
+    @property
+    def node_type(self) -> str:
+        return "head" if self.is_head else "worker"
+
+    @property
+    def pod_spec(self) -> Json:
+        spec: Json = self.template.get("spec", {})
+        return spec
+
+    @property
+    def containers(self) -> list[Json]:
+        containers: list[Json] = self.pod_spec.get("containers", [])
+        return containers
+
+    @property
+    def ray_container(self) -> Json:
+        return self.containers[0] if self.containers else {}
+
+
+class HeadGroupSpec(GroupSpec):
+    service_type: str = ""
+    """The type of the head Service. The default is a headless `ClusterIP`."""
+    head_service: Service = None
+    """A Service to build the head Service on. Its selector is replaced, and the head's ports are added."""
+    enable_ingress: bool = False
+    """Exposes the dashboard through an Ingress, or on OpenShift a Route."""
+    ingress_options: IngressOptions = IngressOptions()
+    """The host, path and certificates of that Ingress."""
+
+
+class ScaleStrategy(Model):
+    workers_to_delete: list[str] = []
+    """Pods of this group to delete. Lower `replicas` as well, or they are replaced."""
+
+
+class WorkerGroupSpec(GroupSpec):
+    group_name: str
+    """The group's name, unique in the cluster. Ray calls it the node type."""
+    replicas: Annotated[Int32, Stored] = 0
+    """How many replicas to run, held between `minReplicas` and `maxReplicas`. The autoscaler changes it."""
+    min_replicas: Annotated[Int32, Stored] = 0
+    """The fewest replicas to run."""
+    max_replicas: Annotated[Int32, Stored] = INT32_MAX
+    """The most replicas to run."""
+    num_of_hosts: Annotated[Int32, Stored] = 1
+    """The pods in each replica. They are created, replaced and removed together."""
+    idle_timeout_seconds: Int32 | None = None
+    """The autoscaler's idle timeout for this group. It needs autoscaler v2."""
+    priority: Annotated[Int32, Stored] = 0
+    """The autoscaler grows groups of higher priority first. It needs autoscaler v2 and Ray 2.56."""
+    suspend: bool = False
+    """Removes the group's pods."""
+    scale_strategy: ScaleStrategy = ScaleStrategy()
+    """Which pods to remove."""
+
+    @property
+    def name(self) -> str:
+        return self.group_name
+
+    @property
+    def desired_replicas(self) -> int:
+        return 0 if self.suspend else max(self.min_replicas, min(self.replicas, self.max_replicas))
+
+    @property
+    def hosts(self) -> int:
+        return max(self.num_of_hosts, 0)
+
+
+class RayClusterSpec(Model):
+    head_group_spec: HeadGroupSpec
+    """The head pod and its Service."""
+    worker_group_specs: list[WorkerGroupSpec] = []
+    """The groups of worker pods."""
+    ray_version: str = ""
+    """The Ray release in the images. It chooses the probes and the default for token auth. Unset, the tag is used."""
+    suspend: bool = False
+    """Removes every pod, and keeps the Services and credentials."""
+    managed_by: ManagedBy = ""
+    """The controller in charge. With `kueue.x-k8s.io/multikueue`, metaray leaves the cluster alone."""
+    upgrade_strategy: UpgradeStrategy = UpgradeStrategy()
+    """What happens to running pods when the spec changes."""
+    enable_in_tree_autoscaling: bool = False
+    """Runs Ray's autoscaler beside the head, with the rights that it needs."""
+    autoscaler_options: AutoscalerOptions = AutoscalerOptions()
+    """The autoscaler's settings and container."""
+    head_service_annotations: Strings = {}
+    """Annotations for the head Service."""
+    auth_options: AuthOptions | None = None
+    """Who may call Ray. Unset, token auth is on from Ray 2.61."""
+    gcs_fault_tolerance_options: GcsFaultToleranceOptions | None = None
+    """Keeps the head's state outside its pod, so that workers and jobs outlive it."""
+    network_policy: NetworkPolicyOptions | None = None
+    """Isolates the cluster's pods with NetworkPolicies."""
+    tls_options: TlsOptions | None = None
+    """Mutual TLS inside the cluster."""
+    history_server_options: HistoryServerOptions | None = None
+    """Collects logs and events for Ray's history server."""
+
+    @property
+    def groups(self) -> list[GroupSpec]:
+        return [self.head_group_spec, *self.worker_group_specs]
+
+    @property
+    def groups_by_path(self) -> list[tuple[Path, GroupSpec]]:
+        workers = ((("workerGroupSpecs", index), group) for index, group in enumerate(self.worker_group_specs))
+        return [(("headGroupSpec",), self.head_group_spec), *workers]
+
+    @property
+    def desired_workers(self) -> int:
+        return sum(group.desired_replicas * group.hosts for group in self.worker_group_specs)
+
+
+class HeadInfo(Model):
+    pod_name: str = ""
+    """The head pod."""
+    pod_ip: str = Field("", alias="podIP")
+    """The head pod's address."""
+    service_name: str = ""
+    """The head Service."""
+    service_ip: str = Field("", alias="serviceIP")
+    """The head Service's address, or the pod's if the Service is headless."""
+
+
+class Serials(Model):
+    seen: str = ""
+    """The serials that have had a pod, as ranges such as `0-6,9`. They are never used again."""
+    asked: str = ""
+    """The serials asked for but not yet seen, with their first replica index, such as `7-8@2`."""
+
+
+class AdoptedHead(Model):
+    pod_name: str
+    """A head pod that another operator made."""
+    spec_hash: str
+    """The hash of the spec when that pod was taken over."""
+
+
+class RayClusterStatus(ParentStatus):
+    state: str = ""
+    """`ready` once every pod has been ready, until the head is lost. `suspended` once suspension has ended them."""
+    reason: str = ""
+    """What the cluster waits for, as a sentence."""
+    state_transition_times: dict[str, Time] = {}
+    """When each state was last entered."""
+    desired_worker_replicas: Int32 = 0
+    """The worker pods that the spec asks for."""
+    min_worker_replicas: Int32 = 0
+    """The fewest worker pods that the spec allows."""
+    max_worker_replicas: Int32 = 0
+    """The most worker pods that the spec allows."""
+    available_worker_replicas: Int32 = 0
+    """The worker pods that are running."""
+    ready_worker_replicas: Int32 = 0
+    """The worker pods that are ready."""
+    outdated_pods: Int32 = 0
+    """The pods that were made from an earlier spec."""
+    desired_cpu: Quantity = Field(None, alias="desiredCPU")
+    """The CPUs that the desired pods ask for."""
+    desired_memory: Quantity = None
+    """The memory that the desired pods ask for."""
+    desired_gpu: Quantity = Field(None, alias="desiredGPU")
+    """The GPUs that the desired pods ask for."""
+    desired_tpu: Quantity = Field(None, alias="desiredTPU")
+    """The TPUs that the desired pods ask for."""
+    head: HeadInfo = HeadInfo()
+    """Where the head is."""
+    endpoints: Strings = {}
+    """The head Service's ports by name: the node port if there is one, else the target port."""
+    last_update_time: Time | None = None
+    """When this status last changed."""
+    pod_serials: Annotated[dict[str, Serials], Crd(x_map_type="atomic")] = {}
+    """The serials behind the pod names, for `head` and for each `worker/<group>`."""
+    adopted_head: AdoptedHead | None = None
+    """What `upgradeStrategy: Recreate` compares with while the head is another operator's."""
+
+    def summary(self) -> "RayClusterStatus":
+        """This status without its bookkeeping, for an owner to copy."""
+        return self.model_copy(update={"pod_serials": {}, "adopted_head": None, "pending_child": None})

@@ -1,0 +1,173 @@
+"""RayJob: one run of a driver, on a cluster of its own or a shared one."""
+
+from enum import StrEnum
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from metaray.api.base import Crd, Int32, Kube, ManagedBy, Model, ParentStatus, Stored, Strings, Time
+from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
+from metaray.kube import labels
+from metaray.kube.json import Json
+
+Policy = Literal["DeleteCluster", "DeleteWorkers", "DeleteSelf", "DeleteNone"]
+
+FINAL_IN_RAY = ("SUCCEEDED", "FAILED", "STOPPED")
+
+
+class Mode(StrEnum):
+    K8S_JOB = "K8sJobMode"
+    HTTP = "HTTPMode"
+    INTERACTIVE = "InteractiveMode"
+    SIDECAR = "SidecarMode"
+
+
+class State(StrEnum):
+    """The values of `jobDeploymentStatus`. Tools such as Flyte fail on any other."""
+
+    NEW = ""
+    INITIALIZING = "Initializing"
+    WAITING = "Waiting"
+    RUNNING = "Running"
+    SUSPENDING = "Suspending"
+    SUSPENDED = "Suspended"
+    RETRYING = "Retrying"
+    COMPLETE = "Complete"
+    FAILED = "Failed"
+    VALIDATION_FAILED = "ValidationFailed"
+
+
+class OutcomePolicy(Model):
+    policy: Policy | None = None
+    """What to delete, `ttlSecondsAfterFinished` after the end."""
+
+
+class DeletionCondition(Model):
+    rules: ClassVar[dict[str, str]] = {
+        "has(self.jobStatus) != has(self.jobDeploymentStatus)": "set exactly one of jobStatus and jobDeploymentStatus"
+    }
+    job_status: Literal["SUCCEEDED", "FAILED"] | None = None
+    """Matches a job that Ray reports with this status."""
+    job_deployment_status: Literal["Failed"] | None = None
+    """Matches a job that failed for any reason, a deadline included."""
+    ttl_seconds: Annotated[Int32, Stored, Crd(minimum=0)] = 0
+    """How long after the job's end the rule is due."""
+
+
+class DeletionRule(Model):
+    policy: Policy
+    """What to delete."""
+    condition: DeletionCondition
+    """After which outcome, and when."""
+
+
+class DeletionStrategy(Model):
+    rules: ClassVar[dict[str, str]] = {
+        "has(self.deletionRules) ? !has(self.onSuccess) && !has(self.onFailure) : "
+        "has(self.onSuccess) && has(self.onFailure)": "set either deletionRules, or both onSuccess and onFailure"
+    }
+    deletion_rules: Annotated[list[DeletionRule], Crd(minItems=1)] = []
+    """Deletions in stages. Of the rules that are due, the one that deletes most is applied."""
+    on_success: OutcomePolicy | None = None
+    """The policy after `SUCCEEDED`. Prefer `deletionRules`."""
+    on_failure: OutcomePolicy | None = None
+    """The policy after `FAILED`. Prefer `deletionRules`."""
+
+
+class SubmitterConfig(Model):
+    backoff_limit: Int32 | None = None
+    """How often a failed submitter pod is replaced. The default is 2."""
+
+
+class RayJobSpec(Model):
+    entrypoint: str = ""
+    """The driver's command. A shell on the cluster runs all of it."""
+    ray_cluster_spec: RayClusterSpec | None = None
+    """The cluster to make for each attempt."""
+    cluster_selector: Strings = {}
+    """Runs the job on the existing cluster that the key `ray.io/cluster` names, in place of `rayClusterSpec`."""
+    submission_mode: Annotated[str, Stored] = Mode.K8S_JOB.value
+    """Who submits the job: `K8sJobMode`, `HTTPMode`, `InteractiveMode` or `SidecarMode`."""
+    job_id: str = ""
+    """The job's submission id in Ray. By default each attempt gets its own."""
+    runtime_env_yaml: str = Field("", alias="runtimeEnvYAML")
+    """Ray's runtime environment, as YAML. Values under `env_vars` stay the text that was typed."""
+    metadata: Strings = {}
+    """Metadata that Ray keeps with the job."""
+    entrypoint_num_cpus: float = 0
+    """The CPUs that Ray reserves for the driver."""
+    entrypoint_num_gpus: float = 0
+    """The GPUs that Ray reserves for the driver."""
+    entrypoint_resources: str = ""
+    """Other resources that Ray reserves for the driver, as a JSON object."""
+    submitter_pod_template: Annotated[Json | None, Kube("V1PodTemplateSpec")] = None
+    """Replaces the submitter's pod. Its first container submits the job, with its own `command` if it has one."""
+    submitter_config: SubmitterConfig | None = None
+    """The submitter Job's settings."""
+    backoff_limit: Annotated[Int32, Stored] = 0
+    """How many more attempts follow a failed one."""
+    active_deadline_seconds: Int32 | None = None
+    """The time that an attempt has to finish, from `status.startTime`."""
+    pre_running_deadline_seconds: Annotated[Int32 | None, Crd(minimum=1)] = None
+    """The time that an attempt has to reach `Running`, from `status.startTime`."""
+    suspend: bool = False
+    """Ends the attempt and holds the job. Clearing it starts a new attempt."""
+    shutdown_after_job_finishes: bool = False
+    """Deletes the cluster `ttlSecondsAfterFinished` after the job's end."""
+    ttl_seconds_after_finished: Annotated[Int32, Stored] = 0
+    """How long a finished job keeps its cluster."""
+    delete_after_job_finishes: bool | None = None
+    """Deletes the RayJob itself `ttlSecondsAfterFinished` after its end. Unset, the operator's setting decides."""
+    deletion_strategy: DeletionStrategy | None = None
+    """What to delete after each outcome."""
+    managed_by: ManagedBy = ""
+    """The controller in charge. With `kueue.x-k8s.io/multikueue`, metaray leaves the job alone."""
+
+    @property
+    def selected_cluster(self) -> str:
+        return self.cluster_selector.get(labels.CLUSTER, "")
+
+
+class RayJobInfo(Model):
+    start_time: Time | None = None
+    """When Ray received the job."""
+    end_time: Time | None = None
+    """When the job ended in Ray."""
+
+
+class RayJobStatus(ParentStatus):
+    job_deployment_status: str = ""
+    """`Initializing`, `Waiting`, `Running`, `Suspending`, `Suspended`, `Retrying`, `Complete`, `Failed` or
+    `ValidationFailed`."""
+    job_status: str = ""
+    """Ray's status for the job: `PENDING`, `RUNNING`, `SUCCEEDED`, `FAILED` or `STOPPED`."""
+    reason: str = ""
+    """Why the job failed, as one word."""
+    message: str = ""
+    """Ray's message for the job, or what the job waits for."""
+    job_id: str = ""
+    """The attempt's submission id in Ray."""
+    ray_cluster_name: str = ""
+    """The attempt's cluster."""
+    dashboard_url: str = Field("", alias="dashboardURL")
+    """The host and port of that cluster's dashboard."""
+    start_time: Time | None = None
+    """When the attempt began."""
+    end_time: Time | None = None
+    """When the job became `Complete` or `Failed`."""
+    ray_job_info: RayJobInfo = RayJobInfo()
+    """Ray's own times for the job."""
+    attempt: Int32 = 0
+    """How many attempts have begun, by a first start, a retry or a resumption."""
+    succeeded: Annotated[Int32, Stored] = 0
+    """1 once the job has succeeded."""
+    failed: Annotated[Int32, Stored] = 0
+    """How many attempts have failed."""
+    ray_cluster_status: RayClusterStatus = RayClusterStatus()
+    """The cluster's status, up to the job's end."""
+    job_status_check_failure_start_time: Time | None = None
+    """Since when Ray has not answered."""
+
+    @property
+    def is_finished(self) -> bool:
+        return self.job_deployment_status in (State.COMPLETE, State.FAILED)

@@ -1,0 +1,42 @@
+"""Batch schedulers, which place a cluster's pods together. One of them serves the whole installation."""
+
+from collections.abc import Iterator
+
+from metaray.api.base import Problem
+from metaray.cluster.schedulers.base import Scheduler
+from metaray.cluster.schedulers.native import Native
+from metaray.cluster.schedulers.simple import Kai, Plugins
+from metaray.cluster.schedulers.volcano import Volcano
+from metaray.cluster.schedulers.yunikorn import YuniKorn
+from metaray.cluster.view import Cluster
+from metaray.decision.draft import Draft
+from metaray.decision.sync import Sync
+from metaray.kube import kinds
+
+_BY_NAME = {"volcano": Volcano(), "yunikorn": YuniKorn(), "kai-scheduler": Kai(), "scheduler-plugins": Plugins()}
+
+
+def of(cluster: Cluster) -> Scheduler:
+    default = Native() if cluster.settings.gate("KubernetesWAS") else Scheduler()
+    return _BY_NAME.get(cluster.settings.batch_scheduler, default)
+
+
+def problems(cluster: Cluster) -> Iterator[Problem]:
+    return of(cluster).problems(cluster)
+
+
+def provide_gang(sync: Sync, draft: Draft, cluster: Cluster) -> bool:
+    """Asks for the objects that describe the gang. Says whether they exist as they should."""
+    exist = []
+    for child in of(cluster).gang(cluster):
+        kind = kinds.kind_of(child)
+        observed = sync.children.get(kind, child["metadata"]["name"])
+        applied = observed and observed.metadata.last_applied
+        if observed and applied and not kind.in_place and applied.get("spec") != child["spec"]:
+            draft.drop(kind, observed.metadata, "the gang's size has changed")
+            exist.append(False)
+        else:
+            exist.append(draft.provide(child, "the scheduler places the pods as a gang"))
+    for kind in (kinds.VOLCANO_POD_GROUP, kinds.PLUGINS_POD_GROUP, kinds.NATIVE_POD_GROUP, kinds.WORKLOAD):
+        draft.drop_unwanted(kind, "the cluster is no longer a gang")
+    return all(exist)

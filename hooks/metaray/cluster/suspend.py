@@ -1,0 +1,26 @@
+"""`suspend`: all pods go, and a suspension that has begun is carried through."""
+
+from metaray.api.raycluster import RayClusterStatus
+from metaray.cluster.roster import Roster
+from metaray.cluster.view import Cluster
+from metaray.decision.draft import AT_ONCE, Draft
+from metaray.decision.sync import Sync
+from metaray.kube import kinds, labels
+
+SUSPENDING, SUSPENDED = "RayClusterSuspending", "RayClusterSuspended"
+
+
+def apply(sync: Sync, draft: Draft, cluster: Cluster, roster: Roster, status: RayClusterStatus) -> bool:
+    """Says whether the cluster is to have no pods."""
+    is_asked, has_begun = cluster.spec.suspend, status.holds(SUSPENDING)
+    is_ending = (is_asked or has_begun) and bool(roster.all)
+    if is_ending:
+        roster.drop(roster.all, "the cluster is suspended")
+    elif has_begun or (is_asked and not status.holds(SUSPENDED)):
+        sync.confirm(kinds.POD, (pod.metadata for pod in sync.children.pods.values()), {labels.CLUSTER: cluster.name})
+        status.set_condition("RayClusterProvisioned", False, "RayClusterPodsProvisioning", "", sync.now)
+        if not is_asked:
+            draft.wake_in(AT_ONCE)
+    status.set_condition(SUSPENDING, is_ending, SUSPENDING, "", sync.now)
+    status.set_condition(SUSPENDED, is_asked and not is_ending, SUSPENDED, "", sync.now)
+    return is_asked or has_begun

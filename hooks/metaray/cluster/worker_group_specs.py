@@ -1,0 +1,107 @@
+"""`workerGroupSpecs`: each group's count of replicas, with `workersToDelete` and the replacement of dead pods."""
+
+from itertools import islice
+
+from metaray.api.raycluster import WorkerGroupSpec
+from metaray.cluster.num_of_hosts import Replica, pods_of, replicas_of
+from metaray.cluster.roster import HEAD, Order, Roster, series_of
+from metaray.cluster.view import Cluster
+from metaray.decision.draft import Draft
+from metaray.decision.sync import Sync
+from metaray.kube import labels
+
+BATCH = 250
+"""The most pods that a group asks for at once. Metacontroller creates them in turn, and writes the status after."""
+
+
+def scale_all(sync: Sync, draft: Draft, cluster: Cluster, roster: Roster, *, may_create: bool) -> None:
+    in_spec = {HEAD, *map(series_of, cluster.spec.worker_group_specs)}
+    for series in roster.pods.keys() - in_spec:
+        roster.drop(roster.pods[series], "its group is no longer in the spec")
+    for group in cluster.spec.worker_group_specs:
+        if group.suspend or not group.hosts:
+            reason = "its group is suspended" if group.suspend else "its group's numOfHosts is 0"
+            roster.drop(roster.pods.get(series_of(group), []), reason)
+        else:
+            _Scaler(sync, draft, cluster, roster, group).scale(may_create=may_create)
+
+
+class _Scaler:
+    def __init__(self, sync: Sync, draft: Draft, cluster: Cluster, roster: Roster, group: WorkerGroupSpec) -> None:
+        self.sync, self.draft, self.cluster, self.roster, self.group = sync, draft, cluster, roster, group
+        self.series = series_of(group)
+        self.ledger = roster.ledger(self.series)
+        self.is_indexed = cluster.settings.gate("RayMultiHostIndexing")
+        self.hosts = group.hosts if self.is_indexed else 1
+        self.desired = group.desired_replicas * group.hosts // self.hosts
+        self.named = set(group.scale_strategy.workers_to_delete)
+
+    def scale(self, *, may_create: bool) -> None:
+        replicas = replicas_of(self.roster.pods.get(self.series, []), self.hosts)
+        self.ledger.see(r.serial for r in replicas if len(r.pods) >= self.hosts and r.serial is not None)
+        live, leaving = [], []
+        for replica in replicas:
+            if reason := self._why_it_ends(replica):
+                self.roster.drop(replica.pods, reason)
+                leaving.append(replica)
+            else:
+                live.append(replica)
+        live = self._without_surplus(live)
+        holding = [replica for replica in leaving if self._holds_its_place(replica)]
+        if may_create:
+            self._create(self.desired - len(live) - len(holding), live, holding)
+
+    def _why_it_ends(self, replica: Replica) -> str | None:
+        if any(pod.name in self.named for pod in replica.pods):
+            return "workersToDelete names it" if self.hosts == 1 else "workersToDelete names a host of its replica"
+        if not all(pod.is_alive for pod in replica.pods):
+            return "Ray has ended in it" if self.hosts == 1 else "a host of its replica has ended"
+        if len(replica.pods) != self.hosts and not self._is_being_created(replica):
+            return f"its replica has {len(replica.pods)} of {self.hosts} hosts"
+        return None
+
+    def _is_being_created(self, replica: Replica) -> bool:
+        serial = replica.serial
+        if serial is None or self.ledger.has_seen(serial):
+            return False
+        return all(pod.name in self._pods_of(serial) for pod in replica.pods)
+
+    def _holds_its_place(self, replica: Replica) -> bool:
+        """A replica of several hosts is replaced only when its machines are free again."""
+        if self.hosts == 1:
+            return False
+        for pod in replica.pods:
+            self.draft.wake_at(pod.metadata.overdue_at)
+        return not all(pod.metadata.is_overdue(self.sync.now) for pod in replica.pods)
+
+    def _without_surplus(self, live: list[Replica]) -> list[Replica]:
+        surplus = len(live) - self.desired
+        autoscaler_chooses = (
+            self.cluster.spec.enable_in_tree_autoscaling and not self.cluster.settings.enable_random_pod_delete
+        )
+        if surplus <= 0 or autoscaler_chooses:
+            return live
+        live = sorted(live, key=lambda replica: replica.worth)
+        for replica in live[:surplus]:
+            self.roster.drop(replica.pods, f"group {self.group.name} is scaled to {self.group.desired_replicas}")
+        return live[surplus:]
+
+    def _create(self, missing: int, live: list[Replica], holding: list[Replica]) -> None:
+        begun = {r.serial: r.index or 0 for r in live if r.serial is not None and len(r.pods) < self.hosts}
+        self.ledger.asked |= begun
+        free = (s for s in self.ledger.unseen() if s not in begun and self.named.isdisjoint(self._pods_of(s)))
+        serials = [*begun, *islice(free, max(0, min(missing, max(BATCH // self.hosts, 1))))]
+        if self.ledger.asked.keys() - serials:  # they are no longer wanted; forget them once we know they have no pod
+            self.roster.confirm(self.series)
+            self.ledger.asked = {serial: index for serial, index in self.ledger.asked.items() if serial in serials}
+        if not serials:
+            return
+        taken = {index for replica in (*live, *holding) if (index := replica.index) is not None}
+        reason = f"group {self.group.name} has {len(live)} of {self.desired} replicas"
+        for serial, index in self.ledger.ask(serials, taken).items():
+            marks = {labels.SERIAL: str(serial), **({labels.REPLICA_INDEX: str(index)} if self.is_indexed else {})}
+            for name, place in self._pods_of(serial).items():
+                self.roster.order(Order(self.group, name, marks | place, reason))
+
+    def _pods_of(self, serial: int) -> dict[str, dict[str, str]]:
+        return pods_of(self.cluster.name, self.group.name, self.roster.suffix(self.series, serial), self.hosts)

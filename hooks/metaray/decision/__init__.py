@@ -1,0 +1,1 @@
+"""What every decision is made from and made of."""

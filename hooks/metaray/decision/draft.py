@@ -1,0 +1,137 @@
+"""An answer in the making.
+
+Metacontroller deletes every child that an answer omits. A draft therefore keeps each observed child until it is told
+to drop it, so a decision that stops early, or forgets a child, loses nothing.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from metaray.decision.sync import Sync
+from metaray.kube import kinds, labels
+from metaray.kube.json import Json, pick
+from metaray.kube.kinds import Kind
+from metaray.protocol.objects import Meta, Object
+from metaray.protocol.response import Answer
+
+AT_ONCE = 0.02
+_RECHECK_SECONDS = 2.0
+_LOGGED_NAMES = 10
+
+
+@dataclass(frozen=True)
+class Change:
+    action: str
+    kind: Kind
+    name: str
+    reason: str
+
+
+class Draft:
+    def __init__(self, sync: Sync) -> None:
+        self._sync = sync
+        self._wanted: dict[tuple[str, str], Json | None] = {}
+        self._dropped: set[tuple[str, str]] = set()
+        self._wake: float | None = None
+        self._notes: list[str] = []
+        self.changes: list[Change] = []
+
+    def want(self, child: Json, reason: str) -> None:
+        """Asks for a child to be created or, if its kind allows that, updated."""
+        kind, metadata = kinds.kind_of(child), child["metadata"]
+        name = metadata["name"]
+        metadata["namespace"] = self._sync.meta.namespace
+        metadata["labels"] = {**metadata.get("labels", {}), labels.CONTROLLER_UID: self._sync.meta.uid}
+        if not self._sync.children.has(kind, name):
+            self._wanted[kind.key, name] = child
+            self.changes.append(Change("Create", kind, name, reason))
+        elif kind.in_place and not (observed := self._sync.children.of(kind)[name].metadata).is_terminating:
+            self._wanted[kind.key, name] = child
+            if observed.last_applied != child:
+                self.changes.append(Change("Update", kind, name, reason))
+        else:
+            self._wanted[kind.key, name] = None
+
+    def provide(self, child: Json, reason: str) -> bool:
+        """Wants a child, unless the user has made it already. Says whether it exists."""
+        kind, name = kinds.kind_of(child), child["metadata"]["name"]
+        observed = self._sync.children.has(kind, name)
+        if not observed and (live := self._sync.get_object(kind, name)) and not self._is_leftover(live.metadata):
+            return True
+        self.want(child, reason)
+        return observed
+
+    def drop(self, kind: Kind, child: Meta, reason: str) -> None:
+        if not self.drops(kind, child.name) and not child.is_terminating:
+            self.changes.append(Change("Delete", kind, child.name, reason))
+        self._dropped.add((kind.key, child.name))
+
+    def drops(self, kind: Kind, name: str) -> bool:
+        return (kind.key, name) in self._dropped
+
+    def drop_unwanted(self, kind: Kind, reason: str) -> None:
+        for name, child in self._sync.children.of(kind).items():
+            if (kind.key, name) not in self._wanted:
+                self.drop(kind, child.metadata, reason)
+
+    def note(self, change: str) -> None:
+        """Logs a change that is made to no child."""
+        self._notes.append(change)
+
+    def wake_in(self, seconds: float) -> None:
+        self._wake = max(AT_ONCE, min(seconds, self._wake or seconds))
+
+    def wake_at(self, moment: datetime | None) -> None:
+        if moment and moment > self._sync.now:
+            self.wake_in(-self._sync.seconds_since(moment))
+
+    def answer(self, status: Json, *, finalized: bool | None = None, recheck: float = _RECHECK_SECONDS) -> Answer:
+        if self.changes:  # Metacontroller swallows conflicts, and backs off for minutes after errors
+            self.wake_in(recheck)
+        body: Json = {"status": status, "children": self._children()}
+        if self._wake:
+            body["resyncAfterSeconds"] = round(self._wake + 0.0005, 3)
+        if finalized is not None:
+            body["finalized"] = finalized
+        return Answer(body, [*self._notes, *self._summary()])
+
+    def _children(self) -> list[Json]:
+        observed = self._sync.children
+        wanted = {key: child for key, child in self._wanted.items() if child and key not in self._dropped}
+        kept = [kinds.POD.new(name) for name in observed.pods if (kinds.POD.key, name) not in self._dropped]
+        for key in observed.keys:
+            for name, child in observed.by_key(key).items():
+                if (key, name) not in wanted and (key, name) not in self._dropped:
+                    kept.append(_unchanged(key, child))
+        return [*wanted.values(), *kept]
+
+    def _summary(self) -> list[str]:
+        names: dict[tuple[str, str, str], list[str]] = {}
+        for change in self.changes:
+            names.setdefault((change.action, change.kind.name, change.reason), []).append(change.name)
+        return [
+            f"{action} {kind} {', '.join(some[:_LOGGED_NAMES])}"
+            + (f" and {len(some) - _LOGGED_NAMES} more" if len(some) > _LOGGED_NAMES else "")
+            + f": {reason}"
+            for (action, kind, reason), some in names.items()
+        ]
+
+    def _is_leftover(self, child: Meta) -> bool:
+        """Whether an object belongs to an earlier parent of this name, and so is about to be collected."""
+        owner, parent = child.controller, self._sync.meta
+        return child.is_terminating or bool(owner and owner.name == parent.name and owner.uid != parent.uid)
+
+
+def _unchanged(key: str, child: Object) -> Json:
+    """What to send so that a child stays as it is. A stub would wipe one that is updated in place."""
+    name, _, api_version = key.partition(".")
+    stub: Json = {"apiVersion": api_version, "kind": name, "metadata": {"name": child.name}}
+    kind = kinds.BY_KEY.get(key)
+    if kind and not kind.in_place:
+        return stub
+    applied = child.metadata.last_applied or stub
+    if kind is kinds.SECRET:  # the data stays, and the annotation loses its copy of it
+        return pick(applied, "apiVersion", "kind", "metadata")
+    if kind is kinds.RAY_CLUSTER:  # its list of groups would be replaced whole, undoing the autoscaler's work
+        return {**applied, "spec": child.spec}
+    return applied

@@ -1,0 +1,82 @@
+"""Facts that a request lacks.
+
+A decision stays pure by never fetching one. It asks `Facts`, which raises `Unread` for a question that has no answer
+yet. The caller reads that one fact and decides again from the start.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, overload
+
+from metaray.kube.json import Json
+from metaray.kube.kinds import Kind
+
+
+@dataclass(frozen=True)
+class Get:
+    """One live object, or None."""
+
+    kind: Kind
+    namespace: str
+    name: str
+
+
+@dataclass(frozen=True)
+class List:
+    """The live objects that match the selectors."""
+
+    kind: Kind
+    namespace: str
+    labels: str = ""
+    fields: str = ""
+    metadata_only: bool = False
+
+
+@dataclass(frozen=True)
+class AskRay:
+    """A GET to a Service or a pod of a Ray cluster."""
+
+    namespace: str
+    service: str
+    port: int
+    path: str
+    token: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class RayReply:
+    code: int = 0
+    """The HTTP status, or 0 where there was no usable answer."""
+    body: Json = field(default_factory=dict)
+    error: str = ""
+
+
+Query = Get | List | AskRay
+
+
+class Unread(Exception):
+    def __init__(self, query: Query) -> None:
+        super().__init__(query)
+        self.query = query
+
+
+class Facts:
+    def __init__(self, *, offline: bool) -> None:
+        self.offline = offline
+        """With no cluster to read, the request is taken as true and every question has an empty answer."""
+        self._answers: dict[Query, Any] = {}
+
+    def learn(self, query: Query, answer: Json | list[Json] | RayReply | None) -> None:
+        self._answers[query] = answer
+
+    @overload
+    def ask(self, query: Get) -> Json | None: ...
+    @overload
+    def ask(self, query: List) -> list[Json]: ...
+    @overload
+    def ask(self, query: AskRay) -> RayReply: ...
+    def ask(self, query: Query) -> Any:
+        if query in self._answers:
+            return self._answers[query]
+        if not self.offline:
+            raise Unread(query)
+        return {Get: None, List: [], AskRay: RayReply(error="no cluster is configured")}[type(query)]

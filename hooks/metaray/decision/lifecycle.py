@@ -1,0 +1,74 @@
+"""The start and the end of a parent's life, which are alike for every kind."""
+
+from collections.abc import Callable
+
+from metaray.api.base import ParentStatus, Problem
+from metaray.decision.draft import AT_ONCE, Draft
+from metaray.decision.sync import Sync
+from metaray.kube.json import Json
+from metaray.protocol.response import Answer, NotOurs
+
+Decide = Callable[[Sync], Answer]
+
+OUR_FINALIZER = "metacontroller.io/compositecontroller-"
+_PROBLEMS_SHOWN = 5
+
+
+def hooks(on_sync: Decide, on_finalize: Decide) -> tuple[Decide, Decide]:
+    """A kind's sync and finalize hooks, which leave alone what is not ours to change."""
+
+    def finalize(sync: Sync) -> Answer:
+        finalizers = sync.meta.finalizers
+        if finalizers and not any(name.startswith(OUR_FINALIZER) for name in finalizers):
+            raise NotOurs("our finalizer is gone")
+        return on_finalize(sync) if sync.is_ours else release(sync, Draft(sync), sync.parent.status)
+
+    def sync_hook(sync: Sync) -> Answer:
+        if sync.meta.is_terminating:
+            return finalize(sync)
+        if not sync.is_ours:
+            raise NotOurs("another controller is in charge")
+        return on_sync(sync)
+
+    return sync_hook, finalize
+
+
+def release(sync: Sync, draft: Draft, status: Json) -> Answer:
+    """Lets a deleted parent go.
+
+    Metacontroller writes the status after it has removed our finalizer. Where another finalizer keeps the parent, that
+    write would conflict with its owner's, so the status is settled first.
+    """
+    status = {**status, "observedGeneration": sync.meta.generation}
+    outlives_us = any(not name.startswith(OUR_FINALIZER) for name in sync.meta.finalizers)
+    if outlives_us and status != sync.parent.status and not sync.facts.offline:
+        draft.wake_in(AT_ONCE)
+        return draft.answer(status, finalized=False)
+    draft.note("Release the finalizer: nothing is left to clean up")
+    return draft.answer(status, finalized=True)
+
+
+def is_being_collected(sync: Sync) -> bool:
+    """Whether the garbage collector is at work on the children, during which Metacontroller applies none."""
+    return any(name in ("foregroundDeletion", "orphan") for name in sync.meta.finalizers)
+
+
+def sentence(problems: list[Problem]) -> str:
+    more = len(problems) - _PROBLEMS_SHOWN
+    return "; ".join(map(str, problems[:_PROBLEMS_SHOWN])) + (f"; and {more} more" if more > 0 else "")
+
+
+def report_problems(sync: Sync, status: ParentStatus, problems: list[Problem]) -> None:
+    if problems:
+        status.set_condition("SpecValid", False, "ValidationFailed", sentence(problems), sync.now)
+    else:
+        status.clear_condition("SpecValid")
+
+
+def note_transitions(draft: Draft, before: ParentStatus, after: ParentStatus) -> None:
+    """Logs each condition whose value or reason has changed."""
+    for condition in after.conditions:
+        old = before.condition(condition.type)
+        is_news = (old.status, old.reason) != (condition.status, condition.reason) if old else bool(condition.message)
+        if is_news:
+            draft.note(f"{condition.type} is {condition.status} ({condition.reason}): {condition.message}".strip(": "))

@@ -1,0 +1,1 @@
+"""The manifests that install metaray, generated from the models and the routes."""

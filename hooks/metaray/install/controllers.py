@@ -1,0 +1,59 @@
+"""What Metacontroller is told: our controllers, and the flags that it needs to be quick."""
+
+from collections.abc import Collection
+
+from metaray.install.crds import COMPOSITE, DECORATOR
+from metaray.kube import kinds, labels
+from metaray.kube.json import Json
+from metaray.kube.kinds import Kind
+from metaray.routes import ROUTES, Route
+
+HOOK_TIMEOUT = "20s"
+
+FLAGS = {
+    "client-go-qps": "1000",
+    "client-go-burst": "2000",
+    "workers": "16",
+    "events-qps": "10",  # a refused create shows only in Events, which the default limit would make stale
+    "events-burst": "100",
+    "discovery-interval": "10s",
+    "zap-log-level": "error",  # at `info` it logs every child in full, a new token's Secret too
+}
+
+
+def resource(kind: Kind) -> Json:
+    return {"apiVersion": kind.api_version, "resource": kind.plural}
+
+
+def controllers(url: str, optional: Collection[Kind] = ()) -> list[Json]:
+    """The controllers for hooks at a URL. `optional` names the kinds whose CRDs the cluster has."""
+    composites = [_composite(kind, url, optional) for kind in kinds.CHILDREN]
+    return [*composites, *(_decorator(route, url) for route in ROUTES.values() if route.is_decorator)]
+
+
+def janitor() -> Json:
+    return kinds.JANITOR.new("metaray", spec={"selector": {"matchLabels": {labels.EXPIRED: "true"}}})
+
+
+def _webhook(url: str, path: str) -> Json:
+    return {"webhook": {"url": url.rstrip("/") + path, "timeout": HOOK_TIMEOUT}}
+
+
+def _composite(kind: Kind, url: str, optional: Collection[Kind]) -> Json:
+    paths = {hook: f"/{kind.name.lower()}/{hook}" for hook in ("sync", "finalize")}
+    spec = {
+        "generateSelector": kind is not kinds.JANITOR,
+        "parentResource": {**resource(kind), "ignoreStatusChanges": True},
+        "childResources": [
+            {**resource(child), "updateStrategy": {"method": "InPlace" if child.in_place else "OnDelete"}}
+            for child in kinds.CHILDREN[kind]
+            if not child.optional or child in optional
+        ],
+        "hooks": {hook: _webhook(url, path) for hook, path in paths.items() if path in ROUTES},
+    }
+    return COMPOSITE.new(f"metaray-{kind.name.lower()}", spec=spec)  # the name is in the finalizer that objects store
+
+
+def _decorator(route: Route, url: str) -> Json:
+    spec = {"resources": [resource(route.kind)], "hooks": {"sync": _webhook(url, route.path)}}
+    return DECORATOR.new(f"metaray{route.path.replace('/', '-')}", spec=spec)

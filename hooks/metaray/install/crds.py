@@ -1,0 +1,122 @@
+"""The CRDs: Ray's kinds, the janitor, and the three that Metacontroller needs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from metaray.api.base import Model
+from metaray.api.janitor import JanitorSpec, JanitorStatus
+from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
+from metaray.api.rayjob import RayJobSpec, RayJobStatus
+from metaray.install.schemas import schema_of
+from metaray.kube import kinds
+from metaray.kube.json import Json, digest
+from metaray.kube.kinds import Kind
+from metaray.kube.schema import OPEN
+
+CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions")
+COMPOSITE = Kind("metacontroller.k8s.io/v1alpha1", "CompositeController", "compositecontrollers")
+DECORATOR = Kind("metacontroller.k8s.io/v1alpha1", "DecoratorController", "decoratorcontrollers")
+REVISION = Kind("metacontroller.k8s.io/v1alpha1", "ControllerRevision", "controllerrevisions")
+SCHEMA_HASH = "metaray.io/schema-hash"
+
+
+def _column(name: str, path: str, type: str = "string", *, wide: bool = False) -> Json:
+    return {"name": name, "type": type, "jsonPath": path, **({"priority": 1} if wide else {})}
+
+
+_AGE = _column("age", ".metadata.creationTimestamp", "date")
+
+
+@dataclass(frozen=True)
+class Definition:
+    kind: Kind
+    description: str
+    spec: type[Model]
+    status: type[Model]
+    columns: tuple[Json, ...] = ()
+    has_alpha: bool = True
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind.plural}.{self.kind.group}"
+
+    @cached_property
+    def schema(self) -> Json:
+        properties = {
+            "apiVersion": {"type": "string"},
+            "kind": {"type": "string"},
+            "metadata": {"type": "object"},
+            "spec": {"description": "What is asked for.", **schema_of(self.spec)},
+            "status": {"description": "What there is, and what it waits for.", **schema_of(self.status)},
+        }
+        return {"description": self.description, "type": "object", "properties": properties}
+
+    def manifest(self) -> Json:
+        versions = [_version("v1", self.schema, additionalPrinterColumns=list(self.columns))]
+        if self.has_alpha:
+            warning = f"ray.io/v1alpha1 {self.kind.name} is deprecated; use ray.io/v1"
+            versions.append(_version("v1alpha1", OPEN, storage=False, deprecated=True, deprecationWarning=warning))
+        crd = _crd(self.kind, "Cluster" if self.kind is kinds.JANITOR else "Namespaced", versions)
+        if self.kind.group == "ray.io":
+            crd["spec"]["names"]["categories"] = ["all"]
+        crd["metadata"]["annotations"] = {SCHEMA_HASH: digest(self.schema)}
+        return crd
+
+
+RAY = (
+    Definition(
+        kinds.RAY_CLUSTER,
+        "A Ray cluster: one head and groups of workers.",
+        RayClusterSpec,
+        RayClusterStatus,
+        (
+            _column("desired workers", ".status.desiredWorkerReplicas", "integer"),
+            _column("available workers", ".status.availableWorkerReplicas", "integer"),
+            _column("cpus", ".status.desiredCPU"),
+            _column("memory", ".status.desiredMemory"),
+            _column("gpus", ".status.desiredGPU"),
+            _column("tpus", ".status.desiredTPU", wide=True),
+            _column("status", ".status.state"),
+            _AGE,
+            _column("head pod IP", ".status.head.podIP", wide=True),
+            _column("head service IP", ".status.head.serviceIP", wide=True),
+        ),
+    ),
+    Definition(
+        kinds.RAY_JOB,
+        "One run of a Ray driver, on a cluster of its own or a shared one.",
+        RayJobSpec,
+        RayJobStatus,
+        (
+            _column("job status", ".status.jobStatus"),
+            _column("deployment status", ".status.jobDeploymentStatus"),
+            _column("ray cluster name", ".status.rayClusterName"),
+            _column("start time", ".status.startTime"),
+            _column("end time", ".status.endTime"),
+            _AGE,
+        ),
+    ),
+)
+JANITOR = Definition(
+    kinds.JANITOR, "Deletes the RayJobs that have expired.", JanitorSpec, JanitorStatus, (_AGE,), False
+)
+
+
+def of_metacontroller() -> list[Json]:
+    """Open schemas, for a cluster that lacks Metacontroller's own."""
+    scopes = {COMPOSITE: "Cluster", DECORATOR: "Cluster", REVISION: "Namespaced"}
+    crds = [_crd(kind, scope, [_version("v1alpha1", OPEN)]) for kind, scope in scopes.items()]
+    for crd in crds:  # Kubernetes demands a word on every CRD under k8s.io
+        crd["metadata"]["annotations"] = {"api-approved.kubernetes.io": "unapproved, Metacontroller's own API group"}
+    return crds
+
+
+def _version(name: str, schema: Json, **fields: object) -> Json:
+    basics = {"name": name, "served": True, "storage": True, "subresources": {"status": {}}}
+    return {**basics, **fields, "schema": {"openAPIV3Schema": schema}}
+
+
+def _crd(kind: Kind, scope: str, versions: list[Json]) -> Json:
+    names = {"kind": kind.name, "listKind": f"{kind.name}List", "plural": kind.plural, "singular": kind.name.lower()}
+    spec = {"group": kind.group, "names": names, "scope": scope, "versions": versions}
+    return CRD.new(f"{kind.plural}.{kind.group}", spec=spec)

@@ -1,0 +1,128 @@
+"""`deletionStrategy`, `shutdownAfterJobFinishes` and `deleteAfterJobFinishes`: what goes after the end, and when."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from metaray.api.base import Problem
+from metaray.api.rayjob import DeletionCondition, DeletionStrategy, Policy, RayJobSpec, RayJobStatus
+from metaray.job.run import Run
+from metaray.kube import kinds
+from metaray.kube.json import Json
+from metaray.kube.schema import Path
+from metaray.protocol.objects import Meta, mappings
+from metaray.settings import Settings
+
+_BY_STRENGTH: tuple[Policy, ...] = ("DeleteNone", "DeleteWorkers", "DeleteCluster", "DeleteSelf")
+_FIELD = "deletionStrategy"
+
+
+def schedule(spec: RayJobSpec, status: RayJobStatus, settings: Settings) -> dict[Policy, datetime]:
+    """When each policy is due for a finished job."""
+    if not status.is_finished or not status.end_time:
+        return {}
+    strategy, ttl = spec.deletion_strategy, spec.ttl_seconds_after_finished
+    delays: list[tuple[Policy | None, int]] = []
+    if strategy and strategy.deletion_rules:
+        delays = [(r.policy, r.condition.ttl_seconds) for r in strategy.deletion_rules if _matches(r.condition, status)]
+    elif strategy:
+        chosen = {"SUCCEEDED": strategy.on_success, "FAILED": strategy.on_failure}.get(status.job_status)
+        delays = [(chosen.policy if chosen else None, ttl)]
+    elif spec.delete_after_job_finishes:
+        delays = [("DeleteSelf", ttl)]
+    elif spec.shutdown_after_job_finishes:
+        by_default = spec.delete_after_job_finishes is None and settings.delete_ray_job_after_job_finishes
+        delays = [("DeleteSelf" if by_default else "DeleteCluster", ttl)]
+    earliest_last = sorted(delays, key=lambda delay: -delay[1])
+    return {policy: status.end_time + timedelta(seconds=seconds) for policy, seconds in earliest_last if policy}
+
+
+def apply(run: Run) -> None:
+    """Carries out the policies that are due. Deleting the RayJob itself is left to the janitor."""
+    times = schedule(run.spec, run.status, run.sync.settings)
+    for moment in times.values():
+        run.draft.wake_at(moment)
+    due = {policy for policy, moment in times.items() if moment <= run.sync.now}
+    for cluster in run.sync.children.of(kinds.RAY_CLUSTER).values():
+        if due & {"DeleteCluster", "DeleteSelf"}:
+            run.draft.drop(kinds.RAY_CLUSTER, cluster.metadata, "the job has finished")
+        elif "DeleteWorkers" in due:
+            _suspend_workers(run, cluster.metadata, cluster.spec)
+    owner = run.sync.meta.controller
+    if "DeleteSelf" in due and owner and owner.kind not in (kinds.JANITOR.name, "RayCronJob"):
+        for job in run.sync.children.of(kinds.JOB).values():
+            run.draft.drop(kinds.JOB, job.metadata, "the job has expired")
+        message = f"The job is due for deletion, but only its controller, {owner.kind} {owner.name}, can delete it"
+        run.status.set_condition("DeletionBlocked", True, "ControlledByAnother", message, run.sync.now)
+    else:
+        run.status.clear_condition("DeletionBlocked")
+
+
+def problems(spec: RayJobSpec, settings: Settings) -> Iterator[Problem]:
+    strategy = spec.deletion_strategy
+    if not strategy:
+        return
+    if not settings.gate("RayJobDeletionPolicy"):
+        yield Problem((_FIELD,), "needs the feature gate RayJobDeletionPolicy")
+    if spec.delete_after_job_finishes:
+        yield Problem(("deleteAfterJobFinishes",), f"cannot be combined with {_FIELD}; use its policy DeleteSelf")
+    yield from _of_rules(spec, strategy) if strategy.deletion_rules else _of_pair(spec, strategy)
+    autoscales = spec.ray_cluster_spec and spec.ray_cluster_spec.enable_in_tree_autoscaling
+    for path, policy in _policies(strategy):
+        if spec.cluster_selector and policy in ("DeleteCluster", "DeleteWorkers"):
+            yield Problem(path, f"cannot be {policy} with clusterSelector")
+        if autoscales and policy == "DeleteWorkers":
+            yield Problem(path, "cannot be DeleteWorkers with enableInTreeAutoscaling")
+
+
+def _matches(condition: DeletionCondition, status: RayJobStatus) -> bool:
+    return condition.job_status == status.job_status or condition.job_deployment_status == status.job_deployment_status
+
+
+def _suspend_workers(run: Run, cluster: Meta, spec: Json) -> None:
+    groups = mappings(spec.get("workerGroupSpecs"))
+    if not all(group.get("suspend") for group in groups):
+        base = cluster.last_applied or kinds.RAY_CLUSTER.new(cluster.name)
+        suspended = {**spec, "workerGroupSpecs": [{**group, "suspend": True} for group in groups]}
+        run.draft.want({**base, "spec": suspended}, "the policy DeleteWorkers is due")
+
+
+def _policies(strategy: DeletionStrategy) -> Iterator[tuple[Path, Policy | None]]:
+    for index, rule in enumerate(strategy.deletion_rules):
+        yield (_FIELD, "deletionRules", index, "policy"), rule.policy
+    for field, outcome in (("onSuccess", strategy.on_success), ("onFailure", strategy.on_failure)):
+        if outcome or not strategy.deletion_rules:
+            yield (_FIELD, field, "policy"), outcome.policy if outcome else None
+
+
+def _of_pair(spec: RayJobSpec, strategy: DeletionStrategy) -> Iterator[Problem]:
+    for path, policy in _policies(strategy):
+        if not policy:
+            yield Problem(path, "is required unless deletionRules is set")
+        if policy == "DeleteNone" and spec.shutdown_after_job_finishes:
+            yield Problem(path, "cannot be DeleteNone with shutdownAfterJobFinishes")
+
+
+def _of_rules(spec: RayJobSpec, strategy: DeletionStrategy) -> Iterator[Problem]:
+    if spec.shutdown_after_job_finishes or strategy.on_success or strategy.on_failure:
+        yield Problem(
+            (_FIELD, "deletionRules"), "cannot be combined with shutdownAfterJobFinishes, onSuccess or onFailure"
+        )
+    for index, rule in enumerate(strategy.deletion_rules):
+        path, when = (_FIELD, "deletionRules", index), rule.condition
+        if bool(when.job_status) == bool(when.job_deployment_status):
+            yield Problem((*path, "condition"), "must set exactly one of jobStatus and jobDeploymentStatus")
+        if when.ttl_seconds < 0:
+            yield Problem((*path, "condition", "ttlSeconds"), "cannot be negative")
+        for other_index, other in enumerate(strategy.deletion_rules):
+            if (other.condition.job_status, other.condition.job_deployment_status) != (
+                when.job_status,
+                when.job_deployment_status,
+            ):
+                continue
+            if other.policy == rule.policy and other_index < index:
+                yield Problem((*path, "policy"), f"repeats {rule.policy} for one condition")
+                break
+            is_weaker = 0 < _BY_STRENGTH.index(other.policy) < _BY_STRENGTH.index(rule.policy)
+            if is_weaker and other.condition.ttl_seconds > when.ttl_seconds:
+                yield Problem((*path, "condition", "ttlSeconds"), f"cannot be less than that of {other.policy}")
+                break

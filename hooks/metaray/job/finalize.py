@@ -1,0 +1,33 @@
+"""The finalize hook of a RayJob. It frees the cluster itself, since another finalizer may keep the RayJob for long."""
+
+from datetime import timedelta
+
+from metaray.api.rayjob import RayJobSpec, RayJobStatus
+from metaray.decision import lifecycle
+from metaray.decision.draft import Draft
+from metaray.decision.sync import Sync
+from metaray.job import status as reports
+from metaray.job import teardown
+from metaray.job.run import Run
+from metaray.protocol.response import Answer
+
+_PATIENCE = timedelta(seconds=30)
+_LIMIT = timedelta(minutes=2)
+
+
+def decide(sync: Sync) -> Answer:
+    status, draft = RayJobStatus.salvage(sync.parent.status), Draft(sync)
+    spec, _ = sync.spec(RayJobSpec)
+    since = sync.meta.deletion_timestamp or sync.now
+    if lifecycle.is_being_collected(sync):
+        waiting: str | None = "Waiting for the garbage collector"
+    else:
+        waiting = teardown.stop_in_ray(Run(sync, draft, spec, status), since) if spec else None
+        waiting = waiting or teardown.drop_children(sync, draft, "the job is being deleted", _PATIENCE)
+    is_stuck = sync.now >= since + _LIMIT and (bool(status.pending_child) or lifecycle.is_being_collected(sync))
+    if waiting and not is_stuck:
+        draft.wake_at(since + _LIMIT)
+        return draft.answer(reports.report(sync, draft, status, waiting), finalized=False)
+    if is_stuck:
+        return lifecycle.release(sync, draft, sync.parent.status)
+    return lifecycle.release(sync, draft, reports.report(sync, draft, status, "The job is being deleted"))

@@ -1,0 +1,49 @@
+"""`entrypoint`, `runtimeEnvYAML`, `metadata` and the entrypoint's resources: what is sent to Ray."""
+
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+
+from metaray.api.base import Problem
+from metaray.api.rayjob import RayJobSpec
+from metaray.kube.json import Json, compact, present
+from metaray.kube.yaml import YamlError, embedded_mapping
+
+MAX_BYTES = 100_000
+"""The submission travels as one argument of a command, and Linux allows 128 KiB for that."""
+
+_runtime_env = lru_cache(maxsize=64)(embedded_mapping)
+
+
+def body(spec: RayJobSpec) -> Json:
+    optional = present(
+        runtime_env=_runtime_env(spec.runtime_env_yaml),
+        metadata=spec.metadata,
+        entrypoint_num_cpus=spec.entrypoint_num_cpus or None,
+        entrypoint_num_gpus=spec.entrypoint_num_gpus or None,
+        entrypoint_resources=_resources(spec.entrypoint_resources),
+    )
+    return {"entrypoint": spec.entrypoint.strip(), **optional}
+
+
+def problems(spec: RayJobSpec) -> Iterator[Problem]:
+    if _resources(spec.entrypoint_resources) is None:
+        yield Problem(("entrypointResources",), 'must be a JSON object of numbers, such as {"accelerator": 1}')
+    try:
+        sizes = {field: len(compact(value)) for field, value in body(spec).items()}
+    except YamlError as error:
+        yield Problem(("runtimeEnvYAML",), str(error))
+        return
+    if sum(sizes.values()) > MAX_BYTES:
+        largest = max(sizes, key=sizes.__getitem__)
+        field = {"runtime_env": "runtimeEnvYAML", "entrypoint_resources": "entrypointResources"}.get(largest, largest)
+        yield Problem((field,), f"takes the submission past the limit of {MAX_BYTES:,} bytes")
+
+
+def _resources(text: str) -> Json | None:
+    try:
+        resources = json.loads(text.strip() or "{}", parse_constant=str)
+    except (ValueError, RecursionError):
+        return None
+    is_valid = isinstance(resources, dict) and all(type(amount) in (int, float) for amount in resources.values())
+    return resources if is_valid else None

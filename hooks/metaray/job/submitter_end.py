@@ -1,0 +1,92 @@
+"""Whether the submitter has ended, and what it left in its termination message."""
+
+import json
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from pydantic import TypeAdapter, ValidationError
+
+from metaray.api.base import Time
+from metaray.api.rayjob import Mode
+from metaray.decision.facts import List
+from metaray.job import submitter
+from metaray.job.run import Run
+from metaray.kube import kinds
+from metaray.kube.containers import named
+from metaray.kube.json import Json, dig
+from metaray.protocol.objects import Object
+
+_SIDECAR_RESTARTS = 2
+_TIME: TypeAdapter[datetime] = TypeAdapter(Time)
+
+
+@dataclass(frozen=True)
+class End:
+    has_failed: bool
+    at: datetime
+    cause: str
+    last_word: Json | None = field(default=None)
+    """A sidecar's termination message. A Job's has to be read from its pods."""
+
+
+def observed_job(run: Run) -> Object | None:
+    job = run.sync.children.get(kinds.JOB, submitter.job_name(run))
+    return job if job and run.is_of_this_attempt(job.metadata) and not job.metadata.is_terminating else None
+
+
+def head_pod(run: Run) -> Json | None:
+    name = run.cluster.status.head.pod_name if run.cluster else ""
+    return run.sync.get(kinds.POD, name) if name else None
+
+
+def of(run: Run) -> End | None:
+    if run.mode == Mode.SIDECAR:
+        return _of_sidecar(run)
+    job = observed_job(run)
+    condition = job.true_condition("Complete", "Failed") if job else None
+    if not job or not condition:
+        return None
+    cause = f"Job {job.name} has failed: {condition.get('reason', '')}: {condition.get('message', '')}".rstrip(": ")
+    return End(condition["type"] == "Failed", _time(run, condition.get("lastTransitionTime")), cause)
+
+
+def last_word(run: Run, end: End) -> Json:
+    if end.last_word is not None or not (job := observed_job(run)):
+        return end.last_word or {}
+    selector = f"batch.kubernetes.io/controller-uid={job.metadata.uid}"
+    pods = run.sync.facts.ask(List(kinds.POD, run.sync.meta.namespace, selector))
+    ended = [
+        state
+        for pod in pods
+        if (container := named(dig(pod, "status", "containerStatuses") or [], pod["spec"]["containers"][0]["name"]))
+        and (state := dig(container, "state", "terminated"))
+    ]
+    return _word(max(ended, key=lambda state: (bool(state.get("message")), state.get("finishedAt") or ""), default={}))
+
+
+def _of_sidecar(run: Run) -> End | None:
+    container = named(dig(head_pod(run), "status", "containerStatuses") or [], submitter.CONTAINER) or {}
+    state = dig(container, "state", "terminated")
+    if run.sync.settings.gate("SidecarSubmitterRestart") and (not state or state.get("exitCode")):
+        has_given_up = container.get("restartCount", 0) >= _SIDECAR_RESTARTS
+        state = (state or dig(container, "lastState", "terminated")) if has_given_up else None
+    if not state:
+        return None
+    cause = f"The head's container {submitter.CONTAINER} exited with {state.get('exitCode')}"
+    return End(bool(state.get("exitCode")), _time(run, state.get("finishedAt")), cause, _word(state))
+
+
+def _word(terminated: Json) -> Json:
+    text = terminated.get("message") or ""
+    try:
+        word = json.loads(text)
+    except (ValueError, RecursionError):
+        word = None
+    return word if isinstance(word, dict) else {"message": text}
+
+
+def _time(run: Run, text: object) -> datetime:
+    try:
+        return _TIME.validate_python(text)
+    except ValidationError:
+        return run.sync.now

@@ -1,0 +1,87 @@
+"""What makes a RayJob's spec invalid, beyond its schema."""
+
+from collections.abc import Iterator
+
+from metaray.api.base import Problem
+from metaray.api.rayjob import Mode, RayJobSpec
+from metaray.cluster import validation as of_cluster
+from metaray.cluster.view import Cluster
+from metaray.decision.sync import Sync
+from metaray.job import deletion_strategy, submission
+from metaray.kube import labels
+from metaray.kube.json import dig
+
+LONGEST_NAME = 47
+
+
+def read_job(sync: Sync) -> tuple[RayJobSpec | None, list[Problem]]:
+    """The spec if it can be read, and whatever is wrong with it."""
+    spec, problems = sync.spec(RayJobSpec)
+    problems += of_cluster.name_problems(sync.meta.name, LONGEST_NAME)
+    return spec, problems + (spec_problems(sync, spec, "spec") if spec else [])
+
+
+def spec_problems(sync: Sync, spec: RayJobSpec, *path: str) -> list[Problem]:
+    found = [*_of_values(spec), *_of_mode(spec), *submission.problems(spec)]
+    found += [*_of_selector(spec), *deletion_strategy.problems(spec, sync.settings)]
+    problems = [problem.under(*path) for problem in found]
+    if spec.ray_cluster_spec:
+        meta = sync.meta.model_copy(update={"labels": sync.meta.labels | {labels.ORIGIN_KIND: "RayJob"}})
+        problems += of_cluster.problems(Cluster(meta, spec.ray_cluster_spec, sync.settings), *path, "rayClusterSpec")
+    return problems
+
+
+def _of_values(spec: RayJobSpec) -> Iterator[Problem]:
+    deadlines = {
+        "activeDeadlineSeconds": spec.active_deadline_seconds,
+        "preRunningDeadlineSeconds": spec.pre_running_deadline_seconds,
+    }
+    for field, seconds in deadlines.items():
+        if seconds is not None and seconds <= 0:
+            yield Problem((field,), "must be positive")
+    counts = {
+        ("backoffLimit",): spec.backoff_limit,
+        ("ttlSecondsAfterFinished",): spec.ttl_seconds_after_finished,
+        ("submitterConfig", "backoffLimit"): spec.submitter_config.backoff_limit if spec.submitter_config else 0,
+    }
+    yield from (Problem(path, "cannot be negative") for path, count in counts.items() if (count or 0) < 0)
+    if not spec.shutdown_after_job_finishes and not spec.delete_after_job_finishes:
+        if spec.suspend and not spec.cluster_selector:
+            yield Problem(("suspend",), "needs shutdownAfterJobFinishes")
+        if spec.ttl_seconds_after_finished > 0:
+            yield Problem(("ttlSecondsAfterFinished",), "needs shutdownAfterJobFinishes")
+
+
+def _of_mode(spec: RayJobSpec) -> Iterator[Problem]:
+    mode = spec.submission_mode
+    if mode not in tuple(Mode):
+        yield Problem(("submissionMode",), f"must be one of {', '.join(Mode)}")
+    if mode == Mode.INTERACTIVE and spec.backoff_limit > 0:
+        yield Problem(("backoffLimit",), "must be 0 in InteractiveMode")
+    if spec.submitter_pod_template is not None and not dig(spec.submitter_pod_template, "spec", "containers"):
+        yield Problem(("submitterPodTemplate", "spec", "containers"), "must have a container")
+    if mode != Mode.SIDECAR:
+        return
+    unusable = {
+        "submitterPodTemplate": spec.submitter_pod_template,
+        "submitterConfig": spec.submitter_config,
+        "clusterSelector": spec.cluster_selector or None,
+    }
+    yield from (Problem((f,), "is not allowed in SidecarMode") for f, value in unusable.items() if value is not None)
+    head = spec.ray_cluster_spec.head_group_spec.pod_spec if spec.ray_cluster_spec else {}
+    if head.get("restartPolicy", "Never") != "Never":
+        path = ("rayClusterSpec", "headGroupSpec", "template", "spec", "restartPolicy")
+        yield Problem(path, "must be Never in SidecarMode")
+
+
+def _of_selector(spec: RayJobSpec) -> Iterator[Problem]:
+    if not spec.cluster_selector:
+        if not spec.ray_cluster_spec:
+            yield Problem(("rayClusterSpec",), "is required unless clusterSelector is set")
+        return
+    if not spec.selected_cluster:
+        yield Problem(("clusterSelector", labels.CLUSTER), "must name a RayCluster")
+    if spec.suspend:
+        yield Problem(("suspend",), "cannot be combined with clusterSelector")
+    if spec.backoff_limit > 0:
+        yield Problem(("backoffLimit",), "must be 0 with clusterSelector")

@@ -1,0 +1,1 @@
+"""Plain knowledge of Kubernetes objects, shared by every layer."""

@@ -1,0 +1,73 @@
+"""The kinds of object that metaray makes or reads."""
+
+from dataclasses import dataclass
+
+from metaray.kube.json import Json, present
+
+
+@dataclass(frozen=True)
+class Kind:
+    api_version: str
+    name: str
+    plural: str
+    in_place: bool = False
+    """Whether Metacontroller updates a child of this kind. It never touches the others after creating them."""
+    optional: bool = False
+    """Whether the kind comes from a CRD that a cluster may lack."""
+
+    @property
+    def key(self) -> str:
+        """Its name in a hook request."""
+        return f"{self.name}.{self.api_version}"
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    def new(self, name: str, labels: Json | None = None, annotations: Json | None = None, **body: object) -> Json:
+        metadata = {"name": name, **present(labels=labels, annotations=annotations)}
+        return {"apiVersion": self.api_version, "kind": self.name, "metadata": metadata, **body}
+
+
+RAY_CLUSTER = Kind("ray.io/v1", "RayCluster", "rayclusters", in_place=True)
+RAY_JOB = Kind("ray.io/v1", "RayJob", "rayjobs")
+JANITOR = Kind("metaray.io/v1", "Janitor", "janitors")
+
+POD = Kind("v1", "Pod", "pods")
+JOB = Kind("batch/v1", "Job", "jobs")
+SERVICE = Kind("v1", "Service", "services", in_place=True)
+SECRET = Kind("v1", "Secret", "secrets", in_place=True)
+VOLUME_CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", in_place=True)
+SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
+ROLE = Kind("rbac.authorization.k8s.io/v1", "Role", "roles", in_place=True)
+ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings", in_place=True)
+INGRESS = Kind("networking.k8s.io/v1", "Ingress", "ingresses", in_place=True)
+NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", in_place=True)
+
+ROUTE = Kind("route.openshift.io/v1", "Route", "routes", in_place=True, optional=True)
+ISSUER = Kind("cert-manager.io/v1", "Issuer", "issuers", in_place=True, optional=True)
+CERTIFICATE = Kind("cert-manager.io/v1", "Certificate", "certificates", in_place=True, optional=True)
+VOLCANO_POD_GROUP = Kind("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups", in_place=True, optional=True)
+PLUGINS_POD_GROUP = Kind("scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups", in_place=True, optional=True)
+NATIVE_POD_GROUP = Kind("scheduling.k8s.io/v1alpha2", "PodGroup", "podgroups", optional=True)
+WORKLOAD = Kind("scheduling.k8s.io/v1alpha2", "Workload", "workloads", optional=True)
+
+CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
+EVENT = Kind("v1", "Event", "events")
+NAMESPACE = Kind("v1", "Namespace", "namespaces")
+
+CHILDREN: dict[Kind, tuple[Kind, ...]] = {
+    RAY_CLUSTER: (
+        *(POD, JOB, SERVICE, SECRET, VOLUME_CLAIM, SERVICE_ACCOUNT, ROLE, ROLE_BINDING, INGRESS, NETWORK_POLICY),
+        *(ROUTE, ISSUER, CERTIFICATE, VOLCANO_POD_GROUP, PLUGINS_POD_GROUP, NATIVE_POD_GROUP, WORKLOAD),
+    ),
+    RAY_JOB: (RAY_CLUSTER, JOB, SERVICE, VOLCANO_POD_GROUP),
+    JANITOR: (RAY_JOB,),
+}
+"""Each parent kind, with the kinds of its children."""
+
+BY_KEY = {kind.key: kind for children in CHILDREN.values() for kind in children}
+
+
+def kind_of(child: Json) -> Kind:
+    return BY_KEY[f"{child['kind']}.{child['apiVersion']}"]

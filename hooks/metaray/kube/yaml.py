@@ -1,0 +1,149 @@
+"""YAML read with the types that Kubernetes' Go tools give it, and within limits.
+
+PyYAML only parses here. Its own types differ: it takes `1e-5` for text, `10:30` for a number, and dates for dates.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from metaray.kube.json import Json
+from metaray.kube.schema import Path
+
+MAX_DEPTH = 100
+MAX_VALUES = 100_000
+MAX_CHARACTERS = 10_000_000
+
+_PLAIN = "?"
+_WORDS: dict[str, bool | None] = {
+    spelling: value
+    for value, words in ((True, "y yes true on"), (False, "n no false off"), (None, "null ~"))
+    for word in words.split()
+    for spelling in (word, word.title(), word.upper())
+} | {"": None}
+_INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,16}|0[oO][0-7]{1,22}|0[bB][01]{1,64}|0|[1-9][0-9]{0,19})")
+_OCTAL = re.compile(r"[-+]?0[0-7]{1,22}")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+
+
+class YamlError(ValueError):
+    def __init__(self, problem: str, line: int) -> None:
+        super().__init__(f"line {line}: {problem}")
+        self.problem, self.line = problem, line
+
+
+class _Parser(yaml.BaseLoader):
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        return _PLAIN if kind is yaml.ScalarNode and implicit[0] else ""
+
+
+class Document:
+    """One document: its value, and the line of each of its fields."""
+
+    def __init__(self, root: yaml.Node, text_under: str) -> None:
+        self._text_under = text_under
+        self._lines: dict[Path, int] = {(): _line(root)}
+        self._values = self._characters = 0
+        self.value = self._convert(root, (), 0)
+
+    def line_of(self, path: Path) -> int:
+        """The line of a field, or of the nearest one around it that was written."""
+        while path not in self._lines:
+            path = path[:-1]
+        return self._lines[path]
+
+    def _convert(self, node: yaml.Node, path: Path, depth: int) -> Any:
+        self._count(node, depth)
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, path, depth)
+        if isinstance(node, yaml.SequenceNode):
+            self._lines.update({(*path, index): _line(item) for index, item in enumerate(node.value)})
+            return [self._convert(item, (*path, index), depth + 1) for index, item in enumerate(node.value)]
+        is_typed = node.tag == _PLAIN or node.tag.endswith((":int", ":float", ":bool", ":null"))
+        stays_text = len(path) > 1 and path[-2] == self._text_under
+        return _scalar(node.value) if is_typed and not stays_text else node.value
+
+    def _mapping(self, node: yaml.MappingNode, path: Path, depth: int) -> Json:
+        merged: Json = {}
+        own: Json = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise YamlError("a key must be a scalar", _line(key))
+            self._count(key, depth)
+            if key.value == "<<" and key.tag == _PLAIN:
+                for source in reversed(value.value) if isinstance(value, yaml.SequenceNode) else [value]:
+                    if not isinstance(source, yaml.MappingNode):
+                        raise YamlError("<< takes only mappings", _line(key))
+                    merged |= self._convert(source, path, depth + 1)
+            else:
+                self._lines[*path, key.value] = _line(key)
+                own[key.value] = self._convert(value, (*path, key.value), depth + 1)
+        return merged | own
+
+    def _count(self, node: yaml.Node, depth: int) -> None:
+        self._values += 1
+        self._characters += len(node.value)
+        if depth > MAX_DEPTH:
+            raise YamlError(f"nested deeper than {MAX_DEPTH} levels", _line(node))
+        if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
+            raise YamlError(f"expands to over {MAX_VALUES:,} values or {MAX_CHARACTERS:,} characters", _line(node))
+
+
+def documents(text: str, *, text_under: str = "") -> Iterator[Document]:
+    """The documents of a text. The values in any mapping named `text_under` stay as they were typed."""
+    try:
+        for root in yaml.compose_all(text, _Parser):
+            yield Document(root, text_under or "\0")
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        raise YamlError(error.problem or "not YAML", mark.line + 1 if mark else 1) from error
+    except yaml.reader.ReaderError as error:
+        raise YamlError(error.reason, text.count("\n", 0, error.position) + 1) from error
+    except RecursionError as error:
+        raise YamlError(f"nested deeper than {MAX_DEPTH} levels", 1) from error
+    except (OverflowError, UnicodeError) as error:
+        raise YamlError("an escape names no character", 1) from error
+
+
+def embedded_mapping(text: str) -> Json:
+    """A mapping that a spec holds as a string, such as a runtime environment."""
+    first: Any = next((d.value for d in documents(text, text_under="env_vars") if d.value is not None), {})
+    if not isinstance(first, dict):
+        raise YamlError("must be a mapping", 1)
+    return first
+
+
+def dump(objects: list[Json]) -> str:
+    return yaml.dump_all(objects, Dumper=_Writer, sort_keys=False, width=120, allow_unicode=True)
+
+
+class _Writer(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.Node:
+        style = "|" if "\n" in text else None if isinstance(_scalar(text), str) else "'"
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Writer.add_representer(str, _Writer.represent_text)
+
+
+def _scalar(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    digits = text if text.startswith("_") else text.replace("_", "")
+    if _INTEGER.fullmatch(digits):
+        return int(digits, 0)
+    if _OCTAL.fullmatch(digits):
+        return int(digits, 8)
+    if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
+        return int(number) if number.is_integer() and abs(number) < 1e21 else number  # as Go writes it in JSON
+    return text
+
+
+def _line(node: yaml.Node) -> int:
+    return int(node.start_mark.line) + 1

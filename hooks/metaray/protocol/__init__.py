@@ -1,0 +1,1 @@
+"""What Metacontroller sends, and what it expects back."""

@@ -1,0 +1,89 @@
+"""Narrow views of the objects in a request. They hold only what decisions read, so that large requests parse fast."""
+
+import json
+from datetime import datetime, timedelta
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from metaray.api.base import Model, Strings, Time
+from metaray.kube import labels
+from metaray.kube.json import Json
+
+_OVERDUE_AFTER = timedelta(seconds=5)
+
+JsonOrNull = Annotated[Json, BeforeValidator(lambda value: {} if value is None else value)]
+
+
+class OwnerReference(Model):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool | None = False
+
+
+class Meta(Model):
+    name: str = Field(min_length=1)
+    namespace: str = "default"
+    uid: str = ""
+    generation: int = 0
+    labels: Strings = Field(default_factory=dict)
+    annotations: Strings = Field(default_factory=dict)
+    finalizers: list[str] = Field(default_factory=list)
+    owner_references: list[OwnerReference] = Field(default_factory=list)
+    creation_timestamp: Time | None = None
+    deletion_timestamp: Time | None = None
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        return next((owner for owner in self.owner_references if owner.controller), None)
+
+    @property
+    def is_terminating(self) -> bool:
+        return self.deletion_timestamp is not None
+
+    @property
+    def overdue_at(self) -> datetime | None:
+        """When to stop waiting for a terminating object. A pod's deletion time already includes its grace period."""
+        return self.deletion_timestamp + _OVERDUE_AFTER if self.deletion_timestamp else None
+
+    def is_overdue(self, now: datetime) -> bool:
+        return self.overdue_at is not None and self.overdue_at <= now
+
+    def number(self, label: str) -> int | None:
+        """The whole number in a label."""
+        text = self.labels.get(label, "")
+        return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
+
+    @property
+    def last_applied(self) -> Json | None:
+        """What a hook last asked this child to be."""
+        try:
+            applied = json.loads(self.annotations.get(labels.LAST_APPLIED, ""))
+        except (ValueError, RecursionError):
+            return None
+        return applied if isinstance(applied, dict) and isinstance(applied.get("metadata"), dict) else None
+
+
+class Object(Model):
+    """Any object but a pod. A Secret's data is never parsed."""
+
+    metadata: Meta
+    spec: JsonOrNull = Field(default_factory=dict)
+    status: JsonOrNull = Field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    def true_condition(self, *types: str) -> Json | None:
+        return next((c for c in mappings(self.status.get("conditions")) if _is_true(c, types)), None)
+
+
+def _is_true(condition: Json, types: tuple[str, ...]) -> bool:
+    return condition.get("type") in types and condition.get("status") == "True"
+
+
+def mappings(value: Any) -> list[Json]:
+    """The mappings in what should be a list of them."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

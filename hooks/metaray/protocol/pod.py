@@ -1,0 +1,112 @@
+"""A narrow view of a pod, and the questions that decisions ask of it."""
+
+from pydantic import Field
+
+from metaray.api.base import Model
+from metaray.kube import labels
+from metaray.protocol.objects import Meta
+
+_PASSING_STATES = ("", "ContainerCreating", "PodInitializing")
+
+
+class PodCondition(Model):
+    type: str
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+
+
+class Halt(Model):
+    reason: str = ""
+    message: str = ""
+    exit_code: int = 0
+
+
+class ContainerState(Model):
+    waiting: Halt | None = None
+    terminated: Halt | None = None
+
+
+class ContainerStatus(Model):
+    name: str
+    restart_count: int = 0
+    state: ContainerState = Field(default_factory=ContainerState)
+
+    @property
+    def halt(self) -> Halt | None:
+        return self.state.waiting or self.state.terminated
+
+
+class PodStatus(Model):
+    phase: str = ""
+    pod_ip: str = Field("", alias="podIP")
+    conditions: list[PodCondition] = Field(default_factory=list)
+    container_statuses: list[ContainerStatus] = Field(default_factory=list)
+    init_container_statuses: list[ContainerStatus] = Field(default_factory=list)
+
+
+class Container(Model):
+    name: str = ""
+
+
+class PodSpec(Model):
+    restart_policy: str = "Always"
+    containers: list[Container] = Field(default_factory=list)
+
+
+class Pod(Model):
+    metadata: Meta
+    spec: PodSpec = Field(default_factory=PodSpec)
+    status: PodStatus = Field(default_factory=PodStatus)
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def group(self) -> str:
+        return self.metadata.labels.get(labels.GROUP, "")
+
+    def condition(self, type: str) -> PodCondition | None:
+        return next((condition for condition in self.status.conditions if condition.type == type), None)
+
+    def container(self, name: str) -> ContainerStatus | None:
+        return next((container for container in self.status.container_statuses if container.name == name), None)
+
+    @property
+    def is_running(self) -> bool:
+        return self.status.phase == "Running"
+
+    @property
+    def is_ready(self) -> bool:
+        ready = self.condition("Ready")
+        return self.is_running and (ready is None or ready.status == "True")
+
+    @property
+    def is_dead(self) -> bool:
+        """Whether Ray has ended in this pod and will not be restarted."""
+        if self.status.phase in ("Failed", "Succeeded"):
+            return True
+        if self.spec.restart_policy != "Never" or not self.is_running or not self.spec.containers:
+            return False
+        ray = self.container(self.spec.containers[0].name)
+        return bool(ray and ray.state.terminated)
+
+    @property
+    def is_alive(self) -> bool:
+        return not self.metadata.is_terminating and not self.is_dead
+
+    @property
+    def trouble(self) -> str | None:
+        """Why the pod is stuck, if it is: a sentence that names it."""
+        scheduled = self.condition("PodScheduled")
+        if scheduled and scheduled.status == "False":
+            return f"Pod {self.name} is not scheduled: {scheduled.message or scheduled.reason}"
+        for container in (*self.status.init_container_statuses, *self.status.container_statuses):
+            waiting, ended = container.state.waiting, container.state.terminated
+            if waiting and waiting.reason not in _PASSING_STATES:
+                cause = f"{waiting.reason}: {waiting.message}".rstrip(": ")
+                return f"Container {container.name} of pod {self.name} waits in {cause}"
+            if ended and ended.exit_code:
+                return f"Container {container.name} of pod {self.name} exited with {ended.exit_code} ({ended.reason})"
+        return None

@@ -1,0 +1,66 @@
+"""The requests of Metacontroller's composite and decorator controllers."""
+
+from pydantic import ConfigDict, Field
+
+from metaray.api.base import Model
+from metaray.kube import kinds
+from metaray.kube.kinds import Kind
+from metaray.protocol.objects import Object
+from metaray.protocol.pod import Pod
+
+
+class Children(Model):
+    """The observed children by `Kind.apiVersion`, then by name."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, dict[str, Object]] = Field(init=False)
+
+    pods: dict[str, Pod] = Field(default_factory=dict, alias=kinds.POD.key)
+
+    def of(self, kind: Kind) -> dict[str, Object]:
+        return self.by_key(kind.key)
+
+    def by_key(self, key: str) -> dict[str, Object]:
+        return self.__pydantic_extra__.get(key, {})
+
+    def get(self, kind: Kind, name: str) -> Object | None:
+        return self.of(kind).get(name)
+
+    def has(self, kind: Kind, name: str) -> bool:
+        return name in (self.pods if kind is kinds.POD else self.of(kind))
+
+    @property
+    def keys(self) -> list[str]:
+        return list(self.__pydantic_extra__)
+
+
+class Resource(Model):
+    api_version: str
+    resource: str
+
+
+class ControllerSpec(Model):
+    child_resources: list[Resource] | None = None
+
+
+class Controller(Model):
+    spec: ControllerSpec = Field(default_factory=ControllerSpec)
+
+    def manages(self, kind: Kind) -> bool:
+        """Whether a child of this kind would be applied. A request written by hand lists no kinds, and gets all."""
+        listed = self.spec.child_resources
+        return listed is None or Resource(api_version=kind.api_version, resource=kind.plural) in listed
+
+
+class Parent(Object):
+    kind: str = ""
+
+
+class CompositeRequest(Model):
+    parent: Parent
+    children: Children = Field(default_factory=Children)
+    controller: Controller = Field(default_factory=Controller)
+
+
+class DecoratorRequest(Model):
+    object: Parent

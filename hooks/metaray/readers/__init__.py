@@ -1,0 +1,1 @@
+"""The only outgoing I/O. Its only verb is GET."""

@@ -1,0 +1,72 @@
+"""GETs to the API server."""
+
+from urllib.parse import quote, urlencode
+
+import httpx
+from pydantic_core import from_json
+
+from metaray.decision.facts import Get, List
+from metaray.kube.json import Json, present
+from metaray.kube.kinds import Kind
+from metaray.readers import http
+from metaray.readers.connection import Connection
+
+_LIMIT = 192 * 2**20
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+
+
+class Unreadable(Exception):
+    def __init__(self, message: str, code: int = 0) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def path_of(kind: Kind, namespace: str, name: str = "") -> str:
+    root = f"/apis/{kind.api_version}" if kind.group else f"/api/{kind.api_version}"
+    parts = [*(["namespaces", namespace] if namespace else []), kind.plural, *([name] if name else [])]
+    return "/".join([root, *(quote(part, safe="") for part in parts)])
+
+
+class Kubernetes:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._client = httpx.AsyncClient(
+            verify=connection.tls(),
+            proxy=connection.configuration.proxy,
+            trust_env=False,
+            timeout=30,
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=60),
+            headers={"User-Agent": "metaray"},
+        )
+
+    async def get(self, query: Get) -> Json | None:
+        if not query.name.strip(".") or "/" in query.name or "%" in query.name:  # no object can have such a name
+            return None
+        return await self.read(path_of(query.kind, query.namespace, query.name))
+
+    async def list(self, query: List) -> list[Json]:
+        selectors = urlencode(present(labelSelector=query.labels, fieldSelector=query.fields))
+        accept = _METADATA_ONLY if query.metadata_only else "application/json"
+        found = await self.read(f"{path_of(query.kind, query.namespace)}?{selectors}", accept)
+        return (found or {}).get("items") or []
+
+    async def read(self, path: str, accept: str = "application/json") -> Json | None:
+        """The object at a path, or None if there is none."""
+        try:
+            code, body = await self.raw(path, {"Accept": accept}, _LIMIT)
+            found: Json | None = from_json(body) if code == 200 else None
+        except (httpx.HTTPError, http.TooLarge, ValueError) as error:
+            raise Unreadable(f"GET {path}: {error or type(error).__name__}") from error
+        if code not in (200, 404):
+            raise Unreadable(f"GET {path}: {code} {body[:500].decode(errors='replace').strip()}", code)
+        return found
+
+    async def raw(self, path: str, headers: dict[str, str], limit: int) -> tuple[int, bytes]:
+        url, headers = self._connection.server + path, self._connection.headers() | headers
+        try:
+            return await http.get(self._client, url, headers, limit)
+        except (httpx.RemoteProtocolError, httpx.ReadError):  # a kept connection that the server had closed
+            return await http.get(self._client, url, headers, limit)
+
+    async def close(self) -> None:
+        await self._client.aclose()

@@ -1,0 +1,25 @@
+"""Answers to the questions of decisions."""
+
+from metaray.decision.facts import Get, List, Query, RayReply
+from metaray.kube.json import Json
+from metaray.readers.connection import Connection
+from metaray.readers.kubernetes import Kubernetes
+from metaray.readers.ray import Ray
+from metaray.settings import Settings
+
+
+class Live:
+    def __init__(self, connection: Connection, settings: Settings) -> None:
+        self.kubernetes = Kubernetes(connection)
+        self._ray = Ray(settings, self.kubernetes)
+
+    async def answer(self, query: Query) -> Json | list[Json] | RayReply | None:
+        if isinstance(query, Get):
+            return await self.kubernetes.get(query)
+        if isinstance(query, List):
+            return await self.kubernetes.list(query)
+        return await self._ray.ask(query)
+
+    async def close(self) -> None:
+        await self._ray.close()
+        await self.kubernetes.close()

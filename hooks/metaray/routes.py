@@ -1,0 +1,72 @@
+"""Every hook: its route, its parent's kind, and the decision behind it."""
+
+from dataclasses import dataclass
+
+from metaray.cluster import finalize as cluster_finalize
+from metaray.cluster import sync as cluster_sync
+from metaray.decision import lifecycle
+from metaray.decision.facts import Get
+from metaray.decision.lifecycle import Decide
+from metaray.decision.sync import Sync
+from metaray.job import expiry
+from metaray.job import finalize as job_finalize
+from metaray.job import sync as job_sync
+from metaray.kube import kinds
+from metaray.kube.kinds import Kind
+from metaray.protocol.request import CompositeRequest, DecoratorRequest, Parent
+from metaray.protocol.response import Answer, NotNow
+
+
+@dataclass(frozen=True)
+class Route:
+    path: str
+    kind: Kind
+    hook: Decide
+    summary: str
+    is_decorator: bool = False
+    needs_live_parent: bool = False
+
+    def parse(self, body: bytes) -> CompositeRequest:
+        if self.is_decorator:
+            return CompositeRequest(parent=DecoratorRequest.model_validate_json(body).object)
+        return CompositeRequest.model_validate_json(body)
+
+    def decide(self, sync: Sync) -> Answer:
+        if self.needs_live_parent and not sync.facts.offline:
+            _use_live_parent(sync, self.kind)
+        return self.hook(sync)
+
+
+def _use_live_parent(sync: Sync, kind: Kind) -> None:
+    """The request's copy can be stale, and every answer overwrites the status."""
+    seen = sync.meta
+    found = sync.facts.ask(Get(kind, seen.namespace, seen.name))
+    if not found:
+        raise NotNow("the parent is gone")
+    live = Parent.model_validate(found)
+    meta = live.metadata
+    if (meta.uid, meta.generation, meta.deletion_timestamp) != (seen.uid, seen.generation, seen.deletion_timestamp):
+        raise NotNow("the request's parent is stale")
+    sync.parent = live
+
+
+def _of_kind(kind: Kind, on_sync: Decide, on_finalize: Decide) -> list[Route]:
+    sync, finalize = lifecycle.hooks(on_sync, on_finalize)
+    prefix = f"/{kind.name.lower()}"
+    return [
+        Route(f"{prefix}/sync", kind, sync, f"The children and status of a {kind.name}", needs_live_parent=True),
+        Route(f"{prefix}/finalize", kind, finalize, f"Clean up after a deleted {kind.name}", needs_live_parent=True),
+    ]
+
+
+ROUTES = {
+    route.path: route
+    for route in (
+        *_of_kind(kinds.RAY_CLUSTER, cluster_sync.decide, cluster_finalize.decide),
+        *_of_kind(kinds.RAY_JOB, job_sync.decide, job_finalize.decide),
+        Route(
+            "/rayjob/expire", kinds.RAY_JOB, expiry.label, "Label a RayJob that is due for deletion", is_decorator=True
+        ),
+        Route("/janitor/sync", kinds.JANITOR, expiry.sweep, "Delete the RayJobs that are due"),
+    )
+}

@@ -1,0 +1,82 @@
+"""Runs metaray from the checkout against the cluster of KUBECONFIG: the hooks and Metacontroller, in the foreground."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from metaray.install import controllers, crds
+from metaray.kube import kinds
+from metaray.kube.json import Json
+
+HOW_TO_GET_IT = (
+    "metacontroller is not on PATH. Get the program of release v4.17.2 from the Metacontroller project "
+    "(metacontroller/metacontroller on GitHub), and add its directory to PATH."
+)
+
+
+def kubectl(*arguments: str, objects: list[Json] | None = None, check: bool = True) -> str:
+    listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}) if objects else ""
+    done = subprocess.run(["kubectl", *arguments], input=listed, stdout=subprocess.PIPE, text=True, check=False)
+    if check and done.returncode:
+        sys.exit(f"kubectl {arguments[0]} failed")
+    return done.stdout
+
+
+def install(url: str) -> None:
+    present = set(kubectl("get", "crds", "-o", "jsonpath={.items[*].metadata.name}").split())
+    definitions = [definition.manifest() for definition in (*crds.RAY, crds.JANITOR)]
+    definitions += [crd for crd in crds.of_metacontroller() if crd["metadata"]["name"] not in present]
+    kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", objects=definitions)
+    kubectl("wait", "--for=condition=Established", *(f"crd/{crd['metadata']['name']}" for crd in definitions))
+    versions = kubectl("api-versions").split()
+    served = kubectl("api-resources", "-o", "name", check=False).split()
+    optional = [k for k in kinds.BY_KEY.values() if k.api_version in versions and f"{k.plural}.{k.group}" in served]
+    objects = [*controllers.controllers(url, optional), controllers.janitor()]
+    kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", objects=objects)
+
+
+def wait_until_listening(hooks: subprocess.Popen[bytes], port: int) -> None:
+    while hooks.poll() is None:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.1)
+    sys.exit(hooks.returncode)
+
+
+def metacontroller_command() -> list[str]:
+    flags = controllers.FLAGS | {"metrics-address": "0", "health-probe-bind-address": "0"}  # it opens no port
+    return ["metacontroller", *(f"--{name}={value}" for name, value in flags.items())]
+
+
+def hooks_command(port: int) -> list[str]:
+    return [str(Path(sys.executable).with_name("metaray")), "serve", "--host=127.0.0.1", f"--port={port}"]
+
+
+def main() -> int:
+    if not shutil.which("metacontroller"):
+        sys.exit(HOW_TO_GET_IT)
+    port = int(os.environ.get("METARAY_HOOKS_PORT", "8000"))
+    install(f"http://127.0.0.1:{port}")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    children = [subprocess.Popen(hooks_command(port))]
+    try:
+        wait_until_listening(children[0], port)
+        children.append(subprocess.Popen(metacontroller_command()))
+        return os.waitstatus_to_exitcode(os.wait()[1])
+    except KeyboardInterrupt:
+        return 0
+    finally:
+        for child in reversed(children):
+            child.terminate()
+            child.wait()
+
+
+if __name__ == "__main__":
+    sys.exit(main())
