@@ -25,6 +25,8 @@ class Route:
     summary: str
     is_decorator: bool = False
     needs_live_parent: bool = False
+    selector: tuple[tuple[str, str], ...] = ()
+    """The labels of the objects that a decorator is called for."""
 
     def parse(self, body: bytes) -> CompositeRequest:
         if self.is_decorator:

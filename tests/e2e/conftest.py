@@ -1,0 +1,71 @@
+"""These tests need a cluster, Ray's image in it, and the real Metacontroller."""
+
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from metaray.kube import kinds
+from tests.e2e.kube import Kube, until
+from tests.manifests import ROOT
+from tools.dev import HOW_TO_GET_IT
+
+IS_INSTALLED = os.environ.get("E2E_INSTALLED") == "true"
+
+
+class Operator:
+    """metaray as `make dev` runs it."""
+
+    def __init__(self, log):
+        self.log, self.process = log, None
+
+    def start(self, **environment):
+        self.stop()
+        with self.log.open("w") as output:
+            command = [sys.executable, "-m", "tools.dev"]
+            self.process = subprocess.Popen(
+                command, cwd=ROOT, env=os.environ | environment, stdout=output, stderr=output
+            )
+        until(lambda: self.process.poll() is not None or "Serving on" in self.log.read_text(), "the hooks")
+        assert self.process.poll() is None, self.log.read_text()
+
+    def stop(self):
+        if self.process:
+            self.process.terminate()
+            self.process.wait()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def running_operator(tmp_path_factory):
+    if IS_INSTALLED:
+        yield None
+        return
+    if not shutil.which("metacontroller"):
+        pytest.exit(HOW_TO_GET_IT, returncode=1)
+    operator = Operator(tmp_path_factory.mktemp("operator") / "log")
+    operator.start()
+    yield operator
+    operator.stop()
+
+
+@pytest.fixture
+def operator(running_operator):
+    """An operator that the test may restart with other settings."""
+    if not running_operator:
+        pytest.skip("the test restarts the operator, and E2E_INSTALLED says that it is not ours to restart")
+    yield running_operator
+    running_operator.start()
+
+
+@pytest.fixture
+def kube():
+    client = Kube(f"e2e-{secrets.token_hex(4)}")
+    client.call("POST", "/api/v1/namespaces", kinds.NAMESPACE.new(client.namespace))
+    until(lambda: client.get(kinds.SERVICE_ACCOUNT, "default"), "the default ServiceAccount")
+    yield client
+    client.call("DELETE", f"/api/v1/namespaces/{client.namespace}")
+    client.call("DELETE", f"{client.path(kinds.POD)}?gracePeriodSeconds=1")  # Ray would slow the next test
+    client.http.close()

@@ -1,0 +1,59 @@
+"""Small manifests for tests to vary."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = ROOT.parent / "shared"
+SAMPLES = sorted((SHARED / "corpus/kuberay-samples").glob("*.json"))
+needs_corpus = pytest.mark.skipif(not SAMPLES, reason="the corpus in ../shared is absent")
+
+RAY_VERSION = os.environ.get("E2E_RAY_VERSION", "2.61.0")
+IMAGE = os.environ.get("E2E_RAY_IMAGE", f"rayproject/ray:{RAY_VERSION}")
+
+
+def template(spec=None, metadata=None, **container):
+    resources = {"limits": {"cpu": "2", "memory": "3Gi"}, "requests": {"cpu": "500m", "memory": "1Gi"}}
+    containers = [{"name": "ray", "image": IMAGE, "resources": resources, **container}]
+    return {**({"metadata": metadata} if metadata else {}), "spec": {"containers": containers, **(spec or {})}}
+
+
+def head(**fields):
+    return {"template": template(), **fields}
+
+
+def group(replicas=1, name="small", **fields):
+    return {"groupName": name, "replicas": replicas, "template": template(), **fields}
+
+
+def cluster_spec(*groups, **fields):
+    workers = {"workerGroupSpecs": list(groups)} if groups else {}
+    spec = {"rayVersion": RAY_VERSION, "headGroupSpec": head(), **workers, **fields}
+    return {key: value for key, value in spec.items() if value is not None}
+
+
+def resource(kind, name, spec, metadata=None):
+    return {"apiVersion": "ray.io/v1", "kind": kind, "metadata": {"name": name, **(metadata or {})}, "spec": spec}
+
+
+def cluster(*groups, name="demo", metadata=None, **fields):
+    return resource("RayCluster", name, cluster_spec(*groups, **fields), metadata)
+
+
+def job(name="job", metadata=None, **fields):
+    own = {} if "clusterSelector" in fields else {"rayClusterSpec": cluster_spec(group())}
+    return resource("RayJob", name, {"entrypoint": "python train.py", **own, **fields}, metadata)
+
+
+def condition(obj, type):
+    return next((c for c in obj.get("status", {}).get("conditions", []) if c["type"] == type), None)
+
+
+def env_of(container):
+    return {entry["name"]: entry.get("value", entry.get("valueFrom")) for entry in container.get("env", [])}
+
+
+def names(objects):
+    return sorted(obj["metadata"]["name"] for obj in objects)

@@ -1,0 +1,220 @@
+"""A model of Metacontroller's sync loop, for quick tests. It syncs only on the events that the real one would get."""
+
+import json
+from copy import deepcopy
+from datetime import timedelta
+
+from metaray.api.base import timestamp
+from metaray.decision.facts import Facts, Unread
+from metaray.decision.lifecycle import OUR_FINALIZER
+from metaray.decision.sync import Sync
+from metaray.kube import kinds, labels
+from metaray.protocol.response import NotNow
+from metaray.routes import ROUTES
+from tests.world.store import Refused, controller_of, is_terminating, key_of, matches
+
+MERGE_KEYS = ("containerPort", "port", "mountPath", "name", "uid", "ip", "path")
+
+
+def merged(observed, last, desired):
+    """The three-way merge of an update in place, with its guess at the key of a list."""
+    if isinstance(observed, dict) and isinstance(desired, dict):
+        last = last if isinstance(last, dict) else {}
+        kept = {key: value for key, value in observed.items() if key in desired or key not in last}
+        return kept | {key: merged(observed.get(key), last.get(key), value) for key, value in desired.items()}
+    if isinstance(observed, list) and isinstance(desired, list):
+        lists = observed, last or [], desired
+        items = [item for entries in lists for item in entries]
+        for key in MERGE_KEYS:
+            if items and all(isinstance(item, dict) and key in item for item in items):
+                return list(merged(*({item[key]: item for item in entries} for entries in lists)).values())
+    return deepcopy(desired)
+
+
+class Loop:
+    def __init__(self, store, settings, answer):
+        self.store, self.settings, self.answer = store, settings, answer
+        self.frozen = {}
+        """The stale cache of each kind that lags."""
+        self.loses_status_writes = False
+        self.log = []
+        self.wakes = {}
+        self._synced_on = {}
+        self._tokens = 0
+
+    def cached(self, kind):
+        return self.frozen[kind.key] if kind.key in self.frozen else self.store.all(kind)
+
+    def step(self):
+        """Syncs everything that has had an event or is due. Says whether there was any."""
+        busy = False
+        for kind in kinds.CHILDREN:
+            for parent in self.cached(kind):
+                children = self._children(kind, parent)
+                metadata = parent["metadata"]
+                seen = (
+                    parent
+                    if is_terminating(parent)
+                    else [metadata.get(k) for k in ("generation", "labels", "annotations")]
+                )
+                versions = [
+                    child["metadata"]["resourceVersion"] for group in children.values() for child in group.values()
+                ]
+                if self._is_due((kind.name, metadata["uid"]), (seen, versions)):
+                    busy = True
+                    self._sync(kind, parent, children)
+        for route in (route for route in ROUTES.values() if route.is_decorator):
+            for obj in self.cached(route.kind):
+                if matches(obj, dict(route.selector)) and self._is_due(
+                    (route.path, obj["metadata"]["uid"]), obj["metadata"]["resourceVersion"]
+                ):
+                    busy = True
+                    self._decorate(route, obj)
+        return busy
+
+    def restart(self):
+        """Forgets every timer, and syncs everything once."""
+        self.wakes.clear()
+        self._synced_on.clear()
+
+    def _is_due(self, key, state):
+        is_due = key in self.wakes and self.wakes[key] <= self.store.now
+        if is_due:
+            del self.wakes[key]
+        is_due = is_due or self._synced_on.get(key) != state
+        self._synced_on[key] = state
+        return is_due
+
+    def _wake(self, key, seconds):
+        if seconds:
+            moment = self.store.now + timedelta(seconds=seconds)
+            self.wakes[key] = min(moment, self.wakes.get(key, moment))
+
+    def _call(self, route, key, body):
+        request = route.parse(json.dumps(body).encode())
+        facts = Facts(offline=False)
+        sync = Sync(
+            request.parent, request.children, request.controller, self.settings, self.store.now, self._random, facts
+        )
+        while True:
+            try:
+                answer = route.decide(sync)
+            except Unread as unread:
+                facts.learn(unread.query, self.answer(unread.query))
+            except NotNow as refusal:
+                return self._wake(key, refusal.retry_after)
+            else:
+                self.log += answer.changes
+                self._wake(key, answer.body.get("resyncAfterSeconds"))
+                return json.loads(json.dumps(answer.body))
+
+    def _random(self, size):
+        self._tokens += 1
+        return self._tokens.to_bytes(size)
+
+    def _children(self, kind, parent):
+        uid = parent["metadata"]["uid"]
+        selector = parent["spec"]["selector"]["matchLabels"] if kind is kinds.JANITOR else {labels.CONTROLLER_UID: uid}
+        reference = {"kind": kind.name, "name": parent["metadata"]["name"], "uid": uid, "controller": True}
+        children = {}
+        for child_kind in kinds.CHILDREN[kind]:
+            group = children[child_kind.key] = {}
+            for child in self.cached(child_kind):
+                owner, is_selected = controller_of(child), matches(child, selector)
+                if owner and owner["uid"] != uid:
+                    continue
+                if owner and not is_selected and not is_terminating(parent):
+                    self._set_owners(child, lambda owners: [o for o in owners if o["uid"] != uid])
+                elif not owner and is_selected and not is_terminating(parent) and not is_terminating(child):
+                    self._set_owners(child, lambda owners: owners if reference in owners else [*owners, reference])
+                    group[child["metadata"]["name"]] = child
+                elif owner and is_selected:
+                    group[child["metadata"]["name"]] = child
+        return children
+
+    def _set_owners(self, child, change):
+        if live := self._live(child):
+            owners = change(live["metadata"].get("ownerReferences", []))
+            self.store.edit(live, lambda obj: obj["metadata"].update(ownerReferences=owners), "claim")
+
+    def _live(self, obj):
+        live = self.store.objects.get(key_of(obj))
+        return live if live and live["metadata"]["uid"] == obj["metadata"]["uid"] else None
+
+    def _sync(self, kind, parent, children):
+        prefix, finalizer = f"/{kind.name.lower()}", f"{OUR_FINALIZER}metaray-{kind.name.lower()}"
+        lacks_finalizer = f"{prefix}/finalize" in ROUTES and finalizer not in parent["metadata"].get("finalizers", [])
+        live = self._live(parent)
+        if (
+            lacks_finalizer
+            and live
+            and not is_terminating(live)
+            and finalizer not in live["metadata"].get("finalizers", [])
+        ):
+            parent = self.store.edit(
+                live, lambda obj: obj["metadata"].setdefault("finalizers", []).append(finalizer), "finalizer"
+            )
+        route = ROUTES[f"{prefix}/finalize" if is_terminating(parent) else f"{prefix}/sync"]
+        body = self._call(route, (kind.name, parent["metadata"]["uid"]), {"parent": parent, "children": children})
+        if body is None:
+            return
+        if body.get("finalized") and finalizer in self._live(parent)["metadata"]["finalizers"]:
+            self.store.edit(parent, lambda obj: obj["metadata"]["finalizers"].remove(finalizer), "finalizer")
+        elif not is_terminating(parent) or not lacks_finalizer:
+            self._apply(parent, children, body["children"])
+        status = {**body["status"], "observedGeneration": parent["metadata"]["generation"]}
+        if (live := self._live(parent)) and live.get("status") != status:
+            if self.loses_status_writes:
+                self._wake((kind.name, parent["metadata"]["uid"]), 1)
+            else:
+                self.store.write_status(live, status)
+
+    def _apply(self, parent, children, desired):
+        wanted = {key_of(child): child for child in desired}
+        assert len(wanted) == len(desired), "a child is listed twice"
+        for kind_key, group in children.items():
+            for name, child in group.items():
+                if (kind_key, name) not in wanted and not is_terminating(child) and self._live(child):
+                    self.store.delete(child)
+        errors = []
+        for (kind_key, name), child in sorted(wanted.items(), key=lambda item: (item[1]["apiVersion"], item[0])):
+            child["metadata"].setdefault("namespace", parent["metadata"].get("namespace"))
+            child["metadata"].setdefault("labels", {}).setdefault(labels.CONTROLLER_UID, parent["metadata"]["uid"])
+            try:
+                self._apply_one(parent, children[kind_key].get(name), child)
+            except Refused as refusal:
+                errors.append(str(refusal))
+        if errors:
+            self._report(parent, errors)
+
+    def _apply_one(self, parent, observed, child):
+        applied = json.dumps(child, sort_keys=True)
+        if not observed:
+            owner = {
+                "kind": parent["kind"],
+                "name": parent["metadata"]["name"],
+                "uid": parent["metadata"]["uid"],
+                "controller": True,
+            }
+            child["metadata"].setdefault("annotations", {})[labels.LAST_APPLIED] = applied
+            child["metadata"].setdefault("ownerReferences", []).append(owner)
+            self.store.create(child)
+        elif kinds.kind_of(child).in_place and not is_terminating(observed):
+            last = json.loads(observed["metadata"].get("annotations", {}).get(labels.LAST_APPLIED, "{}"))
+            updated = merged(deepcopy(observed), last, child)
+            updated["metadata"].setdefault("annotations", {})[labels.LAST_APPLIED] = applied
+            if updated != observed and self._live(observed) is observed:  # a conflict is swallowed
+                self.store.update(updated)
+
+    def _report(self, parent, errors):
+        metadata, text = parent["metadata"], errors[0] if len(errors) == 1 else f"[{', '.join(errors)}]"
+        event = kinds.EVENT.new(metadata["uid"], lastTimestamp=timestamp(self.store.now))
+        event["message"] = f"Sync error: can't reconcile children for {parent['kind']} team/{metadata['name']}: {text}"
+        event["metadata"]["uid"] = f"event-{metadata['uid']}"
+        self.store.objects[key_of(event)] = event
+
+    def _decorate(self, route, obj):
+        body = self._call(route, (route.path, obj["metadata"]["uid"]), {"object": obj})
+        if body and "labels" in body and self._live(obj) is obj:
+            marks = {k: v for k, v in (obj["metadata"].get("labels", {}) | body["labels"]).items() if v is not None}
+            self.store.edit(obj, lambda copy: copy["metadata"].update(labels=marks), "label")

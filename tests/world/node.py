@@ -1,0 +1,147 @@
+"""A node in memory, with the Ray that runs on it and the Jobs that talk to that Ray."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+
+from metaray.api.base import timestamp
+from metaray.api.rayjob import FINAL_IN_RAY
+from metaray.decision.facts import RayReply
+from metaray.kube import kinds, labels
+from tests.manifests import env_of
+from tests.world.store import is_terminating
+
+READY = [{"type": "Ready", "status": "True"}]
+
+
+@dataclass
+class Ray:
+    """What one head holds in its memory."""
+
+    head: dict
+    jobs: dict = field(default_factory=dict)
+
+
+class Node:
+    def __init__(self, store):
+        self.store = store
+        self.starts_pods = self.ends_pods = self.runs_helpers = self.answers = True
+        self.submissions = Counter()
+        """How often each job id has reached a Ray."""
+        self.sent = {}
+        self.questions = 0
+        self._rays = {}
+        self._following = set()
+
+    def step(self):
+        for pod in self.store.all(kinds.POD):
+            if is_terminating(pod):
+                if self.ends_pods and not pod["metadata"].get("finalizers"):
+                    self.store.remove(pod)
+            elif pod["status"]["phase"] == "Pending" and self.starts_pods:
+                self.start(pod)
+        if self.runs_helpers:
+            for job in self.store.all(kinds.JOB):
+                if not job.get("status", {}).get("conditions"):
+                    self._run_helper(job)
+            for pod in self.store.all(kinds.POD, {labels.NODE_TYPE: "head"}):
+                self._run_sidecar(pod)
+
+    def start(self, pod):
+        address = f"10.0.0.{int(pod['metadata']['uid'][4:]) % 250}"
+        self.set_status(pod, phase="Running", podIP=address, conditions=READY)
+
+    def set_status(self, obj, **fields):
+        self.store.edit(obj, lambda copy: copy.setdefault("status", {}).update(fields), "node")
+
+    def ray(self, cluster):
+        heads = self.store.all(kinds.POD, {labels.CLUSTER: cluster, labels.NODE_TYPE: "head"})
+        head = next((pod for pod in heads if pod["status"]["phase"] == "Running" and not is_terminating(pod)), None)
+        return self._rays.setdefault(head["metadata"]["uid"], Ray(head)) if head else None
+
+    def ray_behind(self, address):
+        service = self.store.get(kinds.SERVICE, address.partition(".")[0])
+        return self.ray(service["spec"]["selector"][labels.CLUSTER]) if service else None
+
+    def ask(self, query):
+        self.questions += 1
+        ray = self.ray_behind(query.service) if self.answers else None
+        if not ray:
+            return RayReply(error="no connection")
+        if ("RAY_AUTH_MODE" in env_of(ray.head["spec"]["containers"][0])) != bool(query.token):
+            return RayReply(401)
+        job = ray.jobs.get(query.path.rpartition("/")[2])
+        return RayReply(200, dict(job)) if job else RayReply(404)
+
+    def submit(self, ray, job_id, body=None):
+        self.submissions[job_id] += 1
+        self.sent[job_id] = body
+        ray.jobs[job_id] = {"status": "RUNNING", "message": "Running.", "start_time": self.store.now.timestamp() * 1000}
+
+    def end_job(self, ray, job_id, outcome, message=""):
+        ray.jobs[job_id] |= {"status": outcome, "message": message, "end_time": self.store.now.timestamp() * 1000}
+
+    def end_helper(self, job, type="Complete", word=None):
+        moment = timestamp(self.store.now)
+        self.set_status(job, conditions=[{"type": type, "status": "True", "lastTransitionTime": moment}])
+        name = job["spec"]["template"]["spec"]["containers"][0]["name"]
+        pod = kinds.POD.new(
+            f"pod-{job['metadata']['uid']}", {"batch.kubernetes.io/controller-uid": job["metadata"]["uid"]}
+        )
+        pod["metadata"]["ownerReferences"] = [{"uid": job["metadata"]["uid"], "controller": True}]
+        refusals, self.store.refusals = self.store.refusals, {}
+        pod = self.store.create(pod | {"spec": {"containers": [{"name": name}]}})
+        self.store.refusals = refusals
+        self.set_status(pod, phase="Succeeded", containerStatuses=[self._ended(name, word)])
+
+    def replace_submitter(self, job):
+        """The Job's pod is lost, and its successor starts from the beginning."""
+        self._following.discard(job["metadata"]["uid"])
+        self.set_status(job, failed=1)
+
+    def _ended(self, name, word):
+        state = {
+            "exitCode": 0,
+            "reason": "Completed",
+            "finishedAt": timestamp(self.store.now),
+            "message": json.dumps(word or {}),
+        }
+        return {"name": name, "state": {"terminated": state}}
+
+    def _run_helper(self, job):
+        container = job["spec"]["template"]["spec"]["containers"][0]
+        if container["name"] == "ray-job-stopper":
+            address, job_id = container["command"][-2:]
+            if ray := self.ray_behind(address):
+                if job_id in ray.jobs and ray.jobs[job_id]["status"] not in FINAL_IN_RAY:
+                    self.end_job(ray, job_id, "STOPPED")
+                self.end_helper(job)
+        elif order := _order(container):
+            word = self._run_agent(job["metadata"]["uid"], self.ray_behind(order["address"]), order)
+            if word is not None:
+                self.end_helper(job, word=word)
+
+    def _run_sidecar(self, pod):
+        order = _order(pod["spec"]["containers"][-1])
+        if order and "containerStatuses" not in pod["status"]:
+            word = self._run_agent(pod["metadata"]["uid"], self.ray(pod["metadata"]["labels"][labels.CLUSTER]), order)
+            if word is not None:
+                unready = [{"type": "Ready", "status": "False", "reason": "ContainersNotReady"}]
+                self.set_status(pod, conditions=unready, containerStatuses=[self._ended("ray-job-submitter", word)])
+
+    def _run_agent(self, uid, ray, order):
+        """The submitter's last word, once it exits."""
+        if not ray:
+            return None
+        if uid not in self._following and order["id"] not in ray.jobs and not order.get("attach"):
+            self.submit(ray, order["id"], order["job"])
+        self._following.add(uid)
+        job = ray.jobs.get(order["id"])
+        if not job or not order.get("follow"):
+            return {}
+        return job if job["status"] in FINAL_IN_RAY else None
+
+
+def _order(container):
+    arguments = container.get("args", [""])
+    return json.loads(arguments[0].replace("$$", "$")) if arguments[0].startswith("{") else None

@@ -1,0 +1,141 @@
+"""An API server in memory: defaults, generations, finalizers, graceful deletion and garbage collection."""
+
+import base64
+import itertools
+import json
+from copy import deepcopy
+from datetime import UTC, datetime, timedelta
+
+from metaray.api.base import timestamp
+from metaray.install import crds
+from metaray.kube import kinds
+from metaray.kube.schema import breaches
+
+NAMESPACE = "team"
+SCHEMAS = {definition.kind.key: definition.schema for definition in (*crds.RAY, crds.JANITOR)}
+
+
+class Refused(Exception):
+    pass
+
+
+def key_of(obj):
+    return f"{obj['kind']}.{obj['apiVersion']}", obj["metadata"]["name"]
+
+
+def is_terminating(obj):
+    return "deletionTimestamp" in obj["metadata"]
+
+
+def controller_of(obj):
+    return next((owner for owner in obj["metadata"].get("ownerReferences", []) if owner.get("controller")), None)
+
+
+def matches(obj, selector):
+    return selector.items() <= obj["metadata"].get("labels", {}).items()
+
+
+def _fill_defaults(value, schema):
+    for item in value if isinstance(value, list) and "items" in schema else ():
+        _fill_defaults(item, schema["items"])
+    for key, inner in schema.get("properties", {}).items() if isinstance(value, dict) else ():
+        if "default" in inner:
+            value.setdefault(key, inner["default"])
+        if key != "template":
+            _fill_defaults(value.get(key), inner)
+
+
+class Store:
+    """Stored objects are never edited, only replaced, so a snapshot is a shallow copy."""
+
+    def __init__(self):
+        self.objects = {}
+        self.now = datetime(2030, 1, 1, tzinfo=UTC)
+        self.writes = []
+        self.refusals = {}
+        """The API server's message for each kind whose creation it refuses."""
+        self.fills_defaults = True
+        self._serial = itertools.count(1)
+
+    def get(self, kind, name):
+        return self.objects.get((kind.key, name))
+
+    def all(self, kind, selector=None):
+        return [obj for (key, _), obj in self.objects.items() if key == kind.key and matches(obj, selector or {})]
+
+    def create(self, obj):
+        if key_of(obj) in self.objects:
+            return None
+        if message := self.refusals.get(obj["kind"]):
+            raise Refused(f'{obj["kind"].lower()}s "{obj["metadata"]["name"]}" is forbidden: {message}')
+        obj = json.loads(json.dumps(obj))
+        scope = {} if obj["kind"] in ("Janitor", "Namespace") else {"namespace": NAMESPACE}
+        obj["metadata"] |= {"uid": f"uid-{next(self._serial):08}", "generation": 1, **scope}
+        obj["metadata"]["creationTimestamp"] = timestamp(self.now)
+        if obj["kind"] == "Pod":
+            assert obj["spec"]["containers"], "a stub was created"
+            obj["status"] = {"phase": "Pending"}
+        return self._put("create", self._defaulted(obj))
+
+    def update(self, obj, verb="update"):
+        old, obj = self.objects[key_of(obj)], self._defaulted(obj)
+        if obj.get("spec") != old.get("spec"):
+            obj["metadata"]["generation"] += 1
+        if is_terminating(obj) and not obj["metadata"].get("finalizers") and obj["kind"] != "Pod":
+            return self.remove(obj)
+        return self._put(verb, obj)
+
+    def edit(self, obj, change, verb="edit"):
+        """Applies a function to a copy of the latest version."""
+        copy = deepcopy(self.objects[key_of(obj)])
+        change(copy)
+        return self.update(copy, verb) if copy != self.objects[key_of(obj)] else copy
+
+    def write_status(self, obj, status):
+        schema = SCHEMAS[key_of(obj)[0]]["properties"]["status"]
+        assert not list(breaches(status, schema, unknown_fields=True)), "the API server would prune or refuse this"
+        self._put("status", self._defaulted({**self.objects[key_of(obj)], "status": deepcopy(status)}))
+
+    def delete(self, obj):
+        obj = self.objects.get(key_of(obj))
+        if not obj or is_terminating(obj):
+            return
+        is_running = obj["kind"] == "Pod" and obj["status"]["phase"] not in ("Failed", "Succeeded")
+        if not is_running and not obj["metadata"].get("finalizers"):
+            self.writes.append(("delete", *key_of(obj)))
+            self.remove(obj)
+            return
+        moment = timestamp(self.now + timedelta(seconds=30 if is_running else 0))
+        metadata = {**obj["metadata"], "deletionTimestamp": moment, "generation": obj["metadata"]["generation"] + 1}
+        self._put("delete", {**obj, "metadata": metadata})
+
+    def remove(self, obj):
+        del self.objects[key_of(obj)]
+        self.writes.append(("remove", *key_of(obj)))
+        alive = {other["metadata"]["uid"] for other in self.objects.values()}
+        for other in list(self.objects.values()):
+            owners = [owner["uid"] for owner in other["metadata"].get("ownerReferences", [])]
+            if owners and alive.isdisjoint(owners):
+                self.delete(other)
+
+    def _put(self, verb, obj):
+        obj = {**obj, "metadata": {**obj["metadata"], "resourceVersion": str(next(self._serial))}}
+        self.objects[key_of(obj)] = obj
+        self.writes.append((verb, *key_of(obj)))
+        return obj
+
+    def _defaulted(self, obj):
+        if self.fills_defaults and (schema := SCHEMAS.get(key_of(obj)[0])):
+            _fill_defaults(obj, schema)
+        if obj["kind"] == kinds.SERVICE.name:
+            obj["spec"] = {"type": "ClusterIP", "clusterIP": "10.96.0.9", **obj["spec"]}
+            for port in obj["spec"].get("ports", []):
+                port.setdefault("protocol", "TCP")
+                port.setdefault("targetPort", port["port"])
+        if obj["kind"] == kinds.NETWORK_POLICY.name:
+            for rule in (*obj["spec"].get("ingress", []), *obj["spec"].get("egress", [])):
+                for port in rule.get("ports", []):
+                    port.setdefault("protocol", "TCP")
+        for key, text in obj.pop("stringData", {}).items():
+            obj.setdefault("data", {})[key] = base64.b64encode(text.encode()).decode()
+        return obj
