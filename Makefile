@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run test setup dev e2e generate lock
+.PHONY: run test setup dev e2e e2e-install generate lock
 
 run: setup
 	$(BIN)/metaray serve --offline --port $(PORT)
@@ -27,6 +27,9 @@ dev: setup
 
 e2e: setup
 	$(BIN)/pytest -o addopts=--import-mode=importlib -ra tests/e2e $(ARGS)
+
+e2e-install: setup
+	$(BIN)/pytest -o addopts=--import-mode=importlib -ra tests/e2e_install $(ARGS)
 
 generate: setup
 	$(BIN)/python -m tools.generate

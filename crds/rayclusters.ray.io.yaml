@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: rayclusters.ray.io
   annotations:
-    metaray.io/schema-hash: 7d2b671e4d5d3786
+    helm.sh/resource-policy: keep
 spec:
   group: ray.io
   names:

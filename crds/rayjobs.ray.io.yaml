@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: rayjobs.ray.io
   annotations:
-    metaray.io/schema-hash: b751ad38cd2431ad
+    helm.sh/resource-policy: keep
 spec:
   group: ray.io
   names:

@@ -1,7 +1,9 @@
 """Every hook: its route, its parent's kind, and the decision behind it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from metaray.api.base import Problem
 from metaray.cluster import finalize as cluster_finalize
 from metaray.cluster import sync as cluster_sync
 from metaray.decision import lifecycle
@@ -11,6 +13,7 @@ from metaray.decision.sync import Sync
 from metaray.job import expiry
 from metaray.job import finalize as job_finalize
 from metaray.job import sync as job_sync
+from metaray.job.validation import read_job
 from metaray.kube import kinds
 from metaray.kube.kinds import Kind
 from metaray.protocol.request import CompositeRequest, DecoratorRequest, Parent
@@ -28,7 +31,7 @@ class Route:
     selector: tuple[tuple[str, str], ...] = ()
     """The labels of the objects that a decorator is called for."""
 
-    def parse(self, body: bytes) -> CompositeRequest:
+    def parse(self, body: bytes | bytearray) -> CompositeRequest:
         if self.is_decorator:
             return CompositeRequest(parent=DecoratorRequest.model_validate_json(body).object)
         return CompositeRequest.model_validate_json(body)
@@ -60,6 +63,12 @@ def _of_kind(kind: Kind, on_sync: Decide, on_finalize: Decide) -> list[Route]:
         Route(f"{prefix}/finalize", kind, finalize, f"Clean up after a deleted {kind.name}", needs_live_parent=True),
     ]
 
+
+CHECKS: dict[Kind, Callable[[Sync], tuple[object, list[Problem]]]] = {
+    kinds.RAY_CLUSTER: cluster_sync.read_cluster,
+    kinds.RAY_JOB: read_job,
+}
+"""What finds the problems of each kind's spec."""
 
 ROUTES = {
     route.path: route

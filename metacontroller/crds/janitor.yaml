@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: janitors.metaray.io
   annotations:
-    metaray.io/schema-hash: b7609b81ce26fc9d
+    helm.sh/resource-policy: keep
 spec:
   group: metaray.io
   names:

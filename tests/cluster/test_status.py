@@ -10,8 +10,14 @@ def test_a_ready_cluster_reports_its_counts_resources_and_addresses(world):
     address = world.head["status"]["podIP"]
     expected = {
         **dict.fromkeys(("desiredWorkerReplicas", "availableWorkerReplicas", "readyWorkerReplicas"), 2),
-        "minWorkerReplicas": 1, "maxWorkerReplicas": 5, "state": "ready", "observedGeneration": 1,
-        "desiredCPU": "1", "desiredMemory": "1Gi", "desiredGPU": "4", "desiredTPU": "8",
+        "minWorkerReplicas": 1,
+        "maxWorkerReplicas": 5,
+        "state": "ready",
+        "observedGeneration": 1,
+        "desiredCPU": "1",
+        "desiredMemory": "1Gi",
+        "desiredGPU": "4",
+        "desiredTPU": "8",
         "head": {
             "podName": names([world.head])[0],
             "podIP": address,

@@ -1,15 +1,13 @@
 """These tests need a cluster, Ray's image in it, and the real Metacontroller."""
 
 import os
-import secrets
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from metaray.kube import kinds
-from tests.e2e.kube import Kube, until
+from tests.e2e.kube import new_namespace, until
 from tests.manifests import ROOT
 from tools.dev import HOW_TO_GET_IT
 
@@ -62,10 +60,5 @@ def operator(running_operator):
 
 @pytest.fixture
 def kube():
-    client = Kube(f"e2e-{secrets.token_hex(4)}")
-    client.call("POST", "/api/v1/namespaces", kinds.NAMESPACE.new(client.namespace))
-    until(lambda: client.get(kinds.SERVICE_ACCOUNT, "default"), "the default ServiceAccount")
-    yield client
-    client.call("DELETE", f"/api/v1/namespaces/{client.namespace}")
-    client.call("DELETE", f"{client.path(kinds.POD)}?gracePeriodSeconds=1")  # Ray would slow the next test
-    client.http.close()
+    with new_namespace() as client:
+        yield client

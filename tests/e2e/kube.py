@@ -1,8 +1,10 @@
 """A user's view of one namespace of a real cluster."""
 
 import json
+import secrets
 import subprocess
 import time
+from contextlib import contextmanager
 
 import httpx
 
@@ -17,6 +19,19 @@ def until(check, what, seconds=180):
         assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
         time.sleep(0.2)
     return result
+
+
+@contextmanager
+def new_namespace():
+    client = Kube(f"e2e-{secrets.token_hex(4)}")
+    client.call("POST", "/api/v1/namespaces", kinds.NAMESPACE.new(client.namespace))
+    until(lambda: client.get(kinds.SERVICE_ACCOUNT, "default"), "the default ServiceAccount")
+    try:
+        yield client
+    finally:
+        client.call("DELETE", f"/api/v1/namespaces/{client.namespace}")
+        client.call("DELETE", f"{client.path(kinds.POD)}?gracePeriodSeconds=1")  # Ray would slow the next test
+        client.http.close()
 
 
 class Kube:

@@ -7,8 +7,13 @@ from tests.manifests import cluster, group, names
 PASSWORD = "two words"
 COUNTER = "import ray; ray.init(namespace='e2e')\n"
 MAKE = """
-counter = ray.remote(num_cpus=1)(type("Counter", (), {"seen": [], "add": lambda self: self.seen.append(1) or len(self.seen)}))
-ray.get(counter.options(name="counter", lifetime="detached").remote().add.remote())"""
+@ray.remote(num_cpus=1)
+class Counter:
+    count = 0
+    def add(self):
+        self.count += 1
+        return self.count
+ray.get(Counter.options(name="counter", lifetime="detached").remote().add.remote())"""
 
 
 def test_an_actor_outlives_the_head_and_redis_is_emptied_with_the_cluster(kube):

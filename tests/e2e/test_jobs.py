@@ -7,6 +7,7 @@ from tests.e2e.kube import until
 from tests.manifests import IMAGE, RAY_VERSION, ROOT, cluster, cluster_spec, group, job, template
 
 TASK = """python -c "import ray; ray.init(); print('answer', ray.get(ray.remote(lambda: 6 * 7).remote()))" """
+CLIENT = "from ray.job_submission import JobSubmissionClient; client = JobSubmissionClient(); "
 
 
 def outcome(status):
@@ -41,7 +42,7 @@ def test_text_arrives_as_typed(kube):
     status = kube.finished("job")
     assert outcome(status) == ("Complete", "SUCCEEDED", None)
     assert '[1.10]\n[10:30]\n[$(HOME) $$ é]\n[a"; exit 3; `b`]\non headgroup\n' in kube.kubectl("logs", "job/job")
-    ask = f"from ray.job_submission import JobSubmissionClient as C; print(C().get_job_info('{status['jobId']}').metadata)"
+    ask = f"{CLIENT}print(client.get_job_info('{status['jobId']}').metadata)"
     assert "{'owner': '$(HOME) `id`'}" in kube.python_in(kube.heads()[0], ask)
 
 
@@ -111,5 +112,5 @@ def test_jobs_share_a_cluster_upload_local_files_and_stop_when_deleted(kube):
     kube.wait(RAY_JOB, "long", jobStatus="RUNNING")
     kube.delete(RAY_JOB, "long")
     until(lambda: not kube.get(RAY_JOB, "long"), "the job to go", 50)
-    ask = "from ray.job_submission import JobSubmissionClient as C; print(C().get_job_status('long'))"
+    ask = f"{CLIENT}print(client.get_job_status('long'))"
     assert kube.python_in(kube.heads()[0], ask).split()[-1] == "STOPPED"

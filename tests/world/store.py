@@ -93,7 +93,7 @@ class Store:
 
     def write_status(self, obj, status):
         schema = SCHEMAS[key_of(obj)[0]]["properties"]["status"]
-        assert not list(breaches(status, schema, unknown_fields=True)), "the API server would prune or refuse this"
+        assert not list(breaches(status, schema, strict=True)), "the API server would prune or refuse this"
         self._put("status", self._defaulted({**self.objects[key_of(obj)], "status": deepcopy(status)}))
 
     def delete(self, obj):

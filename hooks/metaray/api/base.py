@@ -87,7 +87,7 @@ class Kube:
         return core_schema.no_info_after_validator_function(self._check, handler(source))
 
     def _check(self, value: Any) -> Any:
-        for path, complaint in schema.breaches(value, self.schema, unknown_fields=False) if value is not None else ():
+        for path, complaint in schema.breaches(value, self.schema, strict=False) if value is not None else ():
             raise PydanticCustomError("kubernetes_type", "{complaint}", {"complaint": complaint, "path": path})
         return value
 
@@ -129,13 +129,14 @@ Resources = Annotated[Json | None, Kube("V1ResourceRequirements")]
 Service = Annotated[Json | None, Kube("V1Service")]
 
 OWN_MANAGER = "ray.io/kuberay-operator"
+MANAGERS = (OWN_MANAGER, "kueue.x-k8s.io/multikueue")
 ManagedBy = Annotated[
     str,
     Crd(
         x_validations=[
             {
-                "rule": f"self in ['{OWN_MANAGER}', 'kueue.x-k8s.io/multikueue']",
-                "message": f"the managedBy field value must be either '{OWN_MANAGER}' or 'kueue.x-k8s.io/multikueue'",
+                "rule": f"self in {list(MANAGERS)}",
+                "message": f"the managedBy field value must be either '{OWN_MANAGER}' or '{MANAGERS[1]}'",
             },
             {"rule": "self == oldSelf", "message": "the managedBy field is immutable"},
         ]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 from pydantic import ValidationError
+from pydantic.alias_generators import to_camel
 
 from metaray.api.base import problems_of
 from metaray.cli.files import read_documents
@@ -30,12 +31,14 @@ def load(path: Path | None, environment: Mapping[str, str], flags: Json | None =
     for key, name in variables().items():
         if text := environment.get(name, "").strip():
             values[key], sources[key] = text, name
+    for name, value in without_nulls(flags or {}).items():
+        values[to_camel(name)], sources[to_camel(name)] = value, f"--{name.replace('_', '-')}"
     try:
-        return Settings.model_validate(values | without_nulls(flags or {}))
+        return Settings.model_validate(values)
     except ValidationError as error:
         problem = problems_of(error)[0]
         field = dotted(problem.path)
-        where = sources.get(str(problem.path[0])) or (f"{path}: {field}" if problem.path[0] in values else field)
+        where = sources.get(str(problem.path[0])) or f"{path}: {field}"
         raise click.ClickException(f"{where}: {problem.complaint}") from error
 
 

@@ -8,30 +8,70 @@ import click
 import uvicorn
 
 from metaray.cli import configuration
+from metaray.cli.options import cluster_options
 from metaray.readers import connection
 from metaray.readers.live import Live
 from metaray.server import logs
 from metaray.server.app import create_app
+from metaray.server.authentication import CallerToken
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, envvar="METARAY_HOST")
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535), envvar="METARAY_HOOKS_PORT")
-@click.option("--config", type=click.Path(path_type=Path), envvar="METARAY_CONFIG", help="A file of settings.")
-@click.option("--kubeconfig", help="The cluster to read. The default is the pod's own, or kubectl's.")
-@click.option("--context", help="The context of the kubeconfig to use.")
+@click.option("--config", type=_FILE, envvar="METARAY_CONFIG", help="A file of settings.")
+@click.option("--token-file", type=_FILE, envvar="METARAY_TOKEN_FILE", help="The bearer token that callers must send.")
+@click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this certificate.")
+@click.option("--tls-key", type=_FILE, help="The certificate's key.")
+@click.option("--log-level", type=click.Choice(["info", "error"]), default="info", show_default=True)
+@cluster_options
 @click.option("--offline", is_flag=True, help="Read no cluster, and take every request as true.")
+@click.option("--watch-namespace", help="The namespaces to serve, separated by commas.")
+@click.option("--batch-scheduler", help="The scheduler of all Ray pods.")
+@click.option("--feature-gates", help="Gates as Name=true,Other=false.")
+@click.option("--use-kubernetes-proxy", is_flag=True, default=None, help="Reach Ray through the API server.")
 def serve(
-    host: str, port: int, config: Path | None, kubeconfig: str | None, context: str | None, offline: bool
+    host: str,
+    port: int,
+    config: Path | None,
+    token_file: Path | None,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    log_level: str,
+    kubeconfig: str | None,
+    context: str | None,
+    offline: bool,
+    **flags: object,
 ) -> None:
     """Run the hooks."""
-    logs.configure("info")
-    settings = configuration.load(config, os.environ)
-    live = None
-    if not offline and connection.is_configured(kubeconfig):
-        live = Live(connection.connect(kubeconfig, context), settings)
-    app = create_app(settings, live)
+    logs.configure(log_level)
+    settings = configuration.load(config, os.environ, flags)
+    reads_cluster = not offline and connection.is_configured(kubeconfig)
+    if reads_cluster and host not in _LOOPBACK and not token_file:
+        raise click.UsageError(f"--token-file is required to serve a cluster on {host}")
+    live = Live(connection.connect(kubeconfig, context), settings) if reads_cluster else None
+    app = create_app(settings, live, _token(token_file) if token_file else None)
     logs.log.info("Serving on %s:%s%s", host, port, "" if live else ". No cluster is read: requests are taken as true")
     gc.freeze()
     gc.set_threshold(50_000)  # a large request makes many objects and few cycles
-    uvicorn.run(app, host=host, port=port, log_config=None, access_log=False, timeout_keep_alive=120)
+    uvicorn.run(
+        app,
+        host=host,
+        port=port,
+        ssl_certfile=tls_cert,
+        ssl_keyfile=tls_key,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        timeout_keep_alive=120,  # longer than Metacontroller keeps an idle connection
+    )
+
+
+def _token(path: Path) -> CallerToken:
+    try:
+        return CallerToken(path)
+    except (OSError, ValueError) as error:
+        raise click.BadParameter(str(error), param_hint="--token-file") from error

@@ -83,6 +83,12 @@ def planned_access(cluster: Cluster) -> Access:
     return Access([*own.env, *added], [*own.mounts, *([account] if named(added, _DELEGATED) else [])])
 
 
+def is_on_by_default(cluster: Cluster) -> bool:
+    """Whether token auth is on although the spec does not say so."""
+    options, has_own = cluster.spec.auth_options, bool(Access.of(cluster.head.pod_spec).env)
+    return not (options and options.mode) and variable(_MODE, "token") in _variables(cluster, is_users=has_own)
+
+
 def live_access(sync: Sync, cluster: Cluster, head_pod: str) -> Access:
     """The access of the running head, which may be older than the spec."""
     pod = sync.get(kinds.POD, head_pod) if head_pod else None

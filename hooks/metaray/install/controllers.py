@@ -25,6 +25,11 @@ def resource(kind: Kind) -> Json:
     return {"apiVersion": kind.api_version, "resource": kind.plural}
 
 
+def name_of(kind: Kind) -> str:
+    """The name of a kind's controller. It is part of the finalizer that objects store, so it may never change."""
+    return f"metaray-{kind.name.lower()}"
+
+
 def controllers(url: str, optional: Collection[Kind] = ()) -> list[Json]:
     """The controllers for hooks at a URL. `optional` names the kinds whose CRDs the cluster has."""
     composites = [_composite(kind, url, optional) for kind in kinds.CHILDREN]
@@ -51,7 +56,7 @@ def _composite(kind: Kind, url: str, optional: Collection[Kind]) -> Json:
         ],
         "hooks": {hook: _webhook(url, path) for hook, path in paths.items() if path in ROUTES},
     }
-    return COMPOSITE.new(f"metaray-{kind.name.lower()}", spec=spec)  # the name is in the finalizer that objects store
+    return COMPOSITE.new(name_of(kind), spec=spec)
 
 
 def _decorator(route: Route, url: str) -> Json:

@@ -9,7 +9,7 @@ from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
 from metaray.api.rayjob import RayJobSpec, RayJobStatus
 from metaray.install.schemas import schema_of
 from metaray.kube import kinds
-from metaray.kube.json import Json, digest
+from metaray.kube.json import Json
 from metaray.kube.kinds import Kind
 from metaray.kube.schema import OPEN
 
@@ -17,7 +17,6 @@ CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourc
 COMPOSITE = Kind("metacontroller.k8s.io/v1alpha1", "CompositeController", "compositecontrollers")
 DECORATOR = Kind("metacontroller.k8s.io/v1alpha1", "DecoratorController", "decoratorcontrollers")
 REVISION = Kind("metacontroller.k8s.io/v1alpha1", "ControllerRevision", "controllerrevisions")
-SCHEMA_HASH = "metaray.io/schema-hash"
 
 
 def _column(name: str, path: str, type: str = "string", *, wide: bool = False) -> Json:
@@ -59,7 +58,7 @@ class Definition:
         crd = _crd(self.kind, "Cluster" if self.kind is kinds.JANITOR else "Namespaced", versions)
         if self.kind.group == "ray.io":
             crd["spec"]["names"]["categories"] = ["all"]
-        crd["metadata"]["annotations"] = {SCHEMA_HASH: digest(self.schema)}
+        crd["metadata"]["annotations"] = {"helm.sh/resource-policy": "keep"}  # deleting it would delete every object
         return crd
 
 

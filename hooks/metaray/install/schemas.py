@@ -50,6 +50,8 @@ def _of_type(annotation: Any, markers: list[Any]) -> Json:
         return {"type": "string", "enum": list(arguments), **keywords}
     if origin is list:
         return {"type": "array", "items": _of_type(arguments[0], []), **keywords}
+    if origin is dict and arguments[1] is Any:
+        return {"type": "object", **keywords}
     if origin is dict:
         return {"type": "object", "additionalProperties": _of_type(arguments[1], []), **keywords}
     return (_SCALARS.get(annotation) or schema_of(annotation)) | keywords

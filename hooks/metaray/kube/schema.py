@@ -62,13 +62,15 @@ def schema_of(type_name: str) -> Json:
     return {"type": "object", "properties": properties, **({"required": required} if required else {})}
 
 
-def breaches(value: Any, schema: Json, *, unknown_fields: bool, path: Path = ()) -> Iterator[tuple[Path, str]]:
-    """Where and how a value departs from a schema. `unknown_fields` makes a misspelt field a breach."""
-    if problem := _own_breach(value, schema):
+def breaches(value: Any, schema: Json, *, strict: bool, path: Path = ()) -> Iterator[tuple[Path, str]]:
+    """Where and how a value departs from a schema. `strict` is as strict as kubectl, on misspelt fields too."""
+    if strict and isinstance(value, float) and schema.get("x-kubernetes-int-or-string"):
+        yield path, f'must be a whole number or text; write "{value}" in quotes'
+    elif problem := _own_breach(value, schema):
         yield path, problem
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            yield from breaches(item, schema["items"], unknown_fields=unknown_fields, path=(*path, index))
+            yield from breaches(item, schema["items"], strict=strict, path=(*path, index))
     elif isinstance(value, dict):
         properties = schema.get("properties", {})
         for key in schema.get("required", ()):
@@ -76,8 +78,8 @@ def breaches(value: Any, schema: Json, *, unknown_fields: bool, path: Path = ())
                 yield (*path, key), "is required"
         for key, item in value.items():
             if inner := properties.get(key) or schema.get("additionalProperties"):
-                yield from breaches(item, inner, unknown_fields=unknown_fields, path=(*path, key))
-            elif unknown_fields and properties:
+                yield from breaches(item, inner, strict=strict, path=(*path, key))
+            elif strict and properties:
                 yield (*path, key), "is not a known field"
 
 

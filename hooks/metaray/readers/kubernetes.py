@@ -1,17 +1,19 @@
 """GETs to the API server."""
 
+from collections.abc import AsyncIterator
 from urllib.parse import quote, urlencode
 
 import httpx
 from pydantic_core import from_json
 
 from metaray.decision.facts import Get, List
-from metaray.kube.json import Json, present
+from metaray.kube.json import Json, dig, present
 from metaray.kube.kinds import Kind
 from metaray.readers import http
 from metaray.readers.connection import Connection
 
 _LIMIT = 192 * 2**20
+_PAGE = 100
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
 
@@ -50,13 +52,23 @@ class Kubernetes:
         found = await self.read(f"{path_of(query.kind, query.namespace)}?{selectors}", accept)
         return (found or {}).get("items") or []
 
+    async def everywhere(self, kind: Kind) -> AsyncIterator[Json]:
+        """Every object of a kind, read in pages so that few are held at once."""
+        position = ""
+        while True:
+            page = await self.read(f"{path_of(kind, '')}?{urlencode({'limit': _PAGE, 'continue': position})}") or {}
+            for item in page.get("items") or []:
+                yield item
+            if not (position := dig(page, "metadata", "continue")):
+                return
+
     async def read(self, path: str, accept: str = "application/json") -> Json | None:
         """The object at a path, or None if there is none."""
         try:
             code, body = await self.raw(path, {"Accept": accept}, _LIMIT)
             found: Json | None = from_json(body) if code == 200 else None
         except (httpx.HTTPError, http.TooLarge, ValueError) as error:
-            raise Unreadable(f"GET {path}: {error or type(error).__name__}") from error
+            raise Unreadable(f"GET {path}: {str(error) or type(error).__name__}") from error
         if code not in (200, 404):
             raise Unreadable(f"GET {path}: {code} {body[:500].decode(errors='replace').strip()}", code)
         return found

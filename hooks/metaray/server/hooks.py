@@ -45,7 +45,7 @@ class Hooks:
     settings: Settings
     live: Live | None
 
-    async def call(self, route: Route, body: bytes) -> Response:
+    async def call(self, route: Route, body: bytearray) -> Response:
         is_large = len(body) > _LARGE_REQUEST
         try:
             request = await _run(lambda: route.parse(body), apart=is_large)
@@ -64,7 +64,7 @@ class Hooks:
         except NotNow as refusal:
             return json_response({"detail": str(refusal)}, 429, {"Retry-After": str(refusal.retry_after)})
         except (Unreadable, TimeoutError) as error:
-            detail = f"Kubernetes cannot be read: {error or f'no answer within {READ_SECONDS} s'}"
+            detail = f"Kubernetes cannot be read: {str(error) or f'no answer within {READ_SECONDS} s'}"
             logs.problem(route, sync.meta, detail)
             return json_response({"detail": detail}, 503)
         except Exception:

@@ -1,0 +1,42 @@
+"""The options and the output forms that follow kubectl's habits."""
+
+import json
+from collections.abc import Callable
+from typing import TypeVar
+
+import click
+
+from metaray.kube import yaml
+from metaray.kube.json import Json
+
+F = TypeVar("F", bound=Callable[..., object])
+
+namespace_option = click.option("-n", "--namespace", help="The namespace.")
+
+
+def cluster_options(command: F) -> F:
+    command = click.option("--context", help="The context of the kubeconfig to use.")(command)
+    return click.option("--kubeconfig", help="The kubeconfig file, in place of KUBECONFIG's.")(command)
+
+
+def output_option(*more: str, default: str | None = None) -> Callable[[F], F]:
+    forms = click.Choice(["json", "yaml", *more])
+    return click.option("-o", "--output", type=forms, default=default, help="The form of the output.")
+
+
+def show(value: Json, form: str) -> None:
+    click.echo(json.dumps(value, indent=2) if form == "json" else yaml.dump([value]).rstrip("\n"))
+
+
+def show_objects(objects: list[Json], form: str) -> None:
+    if form == "json":
+        show({"apiVersion": "v1", "kind": "List", "items": objects}, form)
+    elif form == "name":
+        click.echo("".join(f"{obj['kind'].lower()}/{obj['metadata']['name']}\n" for obj in objects), nl=False)
+    else:
+        click.echo(yaml.dump(objects), nl=False)
+
+
+def printable(text: str) -> str:
+    """Text from a cluster on one line, without the control characters that would steer a terminal."""
+    return " ".join("".join(character if character.isprintable() else " " for character in text).split())

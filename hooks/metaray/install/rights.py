@@ -1,0 +1,59 @@
+"""The RBAC rules of the hooks, which only read, and of Metacontroller, which gets only our kinds."""
+
+from collections.abc import Iterable
+
+from metaray.cluster import autoscaler_options
+from metaray.install import crds
+from metaray.kube import kinds
+from metaray.kube.json import Json
+from metaray.kube.kinds import Kind
+
+_WATCH = ("get", "list", "watch")
+_CHILD_KINDS = list(kinds.BY_KEY.values())
+
+
+def _rules(which: Iterable[Kind], *verbs: str, subresource: str = "") -> list[Json]:
+    by_group: dict[str, set[str]] = {}
+    for kind in which:
+        by_group.setdefault(kind.group, set()).add(kind.plural + subresource)
+    return [
+        {"apiGroups": [group], "resources": sorted(resources), "verbs": list(verbs)}
+        for group, resources in sorted(by_group.items())
+    ]
+
+
+_RAY_KINDS = [definition.kind for definition in crds.RAY]
+
+HOOKS = [
+    *_rules([*_CHILD_KINDS, *_RAY_KINDS, kinds.CONFIG_MAP, kinds.NAMESPACE], "get"),
+    *_rules([*_RAY_KINDS, kinds.POD, kinds.JOB, kinds.EVENT], "list"),
+]
+PROXY = _rules([kinds.SERVICE], "get", subresource="/proxy")
+"""What the hooks need besides, with the setting `useKubernetesProxy`."""
+
+METACONTROLLER = [
+    *_rules([crds.COMPOSITE, crds.DECORATOR, crds.CRD], *_WATCH),
+    *_rules([crds.REVISION, *_CHILD_KINDS], *_WATCH, "create", "update", "delete"),
+    *_rules(kinds.CHILDREN, *_WATCH, "update"),
+    *_rules(kinds.CHILDREN, "update", subresource="/status"),
+    *_rules(kinds.CHILDREN, "update", subresource="/finalizers"),
+    *_rules([kinds.EVENT], "create", "patch"),
+    *autoscaler_options.RULES,  # nobody may create a Role with rights that they lack
+]
+
+
+def lacking(needed: list[Json], granted: list[Json]) -> list[str]:
+    """Each right of `needed` that `granted` does not cover, as "verb resource"."""
+
+    def covers(rule: Json, **wanted: str) -> bool:
+        return not rule.get("resourceNames") and all(
+            {item, "*"} & set(rule.get(key, [])) for key, item in wanted.items()
+        )
+
+    return [
+        f"{verb} {resource}"
+        for rule in needed
+        for resource in rule["resources"]
+        for verb in rule["verbs"]
+        if not any(covers(other, apiGroups=rule["apiGroups"][0], resources=resource, verbs=verb) for other in granted)
+    ]

@@ -1,0 +1,4 @@
+resources:
+  - crds
+  - namespace.yaml
+  - metaray.yaml

@@ -1,0 +1,59 @@
+"""The chart and the plain manifests, with the hooks and Metacontroller as pods."""
+
+import subprocess
+
+import httpx
+
+from metaray.kube.kinds import RAY_CLUSTER, RAY_JOB, SERVICE
+from tests.e2e.kube import Kube, new_namespace, until
+from tests.e2e.light import light_cluster, light_group
+from tests.e2e_install.commands import CHART, METARAY, held_job, helm, release, run, uids
+from tests.manifests import names
+
+
+def make_certificate(directory):
+    key, certificate = directory / "tls.key", directory / "tls.crt"
+    subject = ("-subj", "/CN=metaray", "-addext", "subjectAltName=DNS:metaray-hooks.metaray.svc")
+    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-noenc", "-keyout", key, "-out", certificate, *subject)
+    files = (f"--from-file={key}", f"--from-file={certificate}", f"--from-file=ca.crt={certificate}")
+    subprocess.run(["kubectl", "delete", "secret", "hooks-tls", "-n", "metaray", "--ignore-not-found"], check=True)
+    run("kubectl", "create", "secret", "generic", "hooks-tls", "-n", "metaray", *files)
+
+
+def test_the_chart_installs_upgrades_during_a_job_and_uninstalls_without_loss(tmp_path):
+    helm("install", "--take-ownership", "--force-conflicts")
+    system = Kube("metaray")
+    hooks = f"http://{system.get(SERVICE, 'metaray-hooks')['spec']['clusterIP']}:8000"
+    with new_namespace() as kube:
+        kube.create(held_job("job"))
+        kube.wait(RAY_JOB, "job", jobStatus="RUNNING")
+        run(METARAY, "doctor")
+        assert httpx.post(f"{hooks}/rayjob/sync", json={}, trust_env=False).status_code == 401
+        assert (
+            'kuberay_job_deployment_status{deployment_status="Running"'
+            in httpx.get(f"{hooks}/metrics", trust_env=False).text
+        )
+        before, old_hooks = uids(kube), names(system.pods("metaray.io/component=hooks"))
+
+        stale = '[{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/deleteAfterJobFinishes"}]'
+        run("kubectl", "patch", "crd", "rayjobs.ray.io", "--type=json", "-p", stale)
+        assert "lacks spec.deleteAfterJobFinishes" in run(METARAY, "doctor", code=1)
+        make_certificate(tmp_path)
+        options = "hooks.tlsSecretName=hooks-tls,networkPolicy.enabled=true,settings.useKubernetesProxy=true"
+        helm("upgrade", "--force-conflicts", "--set", options)
+        until(lambda: set(old_hooks).isdisjoint(names(system.pods())), "the old hooks to go")
+        until(lambda: subprocess.run([METARAY, "doctor"], capture_output=True).returncode == 0, "a clean bill", 30)
+        assert (uids(kube), release(kube, "job")) == (before, 1)
+
+        kube.create(light_cluster(light_group(1)))
+        kube.wait(RAY_CLUSTER, "demo", state="ready")
+        before = uids(kube)
+        run("helm", "uninstall", "metaray", "-n", "metaray", "--wait")
+        until(lambda: not system.pods(), "the operator to go")
+        assert (uids(kube), kube.status(RAY_CLUSTER, "demo")["state"]) == (before, "ready")
+
+        for directory in ("plain/crds", "plain"):
+            run("kubectl", "apply", "--server-side", "--force-conflicts", "-k", f"{CHART}/{directory}")
+        kube.scale("demo", 2)
+        kube.wait(RAY_CLUSTER, "demo", readyWorkerReplicas=2)
+        assert before.items() <= uids(kube).items()

@@ -1,0 +1,132 @@
+"""The chart's values as a model, from which both values.yaml and its schema are generated."""
+
+# ruff: noqa: RUF012 (pydantic copies a mutable default for each instance)
+
+from typing import Annotated, Any, Literal
+
+import yaml
+
+from metaray.api.base import Crd, Model, Strings
+from metaray.install import controllers
+from metaray.install.schemas import schema_of
+from metaray.kube.json import Json
+from metaray.settings import GATES, Settings
+
+Free = dict[str, Any]
+
+
+class Image(Model):
+    repository: str
+    """The image without its tag."""
+    tag: str = ""
+    """The tag. For the hooks, empty means the chart's appVersion."""
+    pull_policy: Literal["Always", "IfNotPresent", "Never"] = "IfNotPresent"
+    """When the kubelet pulls it."""
+
+
+class Workload(Model):
+    image: Image
+    """The container's image."""
+    replicas: Annotated[int, Crd(minimum=0)]
+    """How many pods run."""
+    resources: Free
+    """The container's requests and limits. docs/performance.md says how to size them."""
+    env: list[Free] = []
+    """More variables for the container."""
+    pod_labels: Strings = {}
+    """More labels for the pods."""
+    pod_annotations: Strings = {}
+    """More annotations for the pods."""
+    pod_security_context: Free = {
+        "runAsNonRoot": True,
+        "runAsUser": 65532,
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
+    """The pods' security context. On OpenShift, set runAsUser to null."""
+    image_pull_secrets: list[Free] = []
+    """As in a pod spec."""
+    node_selector: Strings = {}
+    """As in a pod spec."""
+    tolerations: list[Free] = []
+    """As in a pod spec."""
+    affinity: Free = {}
+    """As in a pod spec."""
+    priority_class_name: str = ""
+    """As in a pod spec."""
+
+
+class Hooks(Workload):
+    log_level: Literal["info", "error"] = "info"
+    """`info` logs each decision that changes something."""
+    bind_address: str = "0.0.0.0"
+    """The address to listen on. Use `::` on an IPv6 cluster."""
+    tls_secret_name: str = ""
+    """A Secret with tls.crt, tls.key and ca.crt for metaray-hooks.<namespace>.svc. It turns on HTTPS."""
+
+
+class Metacontroller(Workload):
+    install: bool = True
+    """False uses the Metacontroller that the cluster already has, which needs the flags below."""
+    flags: Free = dict(controllers.FLAGS)
+    """Its flags, without their dashes."""
+
+
+class NetworkPolicy(Model):
+    enabled: bool = False
+    """Lets only this chart's Metacontroller reach the hooks."""
+    also_from: list[Free] = []
+    """More NetworkPolicy peers to admit, such as Prometheus or your own Metacontroller."""
+
+
+def _resources(cpu: str, memory: str, limit: str) -> Json:
+    return {"requests": {"cpu": cpu, "memory": memory}, "limits": {"memory": limit}}
+
+
+class Values(Model):
+    settings: Settings = Settings(feature_gates=GATES)
+    """The operator's settings. docs/settings.md describes them."""
+    hooks: Hooks = Hooks(image=Image(repository="metaray"), replicas=2, resources=_resources("100m", "128Mi", "1Gi"))
+    """The Deployment that decides."""
+    metacontroller: Metacontroller = Metacontroller(
+        image=Image(repository="ghcr.io/metacontroller/metacontroller", tag="v4.17.2"),
+        replicas=1,
+        resources=_resources("200m", "256Mi", "4Gi"),
+    )
+    """The Deployment that watches and applies."""
+    network_policy: NetworkPolicy = NetworkPolicy()
+    """A NetworkPolicy for the hooks."""
+    optional_kinds: list[str] = []
+    """Kinds to manage although Helm cannot see them, as with `helm template`: cert-manager.io/v1/Certificate."""
+
+
+def values_yaml(model: Model | None = None, indent: str = "") -> str:
+    """The defaults, each under its description."""
+    model = model or Values()
+    parts = []
+    for name, field in type(model).model_fields.items():
+        value = getattr(model, name)
+        if isinstance(value, Model):
+            body = f"{indent}{field.alias}:\n{values_yaml(value, indent + '  ')}"
+        else:
+            body = "".join(
+                indent + line for line in yaml.safe_dump({field.alias: value}, sort_keys=False).splitlines(True)
+            )
+        parts.append(f"{indent}# {field.description}\n{body}")
+    return ("" if indent else "\n").join(parts)
+
+
+def values_schema() -> Json:
+    schema = _closed(schema_of(Values))
+    schema["properties"]["global"] = {"type": "object"}  # Helm adds it to a chart that is used as a dependency
+    schema["properties"]["settings"]["properties"]["featureGates"]["propertyNames"] = {"enum": list(GATES)}
+    return {"$schema": "http://json-schema.org/draft-07/schema#", **schema}
+
+
+def _closed(schema: Json) -> Json:
+    """Refuses misspelt keys. Lists of Kubernetes' own types are left to the hooks to check."""
+    if schema.get("items", {}).get("type") == "object":
+        return schema | {"items": {"type": "object"}}
+    if "properties" not in schema:
+        return schema
+    properties = {key: _closed(inner) for key, inner in schema["properties"].items()}
+    return schema | {"properties": properties, "additionalProperties": False}
