@@ -1,5 +1,6 @@
 """The chart and the plain manifests, with the hooks and Metacontroller as pods."""
 
+import json
 import subprocess
 
 import httpx
@@ -35,7 +36,8 @@ def test_the_chart_installs_upgrades_during_a_job_and_uninstalls_without_loss(tm
         )
         before, old_hooks = uids(kube), names(system.pods("metaray.io/component=hooks"))
 
-        stale = '[{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/deleteAfterJobFinishes"}]'
+        field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/deleteAfterJobFinishes"
+        stale = json.dumps([{"op": "remove", "path": field}])
         run("kubectl", "patch", "crd", "rayjobs.ray.io", "--type=json", "-p", stale)
         assert "lacks spec.deleteAfterJobFinishes" in run(METARAY, "doctor", code=1)
         make_certificate(tmp_path)
