@@ -28,14 +28,23 @@ def kubectl(*arguments: str, objects: list[Json] | None = None, check: bool = Tr
     return done.stdout
 
 
+def wait_until_served(resources: set[str]) -> set[str]:
+    """All that the cluster serves. `kubectl wait` would fail on a CRD that is too new to have conditions."""
+    for _ in range(60):
+        served = set(kubectl("api-resources", "-o", "name", check=False).split())
+        if resources <= served:
+            return served
+        time.sleep(0.5)
+    sys.exit(f"the cluster does not serve {', '.join(sorted(resources - served))}")
+
+
 def install(url: str) -> None:
     present = set(kubectl("get", "crds", "-o", "jsonpath={.items[*].metadata.name}").split())
     definitions = [definition.manifest() for definition in (*crds.RAY, crds.JANITOR)]
     definitions += [crd for crd in crds.of_metacontroller() if crd["metadata"]["name"] not in present]
     kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", objects=definitions)
-    kubectl("wait", "--for=condition=Established", *(f"crd/{crd['metadata']['name']}" for crd in definitions))
+    served = wait_until_served({crd["metadata"]["name"] for crd in definitions})
     versions = kubectl("api-versions").split()
-    served = kubectl("api-resources", "-o", "name", check=False).split()
     optional = [k for k in kinds.BY_KEY.values() if k.api_version in versions and f"{k.plural}.{k.group}" in served]
     objects = [*controllers.controllers(url, optional), controllers.janitor()]
     kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", objects=objects)
