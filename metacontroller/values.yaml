@@ -39,6 +39,10 @@ settings:
   enableLoginShell: false
   # Names each head pod `<cluster>-head`.
   enableDeterministicHeadPodName: false
+  # Gives a RayService without an `upgradeStrategy` a new cluster when its cluster spec changes.
+  enableZeroDowntime: true
+  # The zone of a RayCronJob that names none. What is no IANA name means UTC.
+  timeZone: UTC
   # Makes an Ingress even where Routes exist.
   useIngressOnOpenshift: false
   # How long Ray may be silent before a running job fails.

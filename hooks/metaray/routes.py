@@ -1,11 +1,12 @@
 """Every hook: its route, its parent's kind, and the decision behind it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from metaray.api.base import Problem
 from metaray.cluster import finalize as cluster_finalize
 from metaray.cluster import sync as cluster_sync
+from metaray.cronjob import sync as cronjob
 from metaray.decision import lifecycle
 from metaray.decision.facts import Get
 from metaray.decision.lifecycle import Decide
@@ -18,6 +19,9 @@ from metaray.kube import kinds
 from metaray.kube.kinds import Kind
 from metaray.protocol.request import CompositeRequest, DecoratorRequest, Parent
 from metaray.protocol.response import Answer, NotNow
+from metaray.service import head_label
+from metaray.service import sync as service
+from metaray.service.validation import check as check_service
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,8 @@ class Route:
     summary: str
     is_decorator: bool = False
     needs_live_parent: bool = False
-    selector: tuple[tuple[str, str], ...] = ()
-    """The labels of the objects that a decorator is called for."""
+    selector: Mapping[str, str | None] = field(default_factory=dict)
+    """The labels of the objects that a decorator is called for. None stands for any value."""
 
     def parse(self, body: bytes | bytearray) -> CompositeRequest:
         if self.is_decorator:
@@ -67,6 +71,8 @@ def _of_kind(kind: Kind, on_sync: Decide, on_finalize: Decide) -> list[Route]:
 CHECKS: dict[Kind, Callable[[Sync], tuple[object, list[Problem]]]] = {
     kinds.RAY_CLUSTER: cluster_sync.read_cluster,
     kinds.RAY_JOB: read_job,
+    kinds.RAY_SERVICE: check_service,
+    kinds.RAY_CRON_JOB: cronjob.read_cronjob,
 }
 """What finds the problems of each kind's spec."""
 
@@ -77,6 +83,16 @@ ROUTES = {
         *_of_kind(kinds.RAY_JOB, job_sync.decide, job_finalize.decide),
         Route(
             "/rayjob/expire", kinds.RAY_JOB, expiry.label, "Label a RayJob that is due for deletion", is_decorator=True
+        ),
+        *_of_kind(kinds.RAY_SERVICE, service.decide, service.finalize),
+        *_of_kind(kinds.RAY_CRON_JOB, cronjob.decide, cronjob.finalize),
+        Route(
+            "/rayservice/head",
+            kinds.POD,
+            head_label.decide,
+            "Label a head whose Serve proxy answers",
+            is_decorator=True,
+            selector=head_label.SELECTOR,
         ),
         Route("/janitor/sync", kinds.JANITOR, expiry.sweep, "Delete the RayJobs that are due"),
     )

@@ -64,6 +64,10 @@ class Settings(Model):
     """Runs generated commands in a login shell."""
     enable_deterministic_head_pod_name: Annotated[bool, Env("ENABLE_DETERMINISTIC_HEAD_POD_NAME")] = False
     """Names each head pod `<cluster>-head`."""
+    enable_zero_downtime: Annotated[bool, Env("ENABLE_ZERO_DOWNTIME")] = True
+    """Gives a RayService without an `upgradeStrategy` a new cluster when its cluster spec changes."""
+    time_zone: Annotated[str, Env("TZ")] = "UTC"
+    """The zone of a RayCronJob that names none. What is no IANA name means UTC."""
     use_ingress_on_openshift: Annotated[bool, Env("USE_INGRESS_ON_OPENSHIFT")] = False
     """Makes an Ingress even where Routes exist."""
     ray_job_status_check_timeout_seconds: Annotated[Seconds, Env("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS")] = 300

@@ -127,6 +127,70 @@ controllers:
 - apiVersion: metacontroller.k8s.io/v1alpha1
   kind: CompositeController
   metadata:
+    name: metaray-rayservice
+  spec:
+    generateSelector: true
+    parentResource:
+      apiVersion: ray.io/v1
+      resource: rayservices
+      ignoreStatusChanges: true
+    childResources:
+    - apiVersion: ray.io/v1
+      resource: rayclusters
+      updateStrategy:
+        method: InPlace
+    - apiVersion: batch/v1
+      resource: jobs
+      updateStrategy:
+        method: OnDelete
+    - apiVersion: v1
+      resource: services
+      updateStrategy:
+        method: InPlace
+    - apiVersion: gateway.networking.k8s.io/v1
+      resource: gateways
+      updateStrategy:
+        method: InPlace
+    - apiVersion: gateway.networking.k8s.io/v1
+      resource: httproutes
+      updateStrategy:
+        method: InPlace
+    hooks:
+      sync:
+        webhook:
+          url: /rayservice/sync
+          timeout: 20s
+      finalize:
+        webhook:
+          url: /rayservice/finalize
+          timeout: 20s
+- apiVersion: metacontroller.k8s.io/v1alpha1
+  kind: CompositeController
+  metadata:
+    name: metaray-raycronjob
+  spec:
+    generateSelector: true
+    parentResource:
+      apiVersion: ray.io/v1
+      resource: raycronjobs
+      ignoreStatusChanges: true
+    childResources:
+    - apiVersion: ray.io/v1
+      resource: rayjobs
+      updateStrategy:
+        method: OnDelete
+    hooks:
+      sync:
+        webhook:
+          url: /raycronjob/sync
+          timeout: 20s
+      finalize:
+        webhook:
+          url: /raycronjob/finalize
+          timeout: 20s
+- apiVersion: metacontroller.k8s.io/v1alpha1
+  kind: CompositeController
+  metadata:
     name: metaray-janitor
   spec:
     generateSelector: false
@@ -157,6 +221,27 @@ controllers:
         webhook:
           url: /rayjob/expire
           timeout: 20s
+- apiVersion: metacontroller.k8s.io/v1alpha1
+  kind: DecoratorController
+  metadata:
+    name: metaray-rayservice-head
+  spec:
+    resources:
+    - apiVersion: v1
+      resource: pods
+      labelSelector:
+        matchExpressions:
+        - key: ray.io/node-type
+          operator: In
+          values:
+          - head
+        - key: ray.io/serve
+          operator: Exists
+    hooks:
+      sync:
+        webhook:
+          url: /rayservice/head
+          timeout: 20s
 - apiVersion: metaray.io/v1
   kind: Janitor
   metadata:
@@ -173,6 +258,8 @@ optionalKinds:
   scheduling.x-k8s.io/v1alpha1/podgroups: scheduling.x-k8s.io/v1alpha1/PodGroup
   scheduling.k8s.io/v1alpha2/podgroups: scheduling.k8s.io/v1alpha2/PodGroup
   scheduling.k8s.io/v1alpha2/workloads: scheduling.k8s.io/v1alpha2/Workload
+  gateway.networking.k8s.io/v1/gateways: gateway.networking.k8s.io/v1/Gateway
+  gateway.networking.k8s.io/v1/httproutes: gateway.networking.k8s.io/v1/HTTPRoute
 rules:
   hooks:
   - apiGroups:
@@ -201,6 +288,13 @@ rules:
     verbs:
     - get
   - apiGroups:
+    - gateway.networking.k8s.io
+    resources:
+    - gateways
+    - httproutes
+    verbs:
+    - get
+  - apiGroups:
     - networking.k8s.io
     resources:
     - ingresses
@@ -211,7 +305,9 @@ rules:
     - ray.io
     resources:
     - rayclusters
+    - raycronjobs
     - rayjobs
+    - rayservices
     verbs:
     - get
   - apiGroups:
@@ -260,16 +356,25 @@ rules:
     verbs:
     - list
   - apiGroups:
+    - discovery.k8s.io
+    resources:
+    - endpointslices
+    verbs:
+    - list
+  - apiGroups:
     - ray.io
     resources:
     - rayclusters
+    - raycronjobs
     - rayjobs
+    - rayservices
     verbs:
     - list
   proxy:
   - apiGroups:
     - ''
     resources:
+    - pods/proxy
     - services/proxy
     verbs:
     - get
@@ -322,6 +427,18 @@ rules:
     resources:
     - certificates
     - issuers
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - update
+    - delete
+  - apiGroups:
+    - gateway.networking.k8s.io
+    resources:
+    - gateways
+    - httproutes
     verbs:
     - get
     - list
@@ -434,7 +551,9 @@ rules:
     - ray.io
     resources:
     - rayclusters
+    - raycronjobs
     - rayjobs
+    - rayservices
     verbs:
     - get
     - list
@@ -450,7 +569,9 @@ rules:
     - ray.io
     resources:
     - rayclusters/status
+    - raycronjobs/status
     - rayjobs/status
+    - rayservices/status
     verbs:
     - update
   - apiGroups:
@@ -463,7 +584,9 @@ rules:
     - ray.io
     resources:
     - rayclusters/finalizers
+    - raycronjobs/finalizers
     - rayjobs/finalizers
+    - rayservices/finalizers
     verbs:
     - update
   - apiGroups:

@@ -7,7 +7,7 @@ import pytest
 
 from metaray.kube.kinds import RAY_CLUSTER, RAY_JOB
 from tests.e2e.kube import new_namespace, until
-from tests.e2e.light import light_cluster, light_group
+from tests.e2e.light import light_cluster
 from tests.e2e_install.commands import METARAY, held_job, helm, release, run, uids
 from tests.manifests import cluster, group
 
@@ -31,7 +31,7 @@ def test_a_busy_installation_moves_to_metaray_and_back_and_no_pod_restarts():
     with new_namespace() as kube, new_namespace() as forgotten:
         kube.create(cluster(group(), upgradeStrategy={"type": "Recreate"}, **TOKEN))
         kube.create(held_job("theirs", **TOKEN))
-        forgotten.create(light_cluster(light_group(1)))
+        forgotten.create(light_cluster())
         kube.wait(RAY_JOB, "theirs", jobStatus="RUNNING")
         kube.wait(RAY_CLUSTER, "demo", state="ready")
         forgotten.wait(RAY_CLUSTER, "demo", state="ready")
@@ -50,7 +50,7 @@ def test_a_busy_installation_moves_to_metaray_and_back_and_no_pod_restarts():
         time.sleep(5)
         assert uids(forgotten) == forgotten_before
         migrate("-n", forgotten.namespace)
-        forgotten.wait(RAY_CLUSTER, "demo", state="ready", readyWorkerReplicas=1)
+        until(lambda: "reason" not in forgotten.status(RAY_CLUSTER, "demo"), "the late takeover")
         assert uids(forgotten) == forgotten_before
         assert before.items() <= uids(kube).items()
         run(METARAY, "doctor")

@@ -82,6 +82,6 @@ def _owner_of(member: Member) -> tuple[str, str]:
     is_generated = labels.CREATED_BY in marks or labels.CLUSTER not in marks or member.meta.name == cluster[-50:]
     if cluster and is_generated and member.kind is not kinds.RAY_CLUSTER:
         return kinds.RAY_CLUSTER.name, cluster
-    if "ray.io/cronjob-name" in marks and member.kind is kinds.RAY_JOB:
-        return "RayCronJob", marks["ray.io/cronjob-name"]
+    if labels.CRON_JOB in marks and member.kind is kinds.RAY_JOB:
+        return kinds.RAY_CRON_JOB.name, marks[labels.CRON_JOB]
     return marks.get(labels.ORIGIN_KIND, ""), marks.get(labels.ORIGIN_NAME, "")

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from metaray.api.base import timestamp
+from metaray.cronjob.sync import read_cronjob
 from metaray.decision.facts import AskRay, Facts, Get, Query, RayReply
 from metaray.decision.sync import Sync
 from metaray.kube import kinds, labels
@@ -26,14 +27,24 @@ _READY_CLUSTER = {"state": "ready", "head": {"podName": "head"}}
 class _Assumed(Facts):
     """Whatever a manifest refers to exists, and Ray is up with nothing to do."""
 
-    def __init__(self, clusters: dict[str, Json]) -> None:
+    def __init__(self, clusters: dict[str, Json], jobs: Json) -> None:
         super().__init__(offline=True)
-        self._clusters = clusters
+        self._clusters, self._jobs = clusters, jobs
 
     def ask(self, query: Query) -> Any:
         if isinstance(query, Get) and query.kind is kinds.RAY_CLUSTER:
             return self._clusters.get(query.name)
-        return RayReply(404) if isinstance(query, AskRay) else super().ask(query)
+        if isinstance(query, AskRay):
+            return RayReply(200, self._serve()) if query.path.startswith("api/serve") else RayReply(404)
+        return super().ask(query)
+
+    def _serve(self) -> Json:
+        """Serve runs whatever a Job was to send it."""
+        for job in self._jobs.values():
+            config = json.loads(job["spec"]["template"]["spec"]["containers"][0]["command"][-1])["config"]
+            running = {"application": {"status": "RUNNING", "deployed_app_config": config}}
+            return {**config, "applied_config_id": config["config_id"], "applications": running}
+        return {}
 
 
 def as_parent(manifest: Json, namespace: str) -> Json:
@@ -63,11 +74,15 @@ class Rehearsal:
         if selected := parent["spec"].get("clusterSelector", {}).get(labels.CLUSTER):
             stand_in = kinds.RAY_CLUSTER.new(selected, spec=_ANY_CLUSTER, status=_READY_CLUSTER)
             self._clusters.setdefault(selected, stand_in)
-        parent["metadata"]["creationTimestamp"] = timestamp(datetime.now(UTC))
+        now = datetime.now(UTC)
+        parent["metadata"]["creationTimestamp"] = timestamp(now)
+        if parent["kind"] == kinds.RAY_CRON_JOB.name and (plan := read_cronjob(sync_of(parent, {}, self._settings))[0]):
+            now = plan.schedule.next(now.replace(microsecond=0)) or now
         observed: dict[str, Json] = {}
         planned: list[Json] = []
         for _ in range(_ROUNDS):
-            sync = sync_of(parent, observed, self._settings, _Assumed(self._clusters))
+            sync = sync_of(parent, observed, self._settings, _Assumed(self._clusters, observed.get(kinds.JOB.key, {})))
+            sync.now = now
             try:
                 answer = ROUTES[f"/{parent['kind'].lower()}/sync"].decide(sync).body
             except NotOurs:

@@ -8,7 +8,15 @@ from metaray.kube.json import dig
 from metaray.protocol.objects import Object
 from metaray.protocol.pod import Pod
 
+_UNWELL = {
+    ("ChildFailure", "True"),
+    ("ServeConfigApplied", "False"),
+    ("ApplicationsRunning", "False"),
+    ("UpgradeInProgress", "True"),
+}
 _ADVICE = {
+    "spec.serveConfigV2": "correct that field",
+    "DEPLOY_FAILED": "mend the application, and change serveConfigV2",
     "metaray migrate": "",
     "exceeded quota": "raise the quota, or ask for less",
     "is not scheduled": "add a node that fits, or ask for less",
@@ -77,7 +85,10 @@ def _finding(root: Member) -> tuple[str, str | None]:
     pods = (Pod.model_validate(member.json) for member in root.descendants() if member.kind is kinds.POD)
     if trouble := next((pod.trouble for pod in pods if pod.is_alive and pod.trouble), None):
         return trouble, None
-    summary = status.condition("Ready") or status.condition("Running") or status.condition("Scheduled")
+    for condition in status.conditions:
+        if (condition.type, condition.status) in _UNWELL:
+            return condition.message, None
+    summary = status.condition("Ready") or status.condition("Running")
     if not summary:
         return "metaray has not handled it yet", "if that lasts, run `metaray doctor`"
     is_well = summary.status == "True" and not summary.message.startswith(("Waiting", "Ray cannot"))

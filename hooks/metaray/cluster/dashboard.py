@@ -59,7 +59,7 @@ class Running:
         return auth_options.live_access(sync, self.cluster, self.status.head.pod_name)
 
 
-def ask(sync: Sync, cluster_name: str, *path: str, query: str = "") -> RayReply:
+def ask(sync: Sync, cluster_name: str, *path: str) -> RayReply:
     """GETs from a cluster's dashboard. The address and the token come from live objects, never from the request."""
     live = Running.of(sync, sync.get_object(kinds.RAY_CLUSTER, cluster_name))
     if not live or not live.status.head.pod_name or not (port := live.dashboard_port):
@@ -71,7 +71,7 @@ def ask(sync: Sync, cluster_name: str, *path: str, query: str = "") -> RayReply:
         sync.meta.namespace,
         live.cluster.head_service_name,
         port,
-        "/".join(quote(part, safe="") for part in path) + query,
+        "/".join(quote(part, safe="") for part in path),
     )
     token = access.token(sync)
     reply = sync.facts.ask(AskRay(*where, token))

@@ -5,7 +5,6 @@ from datetime import timedelta
 
 from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
 from metaray.cluster import fault_tolerance, helper_jobs
-from metaray.cluster.status import stamped
 from metaray.cluster.view import Cluster
 from metaray.decision import lifecycle, refusals
 from metaray.decision.draft import Draft
@@ -31,7 +30,7 @@ def decide(sync: Sync) -> Answer:
     status.reason = f"{waiting}. {refusal.message}" if refusal else waiting
     status.state = ""
     status.set_condition("Ready", False, "Deleting", status.reason, sync.now)
-    return draft.answer(stamped(sync, status), finalized=False)
+    return draft.answer(lifecycle.stamped(sync, status), finalized=False)
 
 
 def _clean_redis(sync: Sync, draft: Draft, cluster: Cluster) -> str | None:

@@ -6,8 +6,13 @@ from importlib.resources import files
 
 from metaray.cluster.auth_options import Access
 from metaray.cluster.view import Cluster
-from metaray.kube import containers, labels
-from metaray.kube.json import Json, pick, present
+from metaray.decision.draft import Draft
+from metaray.decision.facts import List
+from metaray.decision.sync import Sync, selector_text
+from metaray.kube import containers, kinds, labels
+from metaray.kube.json import Json, dig, json_object, pick, present
+from metaray.protocol.objects import Object
+from metaray.protocol.pod import Pod
 
 _MESH_SWITCHES = {"sidecar.istio.io/inject": ("labels", "false"), "linkerd.io/inject": ("annotations", "disabled")}
 SMALL = containers.resources(("50m", "64Mi"), ("500m", "256Mi"))
@@ -54,3 +59,44 @@ def template_beside_head(cluster: Cluster, container: Json, access: Access) -> J
 
 def tidy(template: Json) -> Json:
     return {**template, "metadata": present(**template["metadata"])}
+
+
+def small_job(name: str, marks: Json, cluster: Cluster, access: Access, command: list[str], **limits: int) -> Json:
+    container = container_like_head(cluster, "ray-helper", SMALL) | {"command": command}
+    template = template_beside_head(cluster, container, access)
+    template["metadata"]["labels"] |= marks
+    access.grant(template["spec"], container)
+    return kinds.JOB.new(name, marks | labels.CREATED_BY_OPERATOR, spec={**limits, "template": template})
+
+
+def pod_at_work(sync: Sync, draft: Draft, selector: dict[str, str]) -> str | None:
+    """Names a pod that has not ended. No event tells us when it does, since it is not our child."""
+    for pod in map(Pod.model_validate, sync.facts.ask(List(kinds.POD, sync.meta.namespace, selector_text(selector)))):
+        if pod.status.phase not in ("Succeeded", "Failed") and not pod.metadata.is_overdue(sync.now):
+            draft.wake_in(0.5)
+            return f"Waiting for pod {pod.name} to go"
+    return None
+
+
+def last_word(sync: Sync, job: Object) -> Json:
+    """What a Job's latest pod left in its termination message."""
+    selector = f"batch.kubernetes.io/controller-uid={job.metadata.uid}"
+    pods = sync.facts.ask(List(kinds.POD, sync.meta.namespace, selector))
+    ended = [
+        state
+        for pod in pods
+        if (
+            container := containers.named(
+                dig(pod, "status", "containerStatuses") or [], pod["spec"]["containers"][0]["name"]
+            )
+        )
+        and (state := dig(container, "state", "terminated"))
+    ]
+    return word_in(
+        max(ended, key=lambda state: (bool(state.get("message")), state.get("finishedAt") or ""), default={})
+    )
+
+
+def word_in(terminated: Json) -> Json:
+    text = terminated.get("message") or ""
+    return json_object(text) or ({"message": text} if text.strip("{}") else {})

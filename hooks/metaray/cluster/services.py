@@ -10,6 +10,8 @@ from metaray.decision.sync import Sync
 from metaray.kube import kinds, labels, names
 from metaray.kube.json import Json, dig, present
 
+OWN_SERVE_SERVICE = "metaray.io/serve-service"
+"""Asks a RayService's cluster for a serve Service of its own, which a route can give a weight."""
 _SERVE_ANNOTATION = "ray.io/enable-serve-service"
 _DEFAULT_PORTS = {"client": 10001, "dashboard": 8265, "gcs-server": 6379, "metrics": METRICS_PORT, "serve": 8000}
 HEADLESS = {"clusterIP": "None", "publishNotReadyAddresses": True}
@@ -92,6 +94,10 @@ def want_all(sync: Sync, draft: Draft, cluster: Cluster, live_head_labels: dict[
         draft.want(service, "a group has several hosts")
     if _wants_serve_service(cluster):
         draft.provide(_serve_service(cluster), f"{_SERVE_ANNOTATION} is set")
+    elif cluster.is_marked(OWN_SERVE_SERVICE) and serve_ports(cluster):
+        draft.want(_serve_service(cluster), "a route leads to it")
+    elif cluster.origin == "RayService":  # KubeRay makes it without an annotation
+        draft.hold(kinds.SERVICE, f"{cluster.name}-serve-svc")
     draft.drop_unwanted(kinds.SERVICE, "the spec no longer asks for it")
 
 
@@ -110,6 +116,7 @@ def _wants_serve_service(cluster: Cluster) -> bool:
 
 def _serve_service(cluster: Cluster) -> Json:
     ports = distinct_ports([{"name": name, "port": port} for name, port in serve_ports(cluster).items()])
-    spec = {**present(type=cluster.head.service_type), "selector": {labels.CLUSTER: cluster.name}, "ports": ports}
+    selector = {labels.CLUSTER: cluster.name, **({labels.SERVE: "true"} if cluster.origin == "RayService" else {})}
+    spec = {**present(type=cluster.head.service_type), "selector": selector, "ports": ports}
     marks = labels.origin("RayCluster", cluster.name) | {labels.SERVE: f"{cluster.name}-serve"}
     return kinds.SERVICE.new(f"{cluster.name}-serve-svc", marks, spec=spec)

@@ -91,14 +91,6 @@ def report_state(sync: Sync, roster: Roster, obstacle: tuple[str, str] | None, s
     status.state = state
 
 
-def stamped(sync: Sync, status: RayClusterStatus) -> Json:
-    """The status as JSON, with a new `lastUpdateTime` only if something else in it is new."""
-    status.observed_generation = sync.meta.generation
-    if status.as_json() != sync.parent.status:
-        status.last_update_time = sync.stamp
-    return status.as_json()
-
-
 def _endpoint(port: Json) -> str:
     return str(port.get("nodePort") or port.get("targetPort") or port.get("port"))
 

@@ -63,7 +63,7 @@ def decide(sync: Sync) -> Answer:
         obstacle = refusal.reason, refusal.message
     reports.report_state(sync, roster, obstacle, status)
     lifecycle.note_transitions(draft, before, status)
-    return draft.answer(reports.stamped(sync, status), recheck=refusals.retry_seconds(sync, status))
+    return draft.answer(lifecycle.stamped(sync, status), recheck=refusals.retry_seconds(sync, status))
 
 
 def _converge(sync: Sync, draft: Draft, cluster: Cluster, roster: Roster, status: RayClusterStatus) -> Obstacle | None:

@@ -61,6 +61,10 @@ class Draft:
         self.want(child, reason)
         return observed
 
+    def hold(self, kind: Kind, name: str) -> None:
+        """Keeps a child as it is, and counts it as wanted."""
+        self._wanted.setdefault((kind.key, name), None)
+
     def drop(self, kind: Kind, child: Meta, reason: str) -> None:
         if not self.drops(kind, child.name) and not child.is_terminating:
             self.changes.append(Change("Delete", kind, child.name, reason))

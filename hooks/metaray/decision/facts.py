@@ -33,13 +33,24 @@ class List:
 
 @dataclass(frozen=True)
 class AskRay:
-    """A GET to a Service or a pod of a Ray cluster."""
+    """A GET to a cluster's dashboard."""
 
     namespace: str
     service: str
     port: int
     path: str
     token: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class AskProxy:
+    """A GET to the health route of the Serve proxy in a pod."""
+
+    namespace: str
+    pod: str
+    address: str
+    port: int
+    turn: int = 0
 
 
 @dataclass(frozen=True)
@@ -50,7 +61,7 @@ class RayReply:
     error: str = ""
 
 
-Query = Get | List | AskRay
+Query = Get | List | AskRay | AskProxy
 
 
 class Unread(Exception):
@@ -73,10 +84,10 @@ class Facts:
     @overload
     def ask(self, query: List) -> list[Json]: ...
     @overload
-    def ask(self, query: AskRay) -> RayReply: ...
+    def ask(self, query: AskRay | AskProxy) -> RayReply: ...
     def ask(self, query: Query) -> Any:
         if query in self._answers:
             return self._answers[query]
         if not self.offline:
             raise Unread(query)
-        return {Get: None, List: [], AskRay: RayReply(error="no cluster is configured")}[type(query)]
+        return {Get: None, List: []}.get(type(query), RayReply(error="no cluster is configured"))

@@ -1,10 +1,14 @@
 """The start and the end of a parent's life, which are alike for every kind."""
 
 from collections.abc import Callable
+from datetime import timedelta
 
 from metaray.api.base import ParentStatus, Problem
+from metaray.api.raycluster import RayClusterStatus
+from metaray.api.rayservice import RayServiceStatus
 from metaray.decision.draft import AT_ONCE, Draft
 from metaray.decision.sync import Sync
+from metaray.kube import kinds
 from metaray.kube.json import Json
 from metaray.protocol.response import Answer, NotOurs
 
@@ -48,6 +52,21 @@ def release(sync: Sync, draft: Draft, status: Json) -> Answer:
     return draft.answer(status, finalized=True)
 
 
+def drop_children(sync: Sync, draft: Draft, reason: str, patience: timedelta | None = None) -> str | None:
+    """Drops every cluster and Job. Returns which of them is still there, unless it has outlasted our patience."""
+    waiting = None
+    for kind in (kinds.JOB, kinds.RAY_CLUSTER):
+        sync.confirm_all(kind)
+        for child in sync.children.of(kind).values():
+            draft.drop(kind, child.metadata, reason)
+            since = child.metadata.deletion_timestamp
+            limit = since + patience if since and patience else None
+            draft.wake_at(limit)
+            if not limit or limit > sync.now:
+                waiting = f"Waiting for {kind.name} {child.name} to go"
+    return waiting
+
+
 def is_being_collected(sync: Sync) -> bool:
     """Whether the garbage collector is at work on the children, during which Metacontroller applies none."""
     return any(name in ("foregroundDeletion", "orphan") for name in sync.meta.finalizers)
@@ -72,3 +91,11 @@ def note_transitions(draft: Draft, before: ParentStatus, after: ParentStatus) ->
         is_news = (old.status, old.reason) != (condition.status, condition.reason) if old else bool(condition.message)
         if is_news:
             draft.note(f"{condition.type} is {condition.status} ({condition.reason}): {condition.message}".strip(": "))
+
+
+def stamped(sync: Sync, status: RayClusterStatus | RayServiceStatus) -> Json:
+    """The status as JSON, with a new `lastUpdateTime` only if something else in it is new."""
+    status.observed_generation = sync.meta.generation
+    if status.as_json() != sync.parent.status:
+        status.last_update_time = sync.stamp
+    return status.as_json()

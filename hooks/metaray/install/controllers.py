@@ -60,5 +60,10 @@ def _composite(kind: Kind, url: str, optional: Collection[Kind]) -> Json:
 
 
 def _decorator(route: Route, url: str) -> Json:
-    spec = {"resources": [resource(route.kind)], "hooks": {"sync": _webhook(url, route.path)}}
+    demands = [
+        {"key": key, **({"operator": "In", "values": [value]} if value else {"operator": "Exists"})}
+        for key, value in route.selector.items()
+    ]
+    selector = {"labelSelector": {"matchExpressions": demands}} if demands else {}
+    spec = {"resources": [resource(route.kind) | selector], "hooks": {"sync": _webhook(url, route.path)}}
     return DECORATOR.new(f"metaray{route.path.replace('/', '-')}", spec=spec)

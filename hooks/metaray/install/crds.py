@@ -6,7 +6,9 @@ from functools import cached_property
 from metaray.api.base import Model
 from metaray.api.janitor import JanitorSpec, JanitorStatus
 from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
+from metaray.api.raycronjob import RayCronJobSpec, RayCronJobStatus
 from metaray.api.rayjob import RayJobSpec, RayJobStatus
+from metaray.api.rayservice import RayServiceSpec, RayServiceStatus
 from metaray.install.schemas import schema_of
 from metaray.kube import kinds
 from metaray.kube.json import Json
@@ -94,6 +96,30 @@ RAY = (
             _column("end time", ".status.endTime"),
             _AGE,
         ),
+    ),
+    Definition(
+        kinds.RAY_SERVICE,
+        "Ray Serve applications behind a Service, upgraded without downtime.",
+        RayServiceSpec,
+        RayServiceStatus,
+        (
+            _column("service status", ".status.serviceStatus"),
+            _column("num serve endpoints", ".status.numServeEndpoints"),
+        ),
+    ),
+    Definition(
+        kinds.RAY_CRON_JOB,
+        "RayJobs on a schedule.",
+        RayCronJobSpec,
+        RayCronJobStatus,
+        (
+            _column("schedule", ".spec.schedule"),
+            _column("timezone", ".spec.timeZone"),
+            _column("last schedule", ".status.lastScheduleTime", "date"),
+            _AGE,
+            _column("suspend", ".spec.suspend", "boolean"),
+        ),
+        has_alpha=False,
     ),
 )
 JANITOR = Definition(

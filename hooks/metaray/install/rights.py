@@ -26,9 +26,9 @@ _RAY_KINDS = [definition.kind for definition in crds.RAY]
 
 HOOKS = [
     *_rules([*_CHILD_KINDS, *_RAY_KINDS, kinds.CONFIG_MAP, kinds.NAMESPACE], "get"),
-    *_rules([*_RAY_KINDS, kinds.POD, kinds.JOB, kinds.EVENT], "list"),
+    *_rules([*_RAY_KINDS, kinds.POD, kinds.JOB, kinds.EVENT, kinds.ENDPOINT_SLICE], "list"),
 ]
-PROXY = _rules([kinds.SERVICE], "get", subresource="/proxy")
+PROXY = _rules([kinds.SERVICE, kinds.POD], "get", subresource="/proxy")
 """What the hooks need besides, with the setting `useKubernetesProxy`."""
 
 METACONTROLLER = [

@@ -48,7 +48,7 @@ def apply(run: Run) -> None:
         elif "DeleteWorkers" in due:
             _suspend_workers(run, cluster.metadata, cluster.spec)
     owner = run.sync.meta.controller
-    if "DeleteSelf" in due and owner and owner.kind not in (kinds.JANITOR.name, "RayCronJob"):
+    if "DeleteSelf" in due and owner and owner.kind not in (kinds.JANITOR.name, kinds.RAY_CRON_JOB.name):
         for job in run.sync.children.of(kinds.JOB).values():
             run.draft.drop(kinds.JOB, job.metadata, "the job has expired")
         message = f"The job is due for deletion, but only its controller, {owner.kind} {owner.name}, can delete it"

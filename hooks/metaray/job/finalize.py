@@ -7,7 +7,7 @@ from metaray.decision import lifecycle
 from metaray.decision.draft import Draft
 from metaray.decision.sync import Sync
 from metaray.job import status as reports
-from metaray.job import teardown
+from metaray.job import stop
 from metaray.job.run import Run
 from metaray.protocol.response import Answer
 
@@ -22,8 +22,8 @@ def decide(sync: Sync) -> Answer:
     if lifecycle.is_being_collected(sync):
         waiting: str | None = "Waiting for the garbage collector"
     else:
-        waiting = teardown.stop_in_ray(Run(sync, draft, spec, status), since) if spec else None
-        waiting = waiting or teardown.drop_children(sync, draft, "the job is being deleted", _PATIENCE)
+        waiting = stop.stop_in_ray(Run(sync, draft, spec, status), since) if spec else None
+        waiting = waiting or lifecycle.drop_children(sync, draft, "the job is being deleted", _PATIENCE)
     is_stuck = sync.now >= since + _LIMIT and (bool(status.pending_child) or lifecycle.is_being_collected(sync))
     if waiting and not is_stuck:
         draft.wake_at(since + _LIMIT)

@@ -1,14 +1,12 @@
 """A copy of the attempt and its outcome on a Service, so that a job whose status is lost never runs again."""
 
-import json
-
 from metaray.api.rayjob import RayJobStatus, State
 from metaray.cluster import services
 from metaray.decision import refusals
 from metaray.job import ray_cluster_spec
 from metaray.job.run import Run
 from metaray.kube import kinds, labels
-from metaray.kube.json import Json, compact, pick
+from metaray.kube.json import Json, compact, json_object, pick
 from metaray.protocol.objects import Meta
 from metaray.protocol.response import NotNow
 
@@ -85,8 +83,4 @@ def _record(status: RayJobStatus) -> Json:
 
 
 def _read(service: Meta) -> RayJobStatus:
-    try:
-        fields = json.loads(service.annotations.get(_ANNOTATION, "{}"))
-    except (ValueError, RecursionError):
-        fields = {}
-    return RayJobStatus.salvage(fields if isinstance(fields, dict) else {})
+    return RayJobStatus.salvage(json_object(service.annotations.get(_ANNOTATION, "")))

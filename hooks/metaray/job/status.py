@@ -11,11 +11,8 @@ _HAVE_OWN_MESSAGE = (State.COMPLETE, State.FAILED, State.RETRYING, State.VALIDAT
 
 
 def report(sync: Sync, draft: Draft, status: RayJobStatus, waiting: str) -> Json:
-    if refusal := refusals.track(sync, draft, status):
-        status.set_condition("ChildFailure", True, refusal.reason, refusal.message, sync.now)
+    if refusal := refusals.report(sync, draft, status):
         waiting = refusal.message
-    else:
-        status.clear_condition("ChildFailure")
     state = status.job_deployment_status
     if state not in _HAVE_OWN_MESSAGE and not status.job_status:
         status.message = waiting

@@ -1,6 +1,5 @@
 """Whether the submitter has ended, and what it left in its termination message."""
 
-import json
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -8,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from metaray.api.base import Time
 from metaray.api.rayjob import Mode
-from metaray.decision.facts import List
+from metaray.cluster import helper_jobs
 from metaray.job import submitter
 from metaray.job.run import Run
 from metaray.kube import kinds
@@ -53,15 +52,7 @@ def of(run: Run) -> End | None:
 def last_word(run: Run, end: End) -> Json:
     if end.last_word is not None or not (job := observed_job(run)):
         return end.last_word or {}
-    selector = f"batch.kubernetes.io/controller-uid={job.metadata.uid}"
-    pods = run.sync.facts.ask(List(kinds.POD, run.sync.meta.namespace, selector))
-    ended = [
-        state
-        for pod in pods
-        if (container := named(dig(pod, "status", "containerStatuses") or [], pod["spec"]["containers"][0]["name"]))
-        and (state := dig(container, "state", "terminated"))
-    ]
-    return _word(max(ended, key=lambda state: (bool(state.get("message")), state.get("finishedAt") or ""), default={}))
+    return helper_jobs.last_word(run.sync, job)
 
 
 def _of_sidecar(run: Run) -> End | None:
@@ -73,16 +64,7 @@ def _of_sidecar(run: Run) -> End | None:
     if not state:
         return None
     cause = f"The head's container {submitter.CONTAINER} exited with {state.get('exitCode')}"
-    return End(bool(state.get("exitCode")), _time(run, state.get("finishedAt")), cause, _word(state))
-
-
-def _word(terminated: Json) -> Json:
-    text = terminated.get("message") or ""
-    try:
-        word = json.loads(text)
-    except (ValueError, RecursionError):
-        word = None
-    return word if isinstance(word, dict) else {"message": text}
+    return End(bool(state.get("exitCode")), _time(run, state.get("finishedAt")), cause, helper_jobs.word_in(state))
 
 
 def _time(run: Run, text: object) -> datetime:

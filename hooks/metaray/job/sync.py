@@ -4,10 +4,11 @@ from datetime import datetime
 
 from metaray.api.base import timestamp
 from metaray.api.rayjob import Mode, RayJobStatus, State
+from metaray.cluster import helper_jobs
 from metaray.decision import lifecycle, refusals
 from metaray.decision.draft import Draft
 from metaray.decision.sync import Sync
-from metaray.job import deletion_strategy, ray_cluster_spec, record, running, starting, teardown
+from metaray.job import deletion_strategy, ray_cluster_spec, record, running, starting
 from metaray.job import status as reports
 from metaray.job.run import Run
 from metaray.job.validation import read_job
@@ -113,9 +114,9 @@ def _is_past(run: Run, deadline: datetime | None) -> bool:
 def _tear_down(run: Run) -> None:
     """Runs to its end whatever `suspend` now says. The next attempt never overlaps this one."""
     is_retry, cluster = run.state == State.RETRYING, run.status.ray_cluster_name
-    waiting = teardown.drop_children(run.sync, run.draft, f"the job is {run.state.lower()}")
+    waiting = lifecycle.drop_children(run.sync, run.draft, f"the job is {run.state.lower()}")
     if cluster and not run.spec.cluster_selector:
-        waiting = waiting or teardown.remaining_pod(run, {labels.CLUSTER: cluster})
+        waiting = waiting or helper_jobs.pod_at_work(run.sync, run.draft, {labels.CLUSTER: cluster})
     if waiting:
         run.waiting = waiting
         return

@@ -34,6 +34,15 @@ def pick(source: Json, *keys: str) -> Json:
     return {key: source[key] for key in keys if key in source}
 
 
+def json_object(text: str) -> Json:
+    """The object in a text that anyone may have edited, or an empty one."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
 def compact(value: Any) -> str:
     return json.dumps(value, sort_keys=True, separators=(",", ":"))
 

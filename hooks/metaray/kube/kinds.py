@@ -31,6 +31,8 @@ class Kind:
 
 RAY_CLUSTER = Kind("ray.io/v1", "RayCluster", "rayclusters", in_place=True)
 RAY_JOB = Kind("ray.io/v1", "RayJob", "rayjobs")
+RAY_SERVICE = Kind("ray.io/v1", "RayService", "rayservices")
+RAY_CRON_JOB = Kind("ray.io/v1", "RayCronJob", "raycronjobs")
 JANITOR = Kind("metaray.io/v1", "Janitor", "janitors")
 
 POD = Kind("v1", "Pod", "pods")
@@ -51,7 +53,10 @@ VOLCANO_POD_GROUP = Kind("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups
 PLUGINS_POD_GROUP = Kind("scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups", in_place=True, optional=True)
 NATIVE_POD_GROUP = Kind("scheduling.k8s.io/v1alpha2", "PodGroup", "podgroups", optional=True)
 WORKLOAD = Kind("scheduling.k8s.io/v1alpha2", "Workload", "workloads", optional=True)
+GATEWAY = Kind("gateway.networking.k8s.io/v1", "Gateway", "gateways", in_place=True, optional=True)
+HTTP_ROUTE = Kind("gateway.networking.k8s.io/v1", "HTTPRoute", "httproutes", in_place=True, optional=True)
 
+ENDPOINT_SLICE = Kind("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 EVENT = Kind("v1", "Event", "events")
 NAMESPACE = Kind("v1", "Namespace", "namespaces")
@@ -62,6 +67,8 @@ CHILDREN: dict[Kind, tuple[Kind, ...]] = {
         *(ROUTE, ISSUER, CERTIFICATE, VOLCANO_POD_GROUP, PLUGINS_POD_GROUP, NATIVE_POD_GROUP, WORKLOAD),
     ),
     RAY_JOB: (RAY_CLUSTER, JOB, SERVICE, VOLCANO_POD_GROUP),
+    RAY_SERVICE: (RAY_CLUSTER, JOB, SERVICE, GATEWAY, HTTP_ROUTE),
+    RAY_CRON_JOB: (RAY_JOB,),
     JANITOR: (RAY_JOB,),
 }
 """Each parent kind, with the kinds of its children."""

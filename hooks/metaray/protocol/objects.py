@@ -1,6 +1,5 @@
 """Narrow views of the objects in a request. They hold only what decisions read, so that large requests parse fast."""
 
-import json
 from datetime import datetime, timedelta
 from typing import Annotated, Any
 
@@ -8,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from metaray.api.base import Model, Strings, Time
 from metaray.kube import labels
-from metaray.kube.json import Json
+from metaray.kube.json import Json, json_object
 
 _OVERDUE_AFTER = timedelta(seconds=5)
 
@@ -58,11 +57,10 @@ class Meta(Model):
     @property
     def last_applied(self) -> Json | None:
         """What a hook last asked this child to be."""
-        try:
-            applied = json.loads(self.annotations.get(labels.LAST_APPLIED, ""))
-        except (ValueError, RecursionError):
-            return None
-        return applied if isinstance(applied, dict) and isinstance(applied.get("metadata"), dict) else None
+        applied = json_object(self.annotations.get(labels.LAST_APPLIED, ""))
+        metadata = applied.get("metadata")
+        is_whole = isinstance(metadata, dict) and metadata.get("name") == self.name and "kind" in applied
+        return applied if is_whole else None
 
 
 class Object(Model):

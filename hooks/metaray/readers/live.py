@@ -1,6 +1,6 @@
 """Answers to the questions of decisions."""
 
-from metaray.decision.facts import Get, List, Query, RayReply
+from metaray.decision.facts import AskProxy, Get, List, Query, RayReply
 from metaray.kube.json import Json
 from metaray.readers.connection import Connection
 from metaray.readers.kubernetes import Kubernetes
@@ -18,6 +18,8 @@ class Live:
             return await self.kubernetes.get(query)
         if isinstance(query, List):
             return await self.kubernetes.list(query)
+        if isinstance(query, AskProxy):
+            return await self._ray.ask_proxy(query)
         return await self._ray.ask(query)
 
     async def close(self) -> None:

@@ -1,11 +1,12 @@
 """GETs to Ray. Whatever goes wrong becomes a reply that says so: a broken Ray is a fact, not an error of ours."""
 
 import asyncio
+from ipaddress import ip_address
 
 import httpx
 from pydantic_core import from_json
 
-from metaray.decision.facts import AskRay, RayReply
+from metaray.decision.facts import AskProxy, AskRay, RayReply
 from metaray.kube import kinds, names
 from metaray.readers import http
 from metaray.readers.kubernetes import Kubernetes, path_of
@@ -44,6 +45,17 @@ class Ray:
         except ValueError:
             parsed = None
         return RayReply(200, parsed) if isinstance(parsed, dict) else RayReply(error="its answer is not a JSON object")
+
+    async def ask_proxy(self, query: AskProxy) -> RayReply:
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                if self._settings.use_kubernetes_proxy:
+                    pod = f"{path_of(kinds.POD, query.namespace, query.pod)}:{query.port}"
+                    return RayReply((await self._kubernetes.raw(f"{pod}/proxy/-/healthz", {}, _LIMIT))[0])
+                url = httpx.URL(scheme="http", host=str(ip_address(query.address)), port=query.port, path="/-/healthz")
+                return RayReply((await http.get(self._client, str(url), {}, _LIMIT))[0])
+        except (TimeoutError, ValueError, http.TooLarge, httpx.HTTPError):
+            return RayReply(error="no answer")
 
     async def _get(self, query: AskRay) -> tuple[int, bytes]:
         # The API server keeps `Authorization` for itself, so Ray takes the token under a second name too.

@@ -13,9 +13,12 @@ _CLUSTER = {
     "headGroupSpec": {"template": _POD},
     "workerGroupSpecs": [{"groupName": "small", "replicas": 1, "template": _POD}],
 }
+_JOB = {"entrypoint": "python -c 'print(42)'", "rayClusterSpec": _CLUSTER}
 _SPECS: dict[kinds.Kind, Json] = {
     kinds.RAY_CLUSTER: _CLUSTER,
-    kinds.RAY_JOB: {"entrypoint": "python -c 'print(42)'", "rayClusterSpec": _CLUSTER},
+    kinds.RAY_JOB: _JOB,
+    kinds.RAY_SERVICE: {"serveConfigV2": "applications: [{import_path: 'app:main'}]", "rayClusterConfig": _CLUSTER},
+    kinds.RAY_CRON_JOB: {"schedule": "@hourly", "jobTemplate": _JOB},
     kinds.JANITOR: {"selector": {}},
     kinds.POD: _POD["spec"],
 }

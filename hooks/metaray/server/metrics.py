@@ -29,6 +29,9 @@ _HELP = {
     "kuberay_job_info": "A RayJob",
     "kuberay_job_deployment_status": "The state of a RayJob",
     "kuberay_job_execution_duration_seconds": "From the start of a RayJob's last attempt to its end",
+    "kuberay_service_info": "A RayService",
+    "kuberay_service_condition_ready": "Whether a RayService has pods that answer",
+    "kuberay_service_condition_upgrade_in_progress": "Whether a RayService is moving to a new cluster",
 }
 
 
@@ -58,7 +61,13 @@ def _of_job(job: Object) -> Iterator[Sample]:
         )
 
 
-_SAMPLERS = {kinds.RAY_CLUSTER: _of_cluster, kinds.RAY_JOB: _of_job}
+def _of_service(service: Object) -> Iterator[Sample]:
+    yield "kuberay_service_info", {}, 1
+    for name, type in (("ready", "Ready"), ("upgrade_in_progress", "UpgradeInProgress")):
+        yield f"kuberay_service_condition_{name}", {"condition": str(bool(service.true_condition(type))).lower()}, 1
+
+
+_SAMPLERS = {kinds.RAY_CLUSTER: _of_cluster, kinds.RAY_JOB: _of_job, kinds.RAY_SERVICE: _of_service}
 
 
 class Metrics(Collector):

@@ -1,0 +1,37 @@
+"""RayCronJob: RayJobs on a schedule."""
+
+from typing import Annotated, Literal
+
+from metaray.api.base import Crd, Int32, Kube, Model, ParentStatus, Time
+from metaray.api.rayjob import RayJobSpec
+from metaray.kube.json import Json
+
+Count = Annotated[Int32 | None, Crd(minimum=0)]
+
+
+class RayCronJobSpec(Model):
+    schedule: str
+    """Five cron fields, a descriptor such as `@daily`, or an interval such as `@every 90m`."""
+    job_template: RayJobSpec
+    """The spec of each RayJob."""
+    time_zone: str | None = None
+    """The schedule's zone, by its IANA name. The default is the operator's."""
+    suspend: bool = False
+    """Starts no more jobs. Those that exist run on."""
+    concurrency_policy: Literal["Allow", "Forbid", "Replace"] | None = None
+    """Whether a job starts beside one that still runs, waits for it, or replaces it. The default is `Allow`."""
+    starting_deadline_seconds: Count = None
+    """How late a job may start. A tick that is later than this is skipped."""
+    successful_jobs_history_limit: Count = None
+    """How many complete jobs are kept. Unset, all are."""
+    failed_jobs_history_limit: Count = None
+    """How many failed jobs are kept. Unset, all are."""
+
+
+class RayCronJobStatus(ParentStatus):
+    last_schedule_time: Time | None = None
+    """The latest tick that got its job."""
+    last_successful_time: Time | None = None
+    """When a job last succeeded."""
+    active: Annotated[list[Json], Kube("List[V1ObjectReference]")] = []
+    """The jobs that have not finished."""

@@ -1,0 +1,97 @@
+"""RayService: Ray Serve applications behind a Service, upgraded without downtime."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from metaray.api.base import Crd, Int32, ManagedBy, Model, ParentStatus, Service, Stored, Time
+from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
+
+
+class ClusterUpgradeOptions(Model):
+    gateway_class_name: str
+    """The class of the Gateway that splits the traffic."""
+    step_size_percent: Int32
+    """The share of the traffic that moves in one step."""
+    interval_seconds: Int32
+    """The time between two steps."""
+    max_surge_percent: Annotated[Int32, Stored] = 100
+    """How far the two clusters' capacities together may exceed 100."""
+
+
+class ServiceUpgradeStrategy(Model):
+    type: str = ""
+    """`NewCluster`, `NewClusterWithIncrementalUpgrade` or `None`. The default is `NewCluster`."""
+    cluster_upgrade_options: ClusterUpgradeOptions | None = None
+    """The pace of an incremental upgrade."""
+
+
+class RayServiceSpec(Model):
+    ray_cluster_config: RayClusterSpec
+    """The cluster that serves. A change to more than its scaling bounds and tolerations starts a new one."""
+    serve_config_v2: str = Field("", alias="serveConfigV2")
+    """Serve's config for several applications, as YAML. A change is applied in place."""
+    upgrade_strategy: ServiceUpgradeStrategy = ServiceUpgradeStrategy()
+    """How traffic moves to a new cluster."""
+    serve_service: Service = None
+    """A Service to build the serve Service on. Its selector is replaced."""
+    exclude_head_pod_from_serve_svc: bool = False
+    """Sends no traffic to the head."""
+    ray_cluster_deletion_delay_seconds: Annotated[Int32 | None, Crd(minimum=0)] = None
+    """How long a cluster lives on after traffic has left it. The default is 60."""
+    suspend: bool = False
+    """Deletes every child and holds the service."""
+    managed_by: ManagedBy = ""
+    """The controller in charge. With `kueue.x-k8s.io/multikueue`, metaray leaves the service alone."""
+    service_unhealthy_second_threshold: Int32 | None = None
+    """Deprecated, and without effect."""
+    deployment_unhealthy_second_threshold: Int32 | None = None
+    """Deprecated, and without effect."""
+
+
+class DeploymentStatus(Model):
+    status: str = ""
+    """Serve's status for the deployment."""
+    message: str = ""
+    """Serve's message for the deployment."""
+
+
+class ApplicationStatus(Model):
+    status: str = ""
+    """Serve's status for the application."""
+    message: str = ""
+    """Serve's message for the application."""
+    serve_deployment_statuses: dict[str, DeploymentStatus] = {}
+    """The application's deployments by name."""
+
+
+class ServingStatus(Model):
+    ray_cluster_name: str = ""
+    """The cluster."""
+    ray_cluster_status: RayClusterStatus = RayClusterStatus()
+    """The cluster's status."""
+    application_statuses: dict[str, ApplicationStatus] = {}
+    """The cluster's applications by name."""
+    target_capacity: Int32 | None = None
+    """The share of its replicas that Serve runs, with incremental upgrades."""
+    traffic_routed_percent: Int32 | None = None
+    """The cluster's share of the traffic, with incremental upgrades."""
+    last_traffic_migrated_time: Time | None = None
+    """When that share last changed."""
+
+
+class RayServiceStatus(ParentStatus):
+    service_status: str = ""
+    """`Running` while the condition `Ready` holds."""
+    num_serve_endpoints: Int32 = 0
+    """The ready pods behind the serve Service."""
+    active_service_status: ServingStatus = ServingStatus()
+    """The cluster that serves."""
+    pending_service_status: ServingStatus = ServingStatus()
+    """The cluster that is being prepared."""
+    cluster_serial: Int32 = 0
+    """How many clusters have been begun. Their names follow from it."""
+    retired_clusters: Annotated[dict[str, Time], Crd(x_map_type="atomic")] = {}
+    """Since when each earlier cluster has had no traffic."""
+    last_update_time: Time | None = None
+    """When this status last changed."""

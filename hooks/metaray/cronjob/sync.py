@@ -1,0 +1,166 @@
+"""The hooks of a RayCronJob."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from metaray.api.base import Problem, timestamp
+from metaray.api.raycronjob import RayCronJobSpec, RayCronJobStatus
+from metaray.api.rayjob import RayJobStatus, State
+from metaray.cluster.validation import name_problems
+from metaray.cronjob.schedule import Schedule, zone
+from metaray.decision import lifecycle, refusals
+from metaray.decision.draft import AT_ONCE, Draft
+from metaray.decision.sync import Sync
+from metaray.job import expiry
+from metaray.job.validation import spec_problems
+from metaray.kube import kinds, labels
+from metaray.kube.json import without_nulls
+from metaray.protocol.objects import Object
+from metaray.protocol.response import Answer, NotOurs
+
+LONGEST_NAME = 36
+_TICK = "ray.io/cronjob-scheduled-timestamp"
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: RayCronJobSpec
+    schedule: Schedule
+
+
+@dataclass(frozen=True)
+class Child:
+    job: Object
+    status: RayJobStatus
+    tick: datetime | None
+
+    @classmethod
+    def of(cls, job: Object) -> "Child":
+        tick = RayCronJobStatus.salvage({"lastScheduleTime": job.metadata.annotations.get(_TICK)}).last_schedule_time
+        return cls(job, RayJobStatus.salvage(job.status), tick)
+
+    @property
+    def has_failed(self) -> bool:
+        return self.status.job_deployment_status in (State.FAILED, State.VALIDATION_FAILED)
+
+    @property
+    def is_active(self) -> bool:
+        return not self.has_failed and not self.status.is_finished and not self.job.metadata.is_terminating
+
+
+def read_cronjob(sync: Sync) -> tuple[Plan | None, list[Problem]]:
+    spec, problems = sync.spec(RayCronJobSpec)
+    problems += name_problems(sync.meta.name, LONGEST_NAME)
+    if not spec:
+        return None, problems
+    problems += spec_problems(sync, spec.job_template, "spec", "jobTemplate")
+    own_zone = zone(spec.time_zone) if spec.time_zone is not None else zone(sync.settings.time_zone) or ZoneInfo("UTC")
+    if not own_zone:
+        problems.append(Problem(("spec", "timeZone"), "must be an IANA time zone, such as Europe/Paris"))
+    try:
+        schedule = Schedule.parse(spec.schedule, own_zone or ZoneInfo("UTC"))
+    except ValueError as error:
+        return None, [Problem(("spec", "schedule"), str(error)), *problems]
+    return None if problems else Plan(spec, schedule), problems
+
+
+def decide(sync: Sync) -> Answer:
+    if not sync.settings.gate("RayCronJob"):
+        raise NotOurs("the feature gate RayCronJob is off")
+    before = RayCronJobStatus.salvage(sync.parent.status)
+    status, draft = before.model_copy(), Draft(sync)
+    children = [Child.of(job) for _, job in sorted(sync.children.of(kinds.RAY_JOB).items())]
+    _report_jobs(sync, children, status)
+    plan, problems = read_cronjob(sync)
+    if plan:
+        _forget_old(sync, draft, plan.spec, children, before.last_schedule_time)
+        is_ready, reason, message = _start_due(sync, draft, plan, children, status, before.last_schedule_time)
+    else:
+        is_ready, reason, message = False, "ValidationFailed", f"No job starts. {lifecycle.sentence(problems)}"
+    if refusal := refusals.track(sync, draft, status):
+        is_ready, reason, message = False, refusal.reason, refusal.message
+    lifecycle.report_problems(sync, status, problems)
+    status.set_condition("Ready", is_ready, reason, message, sync.now)
+    lifecycle.note_transitions(draft, before, status)
+    status.observed_generation = sync.meta.generation
+    return draft.answer(status.as_json(), recheck=refusals.retry_seconds(sync, status))
+
+
+def finalize(sync: Sync) -> Answer:
+    return lifecycle.release(sync, Draft(sync), sync.parent.status)
+
+
+def _report_jobs(sync: Sync, children: list[Child], status: RayCronJobStatus) -> None:
+    """A tick counts as done only once its job is seen, so one whose creation is refused is tried again."""
+    ticks = [status.last_schedule_time, *(child.tick for child in children if child.tick and child.tick <= sync.now)]
+    ends = [status.last_successful_time, *(child.status.end_time for child in children if child.status.succeeded)]
+    status.last_schedule_time = max(filter(None, ticks), default=None)
+    status.last_successful_time = max(filter(None, ends), default=None)
+    kind = {"apiVersion": kinds.RAY_JOB.api_version, "kind": kinds.RAY_JOB.name, "namespace": sync.meta.namespace}
+    status.active = [{**kind, "name": c.job.name, "uid": c.job.metadata.uid} for c in children if c.is_active]
+
+
+def _forget_old(
+    sync: Sync, draft: Draft, spec: RayCronJobSpec, children: list[Child], recorded: datetime | None
+) -> None:
+    finished = [child for child in children if not child.is_active and not child.job.metadata.is_terminating]
+    finished.sort(key=lambda child: child.tick or datetime.min.replace(tzinfo=UTC), reverse=True)
+    for has_failed, limit in ((False, spec.successful_jobs_history_limit), (True, spec.failed_jobs_history_limit)):
+        for rank, child in enumerate(child for child in finished if child.has_failed == has_failed):
+            expires = expiry.expires_at(sync, child.job)
+            draft.wake_at(expires)
+            if limit is not None and rank >= limit:
+                _drop(draft, child, recorded, f"the history keeps {limit} such jobs")
+            elif expires and expires <= sync.now and _has_expired_live(sync, child):
+                _drop(draft, child, recorded, f"it expired at {timestamp(expires)}")
+
+
+def _has_expired_live(sync: Sync, child: Child) -> bool:
+    expires = expiry.expires_at(sync, sync.get_object(kinds.RAY_JOB, child.job.name) or child.job)
+    return bool(expires and expires <= sync.now)
+
+
+def _drop(draft: Draft, child: Child, recorded: datetime | None, reason: str) -> bool:
+    """A job is the only proof that its tick ran, until the stored status covers that tick."""
+    is_covered = not child.tick or bool(recorded and child.tick <= recorded)
+    if is_covered:
+        draft.drop(kinds.RAY_JOB, child.job.metadata, reason)
+    else:
+        draft.wake_in(AT_ONCE)
+    return is_covered
+
+
+def _start_due(
+    sync: Sync, draft: Draft, plan: Plan, children: list[Child], status: RayCronJobStatus, recorded: datetime | None
+) -> tuple[bool, str, str]:
+    """Asks for the job of the latest tick that is due. Returns the condition `Ready`."""
+    spec, last = plan.spec, status.last_schedule_time or sync.meta.creation_timestamp or sync.stamp
+    if spec.suspend:
+        return False, "Suspended", "The schedule is suspended"
+    tick = plan.schedule.latest(last, sync.now) if last < sync.now else None
+    upcoming = plan.schedule.next(tick or last)
+    draft.wake_at(upcoming)
+    outlook = f"The next job starts at {timestamp(upcoming)}" if upcoming else "The schedule has no further tick"
+    if not tick:
+        return bool(upcoming), "Scheduled", outlook
+    if spec.starting_deadline_seconds is not None:
+        deadline = tick + timedelta(seconds=spec.starting_deadline_seconds + 1)
+        if sync.now >= deadline:
+            return True, "MissedDeadline", f"The tick of {timestamp(tick)} missed startingDeadlineSeconds. {outlook}"
+        draft.wake_at(deadline)
+    name = f"{sync.meta.name}-{int(tick.timestamp()) // 60}"
+    sync.confirm_all(kinds.RAY_JOB)
+    if existing := sync.children.get(kinds.RAY_JOB, name) or sync.get_object(kinds.RAY_JOB, name):
+        status.last_schedule_time = tick
+        return True, "Scheduled", f"RayJob {existing.name} exists already. {outlook}"
+    active = [child for child in children if child.is_active]
+    if active and spec.concurrency_policy == "Forbid":
+        return True, "WaitingForJob", f"Waiting for RayJob {active[0].job.name} to finish, as concurrencyPolicy demands"
+    replaced = active if spec.concurrency_policy == "Replace" else []
+    dropped = [_drop(draft, child, recorded, "concurrencyPolicy is Replace") for child in replaced]
+    if all(dropped):
+        template = without_nulls(sync.parent.spec["jobTemplate"])
+        job = kinds.RAY_JOB.new(name, {labels.CRON_JOB: sync.meta.name}, {_TICK: timestamp(tick)}, spec=template)
+        draft.want(job, f"the tick of {timestamp(tick)} is due")
+    return True, "Scheduled", outlook

@@ -1,0 +1,103 @@
+"""`rayClusterConfig`: which cluster a spec calls for, and what of a change reaches a running one."""
+
+from copy import deepcopy
+
+from metaray.api.raycluster import RayClusterSpec
+from metaray.api.rayservice import ServingStatus
+from metaray.cluster import drift, services
+from metaray.cluster.dashboard import Running
+from metaray.kube import kinds, labels, names
+from metaray.kube.json import Json, dig, digest, without_nulls
+from metaray.protocol.objects import mappings
+from metaray.service.rollout import Rollout
+
+_HASH = "ray.io/hash-without-replicas-and-workers-to-delete"
+_GROUP_COUNT = "ray.io/num-worker-groups"
+_TUNING = "metaray.io/tuning-hash"
+
+
+def is_foreign(cluster: Running) -> bool:
+    """Whether its hash is another operator's, which we cannot compare."""
+    return cluster.cluster.meta.annotations.get(drift.OPERATOR_VERSION) != drift.OUR_VERSION
+
+
+def fits(rollout: Rollout, cluster: Running) -> bool:
+    """Whether the spec is the one that a cluster was made from, or that with more worker groups at the end."""
+    stamps, spec = cluster.cluster.meta.annotations, rollout.spec.ray_cluster_config
+    count = stamps.get(_GROUP_COUNT, "")
+    groups = spec.worker_group_specs[: int(count)] if count.isascii() and count.isdigit() else []
+    return stamps.get(_HASH) == drift.spec_hash(spec.model_copy(update={"worker_group_specs": groups}))
+
+
+def begin(rollout: Rollout) -> None:
+    status = rollout.status
+    status.cluster_serial += 1
+    name = f"{rollout.name}-{names.suffix(f'{rollout.sync.meta.uid}/cluster', status.cluster_serial)}"
+    status.pending_service_status = ServingStatus(ray_cluster_name=name)
+
+
+def create(rollout: Rollout) -> None:
+    spec, parent = without_nulls(rollout.sync.parent.spec["rayClusterConfig"]), rollout.sync.meta
+    if rollout.incremental and rollout.active.ray_cluster_name:  # the autoscaler adds workers as its capacity grows
+        for group in spec.get("workerGroupSpecs", []):
+            group["replicas"] = 0
+    marks = (
+        labels.inheritable(parent.labels) | rollout.child_labels | {labels.SERIAL: str(rollout.status.cluster_serial)}
+    )
+    annotations = labels.inheritable(parent.annotations) | _stamps(rollout)
+    child = kinds.RAY_CLUSTER.new(rollout.pending.ray_cluster_name, marks, annotations, spec=spec)
+    rollout.draft.want(
+        child, "the spec has changed" if rollout.active.ray_cluster_name else "the service has no cluster"
+    )
+
+
+def update(rollout: Rollout, cluster: Running) -> None:
+    """Edits the cluster's own spec, so the autoscaler's `replicas` and edits by hand stay as they are."""
+    child = rollout.sync.children.of(kinds.RAY_CLUSTER)[cluster.name]
+    old, stamps = child.metadata.annotations, _stamps(rollout)
+    is_current = is_foreign(cluster) or fits(rollout, cluster)
+    if not is_current:
+        stamps = {key: value for key, value in stamps.items() if key not in (_HASH, _GROUP_COUNT)}
+    if stamps.items() <= old.items():
+        return
+    spec, config = deepcopy(child.spec), without_nulls(rollout.sync.parent.spec["rayClusterConfig"])
+    if old.get(_TUNING, stamps[_TUNING]) != stamps[_TUNING]:
+        _tune(spec, rollout.spec.ray_cluster_config)
+    known = [group.get("groupName") for group in mappings(spec.get("workerGroupSpecs"))]
+    if added := [
+        group for group in config.get("workerGroupSpecs", []) if is_current and group["groupName"] not in known
+    ]:
+        spec["workerGroupSpecs"] = [*spec.get("workerGroupSpecs", []), *added]
+    applied = child.metadata.last_applied or kinds.RAY_CLUSTER.new(cluster.name)
+    applied["metadata"]["annotations"] = applied["metadata"].get("annotations", {}) | stamps
+    rollout.draft.want({**applied, "spec": spec}, "the change needs no new cluster")
+
+
+def _stamps(rollout: Rollout) -> dict[str, str]:
+    spec = rollout.spec.ray_cluster_config
+    return {
+        _HASH: drift.spec_hash(spec),
+        _GROUP_COUNT: str(len(spec.worker_group_specs)),
+        _TUNING: digest(_tuning(spec)),
+        drift.OPERATOR_VERSION: drift.OUR_VERSION,
+        **({services.OWN_SERVE_SERVICE: "true"} if rollout.incremental else {}),
+    }
+
+
+def _tuning(spec: RayClusterSpec) -> Json:
+    """What may change on a running cluster, by group. The head is under the empty name."""
+    bounds = {g.name: {"minReplicas": g.min_replicas, "maxReplicas": g.max_replicas} for g in spec.worker_group_specs}
+    return {
+        (name := "" if group.is_head else group.name): (bounds.get(name, {}), group.pod_spec.get("tolerations", []))
+        for group in spec.groups
+    }
+
+
+def _tune(live: Json, spec: RayClusterSpec) -> None:
+    tuning = _tuning(spec)
+    for group in (live["headGroupSpec"], *mappings(live.get("workerGroupSpecs"))):
+        if group.get("groupName", "") in tuning and (pod := dig(group, "template", "spec")):
+            bounds, tolerations = tuning[group.get("groupName", "")]
+            group |= bounds
+            pod.pop("tolerations", None)
+            pod |= {"tolerations": tolerations} if tolerations else {}

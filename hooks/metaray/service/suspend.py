@@ -1,0 +1,42 @@
+"""`suspend`: every child goes, and a suspension that has begun is carried through."""
+
+from metaray.api.rayservice import ServingStatus
+from metaray.decision import lifecycle
+from metaray.kube import kinds
+from metaray.service.rollout import Rollout
+
+_OTHERS = ("Ready", "UpgradeInProgress", "RollbackInProgress")
+
+
+def apply(rollout: Rollout) -> bool:
+    """Says whether the service is to have no children."""
+    sync, status = rollout.sync, rollout.status
+    has_children = any(map(sync.children.by_key, sync.children.keys))
+    if not rollout.spec.suspend and not status.holds("Suspending"):
+        if status.holds("Suspended"):
+            status.conditions = [c for c in status.conditions if c.type not in _OTHERS]
+            status.set_condition("Suspended", False, "RayServiceResumed", "The service is resumed", sync.now)
+        return False
+    if status.holds("Suspended") and not has_children:
+        return True
+    status.active_service_status, status.pending_service_status = ServingStatus(), ServingStatus()
+    status.num_serve_endpoints, status.service_status, status.retired_clusters = 0, "", {}
+    every_kind = [kind for kind in kinds.CHILDREN[kinds.RAY_SERVICE] if sync.children.of(kind)]
+    for kind in every_kind:
+        rollout.draft.drop_unwanted(kind, "the service is suspended")
+    waiting = lifecycle.drop_children(sync, rollout.draft, "the service is suspended")
+    if has_children:
+        reason, message = "SuspendInProgress", waiting or "Waiting for the Services to go"
+        first = "SuspendInProgress" if status.holds("Suspending") else "SuspendRequested"
+        status.set_condition("Suspending", True, first, message, sync.now)
+    else:
+        reason, message = "SuspendComplete", "The service is suspended"
+        status.set_condition("Suspending", False, reason, message, sync.now)
+        status.set_condition("Suspended", True, reason, message, sync.now)
+        if not rollout.spec.suspend:
+            rollout.draft.wake_in(0)
+    for name in _OTHERS:
+        status.set_condition(name, False, reason, message, sync.now)
+    for name in ("ServeConfigApplied", "ApplicationsRunning"):
+        status.clear_condition(name)
+    return True

@@ -1,0 +1,80 @@
+"""What makes a RayService's spec invalid, beyond its schema."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from metaray.api.base import Problem
+from metaray.api.rayservice import RayServiceSpec
+from metaray.cluster import validation as of_cluster
+from metaray.cluster.view import Cluster
+from metaray.decision.sync import Sync
+from metaray.kube import duration, kinds, labels, names
+from metaray.kube.json import dig
+from metaray.service import serve_config
+from metaray.service.rollout import INCREMENTAL
+
+LONGEST_NAME = 47
+_TIMEOUT = "ray.io/initializing-timeout"
+_STRATEGIES = ("NewCluster", "None", INCREMENTAL)
+
+
+def initializing_timeout(sync: Sync) -> timedelta | None:
+    text = sync.meta.annotations.get(_TIMEOUT, "")
+    return duration.parse(text) or duration.parse(f"{text}s" if text.isdigit() else "")
+
+
+def read_service(sync: Sync) -> tuple[RayServiceSpec | None, list[Problem]]:
+    """The spec if it is valid, or else what is wrong. A bad Serve config is not among that: it stops only itself."""
+    spec, problems = sync.spec(RayServiceSpec)
+    problems += of_cluster.name_problems(sync.meta.name, LONGEST_NAME)
+    if sync.meta.annotations.get(_TIMEOUT) and not initializing_timeout(sync):
+        problems.append(Problem(("metadata", "annotations", _TIMEOUT), "must be a positive duration, such as 30m"))
+    if spec:
+        meta = sync.meta.model_copy(update={"labels": sync.meta.labels | {labels.ORIGIN_KIND: "RayService"}})
+        problems += of_cluster.problems(
+            Cluster(meta, spec.ray_cluster_config, sync.settings), "spec", "rayClusterConfig"
+        )
+        problems += [problem.under("spec") for problem in (*_of_services(spec), *_of_strategy(sync, spec))]
+    return None if problems else spec, problems
+
+
+def check(sync: Sync) -> tuple[RayServiceSpec | None, list[Problem]]:
+    spec, problems = read_service(sync)
+    config = serve_config.read(spec.serve_config_v2) if spec and spec.serve_config_v2 else None
+    return spec, [*problems, *([config] if isinstance(config, Problem) else [])]
+
+
+def _of_services(spec: RayServiceSpec) -> Iterator[Problem]:
+    if dig(spec.ray_cluster_config.head_group_spec.head_service, "metadata", "name"):
+        path = ("rayClusterConfig", "headGroupSpec", "headService", "metadata", "name")
+        yield Problem(path, "is not allowed, since two clusters run during an upgrade")
+    name = dig(spec.serve_service, "metadata", "name")
+    if name and not names.is_dns_1123(name):
+        yield Problem(("serveService", "metadata", "name"), "must be a DNS label")
+    if (spec.ray_cluster_deletion_delay_seconds or 0) < 0:
+        yield Problem(("rayClusterDeletionDelaySeconds",), "cannot be negative")
+
+
+def _of_strategy(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
+    strategy, path = spec.upgrade_strategy, ("upgradeStrategy", "clusterUpgradeOptions")
+    if strategy.type and strategy.type not in _STRATEGIES:
+        yield Problem(("upgradeStrategy", "type"), f"must be one of {', '.join(_STRATEGIES)}")
+    if strategy.type != INCREMENTAL or not sync.settings.gate("RayServiceIncrementalUpgrade"):
+        return
+    if not sync.controller.manages(kinds.HTTP_ROUTE):
+        yield Problem(
+            ("upgradeStrategy", "type"), "needs the Gateway API. Install it, then run `helm upgrade` on metaray"
+        )
+    if not spec.ray_cluster_config.enable_in_tree_autoscaling:
+        yield Problem(("rayClusterConfig", "enableInTreeAutoscaling"), "must be true for an incremental upgrade")
+    if not (options := strategy.cluster_upgrade_options):
+        yield Problem(path, "is required for an incremental upgrade")
+        return
+    if not 0 <= options.max_surge_percent <= 100:
+        yield Problem((*path, "maxSurgePercent"), "must be from 0 to 100")
+    if not 0 <= options.step_size_percent <= options.max_surge_percent:
+        yield Problem((*path, "stepSizePercent"), "must be from 0 to maxSurgePercent")
+    if options.interval_seconds <= 0:
+        yield Problem((*path, "intervalSeconds"), "must be positive")
+    if not options.gateway_class_name:
+        yield Problem((*path, "gatewayClassName"), "is required")
