@@ -47,6 +47,21 @@ def job(name="job", metadata=None, **fields):
     return resource("RayJob", name, {"entrypoint": "python train.py", **own, **fields}, metadata)
 
 
+def serve_config(price=1):
+    return f"applications:\n- name: shop\n  import_path: shop:app\n  args: {{price: {price}}}\n"
+
+
+def service(name="shop", metadata=None, **fields):
+    return resource(
+        "RayService", name, {"serveConfigV2": serve_config(), "rayClusterConfig": cluster_spec(), **fields}, metadata
+    )
+
+
+def cronjob(schedule="*/10 * * * *", name="cron", **fields):
+    template = {"entrypoint": "python train.py", "rayClusterSpec": cluster_spec()}
+    return resource("RayCronJob", name, {"schedule": schedule, "jobTemplate": template, **fields})
+
+
 def condition(obj, type):
     return next((c for c in obj.get("status", {}).get("conditions", []) if c["type"] == type), None)
 

@@ -71,7 +71,7 @@ def hooks_command(port: int) -> list[str]:
 def main() -> int:
     if not shutil.which("metacontroller"):
         sys.exit(HOW_TO_GET_IT)
-    port = int(os.environ.get("METARAY_HOOKS_PORT", "8000"))
+    port = int(os.environ.get("METARAY_LISTEN_PORT", "8000"))
     install(f"http://127.0.0.1:{port}")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     children = [subprocess.Popen(hooks_command(port))]

@@ -24,6 +24,7 @@ metaray.io/component: hooks
 
 {{/* The parts of a pod spec that both Deployments share. It takes the values of one of them. */}}
 {{- define "metaray.placement" -}}
+enableServiceLinks: false
 securityContext:
   {{- toYaml .podSecurityContext | nindent 2 }}
 {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}

@@ -16,13 +16,11 @@ def test_the_crds_install_with_plain_kubectl_apply(kube):
 
 @needs_corpus
 def test_every_sample_is_accepted_with_strict_validation(kube):
-    samples = [
-        sample for path in SAMPLES if (sample := json.loads(path.read_text()))["kind"] in ("RayCluster", "RayJob")
-    ]
+    samples = [json.loads(path.read_text()) for path in SAMPLES]
     for sample in samples:
         sample["metadata"].pop("namespace", None)
         assert kube.create(sample, "&dryRun=All")["kind"] == sample["kind"]
-    assert len(samples) > 60
+    assert len(samples) > 80
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from copy import deepcopy
 from datetime import timedelta
 
-from metaray.decision.facts import AskRay, Get
+from metaray.decision.facts import AskProxy, AskRay, Get
 from metaray.install import controllers
 from metaray.kube import kinds, labels
 from metaray.settings import Settings
@@ -103,6 +103,10 @@ class World:
             return self.store.get(query.kind, query.name)
         if isinstance(query, AskRay):
             return self.node.ask(query)
+        if isinstance(query, AskProxy):
+            return self.node.ask_proxy(query)
+        if query.kind is kinds.ENDPOINT_SLICE:
+            return self.node.endpoints(query.labels.partition("=")[2])
         found = self.store.all(query.kind, dict(pair.split("=") for pair in query.labels.split(",") if pair))
         return [obj for obj in found if not query.fields or obj["metadata"]["name"] in query.fields]
 

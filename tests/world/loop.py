@@ -65,7 +65,7 @@ class Loop:
                     self._sync(kind, parent, children)
         for route in (route for route in ROUTES.values() if route.is_decorator):
             for obj in self.cached(route.kind):
-                if matches(obj, dict(route.selector)) and self._is_due(
+                if matches(obj, route.selector) and self._is_due(
                     (route.path, obj["metadata"]["uid"]), obj["metadata"]["resourceVersion"]
                 ):
                     busy = True

@@ -20,6 +20,9 @@ class Ray:
 
     head: dict
     jobs: dict = field(default_factory=dict)
+    serve: dict = field(default_factory=dict)
+    """The Serve config that it has accepted."""
+    served_at: float = 0
 
 
 class Node:
@@ -29,6 +32,11 @@ class Node:
         self.submissions = Counter()
         """How often each job id has reached a Ray."""
         self.sent = {}
+        self.puts = []
+        """The cluster and the config of every PUT to Serve."""
+        self.application = {"status": "RUNNING"}
+        self.knows_config_id = True
+        self.proxy_answers = lambda cluster: True
         self.questions = 0
         self._rays = {}
         self._following = set()
@@ -70,8 +78,42 @@ class Node:
             return RayReply(error="no connection")
         if ("RAY_AUTH_MODE" in env_of(ray.head["spec"]["containers"][0])) != bool(query.token):
             return RayReply(401)
+        if query.path.startswith("api/serve"):
+            return RayReply(200, self._serve_status(ray))
         job = ray.jobs.get(query.path.rpartition("/")[2])
         return RayReply(200, dict(job)) if job else RayReply(404)
+
+    def ask_proxy(self, query):
+        pod = self.store.get(kinds.POD, query.pod)
+        cluster = pod["metadata"]["labels"][labels.CLUSTER]
+        ray = self.ray(cluster)
+        return RayReply(200 if ray and ray.serve and self.proxy_answers(cluster) else 503)
+
+    def endpoints(self, name):
+        service = self.store.get(kinds.SERVICE, name)
+        pods = self.store.all(kinds.POD, service["spec"]["selector"]) if service else []
+        ready = [pod for pod in pods if pod["status"].get("conditions") == READY and not is_terminating(pod)]
+        return [{"endpoints": [{"targetRef": {"uid": pod["metadata"]["uid"]}} for pod in ready]}]
+
+    def _serve_status(self, ray):
+        state = {**self.application, "last_deployed_time_s": ray.served_at}
+        apps = {
+            app.get("name", "default"): {**state, "deployed_app_config": app}
+            for app in ray.serve.get("applications", [])
+        }
+        config_id = {"applied_config_id": ray.serve.get("config_id")} if self.knows_config_id else {}
+        return {"applications": apps, "target_capacity": ray.serve.get("target_capacity"), **config_id}
+
+    def _send_config(self, job, order):
+        if not (ray := self.ray_behind(order["address"])):
+            return
+        config = order["config"] if order["whole"] else ray.serve | order["config"]
+        if any("import_path" not in app for app in config.get("applications", [])):
+            self.end_helper(job, "Failed", {"refused": True, "message": "import_path is required"})
+            return
+        self.puts.append((ray.head["metadata"]["labels"][labels.CLUSTER], config))
+        ray.serve, ray.served_at = config, self.store.now.timestamp()
+        self.end_helper(job)
 
     def submit(self, ray, job_id, body=None):
         self.submissions[job_id] += 1
@@ -110,7 +152,9 @@ class Node:
 
     def _run_helper(self, job):
         container = job["spec"]["template"]["spec"]["containers"][0]
-        if container["name"] == "ray-job-stopper":
+        if container["name"] == "ray-helper" and container["command"][-1].startswith("{"):
+            self._send_config(job, json.loads(container["command"][-1].replace("$$", "$")))
+        elif container["name"] == "ray-helper":
             address, job_id = container["command"][-2:]
             if ray := self.ray_behind(address):
                 if job_id in ray.jobs and ray.jobs[job_id]["status"] not in FINAL_IN_RAY:

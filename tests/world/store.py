@@ -32,7 +32,8 @@ def controller_of(obj):
 
 
 def matches(obj, selector):
-    return selector.items() <= obj["metadata"].get("labels", {}).items()
+    marks = obj["metadata"].get("labels", {})
+    return all(key in marks and value in (None, marks[key]) for key, value in selector.items())
 
 
 def _fill_defaults(value, schema):

@@ -21,7 +21,7 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, envvar="METARAY_HOST")
-@click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535), envvar="METARAY_HOOKS_PORT")
+@click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535), envvar="METARAY_LISTEN_PORT")
 @click.option("--config", type=_FILE, envvar="METARAY_CONFIG", help="A file of settings.")
 @click.option("--token-file", type=_FILE, envvar="METARAY_TOKEN_FILE", help="The bearer token that callers must send.")
 @click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this certificate.")

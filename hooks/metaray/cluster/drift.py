@@ -13,11 +13,11 @@ OPERATOR_VERSION = "ray.io/kuberay-version"
 # KubeRay stamps a head of another version anew instead of restarting it, so moving back loses no pod.
 OUR_VERSION = "metaray"
 
-_SCALING = ("replicas", "minReplicas", "maxReplicas", "scaleStrategy", "suspend", "rollingUpdate")
-_UNHASHED = ("suspend", "idleSuspend", "managedBy", "upgradeStrategy", "disruptionBudget")
+_SCALING = ("replicas", "minReplicas", "maxReplicas", "scaleStrategy", "suspend")
+_UNHASHED = ("suspend", "managedBy", "upgradeStrategy")
 _ADMISSION = ("tolerations", "schedulingGates")  # Kueue edits these as it admits a workload
 _IN_EVERY_POD = ("rayVersion", "authOptions", "gcsFaultToleranceOptions", "tlsOptions", "historyServerOptions")
-_IN_A_GROUPS_PODS = ("template", "rayStartParams", "resources", "labels", "numOfHosts", "drainSeconds")
+_IN_A_GROUPS_PODS = ("template", "rayStartParams", "resources", "labels", "numOfHosts")
 _READ_LIVE_BY_RAY = ("idleTimeoutSeconds", "upscalingMode")
 _SAME_AS_ABSENT: Json = {
     **dict.fromkeys(("readOnly", "hostNetwork", "hostPID", "hostIPC", "stdin", "stdinOnce", "tty"), False),
