@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.servers import ApiServer, serving, write_kubeconfig
 from tests.world import World
 
 settings.register_profile(
@@ -12,3 +13,14 @@ settings.load_profile("seeded")
 @pytest.fixture
 def world():
     return World()
+
+
+@pytest.fixture
+def api(world, tmp_path):
+    """The world's objects behind an API server. `api.extra` holds more, and `api.kubeconfig` leads to it."""
+    server = ApiServer(lambda: [*world.store.objects.values(), *server.extra])
+    server.extra = []
+    with serving(server) as address:
+        server.kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", address)
+        yield server
+    assert {verb for verb, _ in server.requests} <= {"GET"}

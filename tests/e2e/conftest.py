@@ -59,6 +59,13 @@ def operator(running_operator):
 
 
 @pytest.fixture
+def restart_operator(running_operator):
+    """Ends the hooks and Metacontroller, and has them start again."""
+    pods = ["kubectl", "delete", "pods", "--all-namespaces", "--selector=metaray.io/component", "--wait=false"]
+    return running_operator.start if running_operator else lambda: subprocess.run(pods, check=True)
+
+
+@pytest.fixture
 def kube():
     with new_namespace() as client:
         yield client

@@ -5,11 +5,12 @@ import time
 
 import pytest
 
-from metaray.kube.kinds import RAY_CLUSTER, RAY_JOB
+from metaray.kube.kinds import JOB, RAY_CLUSTER, RAY_JOB, RAY_SERVICE
 from tests.e2e.kube import new_namespace, until
 from tests.e2e.light import light_cluster
+from tests.e2e.serving import Load, config, create_shop
 from tests.e2e_install.commands import METARAY, held_job, helm, release, run, uids
-from tests.manifests import cluster, group
+from tests.manifests import cluster, condition, group
 
 KUBERAY_CHART = os.environ.get("E2E_KUBERAY_CHART")
 TOKEN = {"authOptions": {"mode": "token"}}
@@ -70,3 +71,30 @@ def test_a_busy_installation_moves_to_metaray_and_back_and_no_pod_restarts():
         delete_and_see_it_go(kube, RAY_JOB, "ours")
         delete_and_see_it_go(kube, RAY_CLUSTER, "demo")
     run("helm", "uninstall", "kuberay-operator", "-n", "kuberay", "--wait")
+
+
+@pytest.mark.skipif(not KUBERAY_CHART, reason="E2E_KUBERAY_CHART is not set")
+def test_a_service_that_is_taken_over_keeps_its_cluster_and_fails_no_request():
+    run("helm", "install", "kuberay-operator", KUBERAY_CHART, "-n", "kuberay", "--create-namespace", "--wait")
+    with new_namespace() as kube:
+        create_shop(kube)
+        load = Load(kube)
+        load.wait_for("1")
+        before = uids(kube)
+        migrate()
+        helm("install", "--take-ownership", "--force-conflicts")
+        until(lambda: condition(kube.get(RAY_SERVICE, "shop"), "ServeConfigApplied"), "the takeover")
+        load.wait_for("1", load.answers["1"] + 50)
+        assert (uids(kube), kube.list(JOB)) == (before, [])
+        kube.patch(RAY_SERVICE, "shop", {"spec": {"serveConfigV2": config(2)}})
+        load.wait_for("2")
+        answers = load.answers
+        print(f"{sum(answers.values())} requests: {answers}")
+        assert (set(answers), len(kube.list(RAY_CLUSTER)), before.items() <= uids(kube).items()) == (
+            {"1", "2"},
+            1,
+            True,
+        )
+        delete_and_see_it_go(kube, RAY_SERVICE, "shop")
+    run("helm", "uninstall", "kuberay-operator", "-n", "kuberay", "--wait")
+    run("helm", "uninstall", "metaray", "-n", "metaray", "--wait")

@@ -1,0 +1,147 @@
+"""The submitter's real command, as the kubelet would start it, against a stand-in for Ray's dashboard."""
+
+import ast
+import json
+import os
+import re
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from metaray.agents import clean_redis, expand
+from metaray.cluster.helper_jobs import program
+from metaray.kube.kinds import JOB
+from tests.manifests import ROOT, job, template
+from tests.servers import serving
+
+LOG = "first é\n" + "x" * 70_000 + "\nlast\n"
+
+
+class Dashboard:
+    def __init__(self, outcome="SUCCEEDED", token="secret", refusals=()):
+        self.outcome, self.token, self.refusals = outcome, token, list(refusals)
+        self.posted, self.streamed = [], threading.Event()
+
+    def __call__(self, request):
+        if request.headers.get("Authorization") != (self.token and f"Bearer {self.token}"):
+            return 401, b"Unauthorized"
+        if request.command == "POST":
+            if self.refusals:
+                return self.refusals.pop(0)
+            self.posted.append(json.loads(request.body))
+            return 200, {}
+        if not self.posted or (self.streamed.is_set() and not self.outcome):
+            return 404, b"unknown"
+        if request.path.endswith("/tail"):
+            return self._stream(request)
+        if request.path.endswith("/logs"):
+            return 200, {"logs": LOG}
+        return 200, {"status": self.outcome if self.streamed.is_set() else "RUNNING", "message": "é" * 9000}
+
+    def _stream(self, request):
+        first, middle = b"first \xc3", b"\xa9\n" + b"x" * 70_000
+        frames = (
+            bytes([0x01, len(first)]) + first + bytes([0x89, 0]) + bytes([0x80, 127]) + len(middle).to_bytes(8) + middle
+        )
+        request.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\n\r\n" + frames)
+        assert request.rfile.read(6)[0] == 0x8A  # the pong
+        self.streamed.set()
+
+
+def run_submitter(world, tmp_path, dashboard, **env):
+    container = world.one(JOB)["spec"]["template"]["spec"]["containers"][0]
+    env = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}", "METARAY_REPORT": str(tmp_path / "word"), **env}
+    env.setdefault("RAY_AUTH_TOKEN", "secret")
+    with serving(dashboard) as address:
+        words = [
+            re.sub(r"\$\$|\$\((\w+)\)", lambda m: env.get(m[1], m[0]) if m[1] else "$", w)
+            for w in container["command"] + container["args"]
+        ]
+        words[-1] = json.dumps(json.loads(words[-1]) | {"address": address})
+        return subprocess.run(words, env=env, capture_output=True, text=True, timeout=60)
+
+
+@pytest.fixture(autouse=True)
+def only_the_real_submitter(world):
+    world.node.runs_helpers = False
+
+
+@pytest.mark.parametrize("outcome", ["SUCCEEDED", "FAILED", "STOPPED"])
+def test_it_prints_the_log_once_leaves_the_outcome_and_succeeds_whatever_that_is(world, tmp_path, outcome):
+    world.apply(job(jobId="a/b c"))
+    dashboard = Dashboard(outcome, refusals=[(500, b"no agent yet")])
+    done = run_submitter(world, tmp_path, dashboard)
+    assert (done.returncode, done.stdout) == (0, LOG)
+    assert dashboard.posted == [{"entrypoint": "python train.py", "submission_id": "a/b c"}]
+    word = (tmp_path / "word").read_text()
+    assert (json.loads(word)["status"], len(word) < 4096) == (outcome, True)
+
+
+def test_a_replacement_pod_submits_nothing_and_a_ray_without_auth_gets_no_token(world, tmp_path):
+    world.apply(job())
+    dashboard = Dashboard(token=None)
+    dashboard.posted.append("earlier")
+    assert (run_submitter(world, tmp_path, dashboard).stdout, dashboard.posted) == (LOG, ["earlier"])
+
+
+def test_a_refused_job_fails_the_submitter_with_rays_words(world, tmp_path):
+    world.apply(job())
+    assert run_submitter(world, tmp_path, Dashboard(refusals=[(400, b"bad runtime_env")])).returncode == 1
+    assert "bad runtime_env" in json.loads((tmp_path / "word").read_text())["message"]
+
+
+def test_a_job_that_ray_has_lost_is_not_submitted_again(world, tmp_path):
+    world.apply(job())
+    dashboard = Dashboard(outcome=None)
+    assert (run_submitter(world, tmp_path, dashboard).returncode, len(dashboard.posted)) == (0, 1)
+
+
+def test_only_the_variables_of_the_users_template_are_expanded(world, tmp_path):
+    entrypoint = "echo $MINE '$MINE' $HOME $(HOME) $$ `id` && ls"
+    own = template(env=[{"name": "MINE", "value": "a;b"}])
+    world.apply(job(entrypoint=entrypoint, runtimeEnvYAML="env_vars: {A: '${MINE} $HOME'}", submitterPodTemplate=own))
+    dashboard = Dashboard()
+    run_submitter(world, tmp_path, dashboard, MINE="a;b", HOME="/submitter")
+    assert dashboard.posted[0]["entrypoint"] == "echo 'a;b' '$MINE' $HOME $(HOME) $$ `id` && ls"
+    assert dashboard.posted[0]["runtime_env"] == {"env_vars": {"A": "a;b $HOME"}}
+
+
+@given(st.text("ab \"'$`\\;()#\n", max_size=8))
+def test_an_expanded_value_means_what_it_would_to_a_shell(value):
+    command = """printf '[%s]' $V "x${V}y" '$V' \\$V "it's $V" '\\' $V"""
+    by_shell = subprocess.run(["/bin/sh", "-c", command], env={"V": value}, capture_output=True, check=True)
+    by_us = subprocess.run(["/bin/sh", "-c", expand.in_command(command, {"V": value})], env={}, capture_output=True)
+    assert by_us.stdout == by_shell.stdout
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "hooks/metaray/agents").glob("[a-z]*.py")), ids=lambda path: path.stem)
+def test_an_agent_needs_only_the_standard_library_of_python_3_8(path):
+    tree = ast.parse(program(path.stem), feature_version=(3, 8))
+    imported = {name.name for node in tree.body if isinstance(node, ast.Import) for name in node.names}
+    imported |= {node.module for node in tree.body if isinstance(node, ast.ImportFrom)}
+    assert {name.partition(".")[0] for name in imported} <= sys.stdlib_module_names
+
+
+@pytest.mark.parametrize(
+    ("env", "expected"),
+    [
+        (
+            {"RAY_REDIS_ADDRESS": "redis:7000,other:1"},
+            {"host": "redis", "port": 7000, "password": "", "use_ssl": False},
+        ),
+        ({"RAY_REDIS_ADDRESS": "rediss://:p%40ss@r"}, {"host": "r", "port": 6379, "password": "p@ss", "use_ssl": True}),
+        (
+            {"RAY_REDIS_ADDRESS": "redis://:url@r:1", "REDIS_PASSWORD": "env", "REDIS_USERNAME": "me"},
+            {"host": "r", "port": 1, "password": "env", "use_ssl": False, "username": "me"},
+        ),
+    ],
+)
+def test_the_cleanup_reads_every_form_of_redis_address(env, expected):
+    assert clean_redis.arguments(env | {"RAY_external_storage_namespace": "ns"}) == expected | {
+        "storage_namespace": "ns"
+    }

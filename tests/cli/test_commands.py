@@ -1,0 +1,194 @@
+"""The commands that read a cluster, and `manifests` and `serve`."""
+
+import json
+import shlex
+from importlib.metadata import version
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from metaray.cli.main import main
+from metaray.install import crds
+from metaray.kube import labels
+from metaray.kube.kinds import POD, RAY_CLUSTER, SERVICE
+from tests.manifests import cluster, cronjob, group, job, service
+from tools import generate
+
+READYZ = "/api/v1/namespaces/metaray/services/http:metaray-hooks:8000/proxy/readyz"
+KUBERAY = {
+    "apiVersion": "apps/v1",
+    "kind": "Deployment",
+    "metadata": {"name": "operator", "namespace": "ray-system"},
+    "spec": {
+        "selector": {"matchLabels": {"app": "it"}},
+        "template": {"spec": {"containers": [{"image": "kuberay/operator:v1.7.0"}]}},
+    },
+}
+
+
+@pytest.fixture
+def metaray(api):
+    return lambda *arguments: CliRunner().invoke(main, [*arguments, "--kubeconfig", api.kubeconfig])
+
+
+@pytest.fixture
+def installed(api):
+    api.extra += [
+        *yaml.safe_load_all(generate.PLAIN.read_text()),
+        *(json.loads(json.dumps(d.manifest())) for d in (*crds.RAY, crds.JANITOR)),
+    ]
+    api.special |= {READYZ: (200, {"version": version("metaray")}), "/version": (200, {})}
+    return {(obj["kind"], obj["metadata"]["name"]): obj for obj in api.extra}
+
+
+def as_kuberay_left_them(world):
+    for obj in list(world.store.objects.values()):
+        world.store.edit(obj, lambda copy: copy["metadata"].get("labels", {}).pop(labels.CONTROLLER_UID, None))
+        if obj["kind"] == "RayJob":
+            world.store.edit(
+                obj, lambda copy: copy["metadata"].update(finalizers=["example.com/a", "ray.io/rayjob-finalizer"])
+            )
+
+
+def commands_of(result):
+    steps = json.loads(result.stdout)["steps"]
+    return [
+        [word for word in shlex.split(line)[1:] if "kubeconfig" not in word]
+        for step in steps
+        for line in step["commands"]
+    ]
+
+
+def test_why_shows_the_tree_and_names_the_pod_and_what_to_do(world, metaray):
+    world.node.starts_pods = False
+    run = world.apply(job())
+    world.node.start(world.head)
+    waiting = {"reason": "ImagePullBackOff", "message": "no such \x1b[2Jimage"}
+    world.node.set_status(world.workers[0], containerStatuses=[{"name": "ray", "state": {"waiting": waiting}}])
+    world.run()
+    name, head, worker = run.status["rayClusterName"], *(pod["metadata"]["name"] for pod in world.all(POD))
+    assert metaray("why", "rayjob/job").stdout.splitlines() == [
+        "RayJob/job  Initializing",
+        f"├─ RayCluster/{name}  not ready, 0/1 workers",
+        f"│  ├─ Pod/{head}  Ready",
+        f"│  ├─ Pod/{worker}  ImagePullBackOff",
+        f"│  ├─ Service/{name}-head-svc",
+        f"│  └─ Secret/{name}",
+        "└─ Service/job-head-svc",
+        "",
+        f"Container ray of pod {worker} waits in ImagePullBackOff: no such [2Jimage; check the image's name and its pull secrets.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("manifest", "verdict"),
+    [
+        (cluster(group()), "Every pod is ready, and it waits for nothing."),
+        (cluster(suspend=True), "The cluster is suspended; set spec.suspend to false to go on."),
+        (
+            job(clusterSelector={labels.CLUSTER: "gone"}),
+            "RayCluster gone does not exist; create it, or correct the name.",
+        ),
+        (job(backoffLimit=-1), "Its spec is invalid: spec.backoffLimit: cannot be negative; correct that field."),
+        (service(serveConfigV2="a: b"), "spec.serveConfigV2: must have a list named applications; correct that field."),
+        (cronjob(), "The next job starts at 2030-01-01T00:10:00Z, and it waits for nothing."),
+    ],
+)
+def test_why_has_a_sentence_for_every_kind(world, metaray, manifest, verdict):
+    world.apply(manifest)
+    result = metaray("why", manifest["kind"], manifest["metadata"]["name"], "-o", "json")
+    assert json.loads(result.stdout)["verdict"] == verdict
+
+
+def test_why_fails_as_kubectl_does(metaray):
+    assert (metaray("why", "raycluster/none").exit_code, metaray("why", "pod/none").exit_code) == (1, 2)
+
+
+def test_doctor_passes_a_sound_installation(world, installed, metaray):
+    world.apply(job())
+    result = metaray("doctor")
+    assert (result.exit_code, "FAIL" in result.stdout, "\x1b" in result.stdout) == (0, False, False)
+
+
+def test_doctor_finds_each_fault(world, api, installed, metaray):
+    world.apply(job())
+    as_kuberay_left_them(world)
+    spec = installed["CustomResourceDefinition", "rayclusters.ray.io"]["spec"]["versions"][0]["schema"][
+        "openAPIV3Schema"
+    ]["properties"]["spec"]
+    del spec["properties"]["workerGroupSpecs"]["items"]["properties"]["numOfHosts"]["default"]
+    installed["ClusterRole", "metaray-hooks"]["rules"].pop(0)
+    second = json.loads(json.dumps(KUBERAY).replace("kuberay/operator", "metacontroller/metacontroller"))
+    api.extra += [KUBERAY, second]
+    api.special[READYZ] = 503, b"no endpoints"
+    result = metaray("doctor")
+    assert result.exit_code == 1
+    for finding in (
+        "lacks the default of spec.workerGroupSpecs.numOfHosts",
+        "KubeRay is still running as deployment/operator in ray-system",
+        "Several Metacontrollers run",
+        "deployment/operator has default or low rate limits",
+        "cannot be reached",
+        "metaray-hooks may not get configmaps",
+        "RayJob/job in team has unclaimed children",
+    ):
+        assert finding in result.stdout
+
+
+def test_migrate_stops_kuberay_labels_its_children_and_removes_only_its_finalizers(world, api, metaray):
+    run = world.apply(job())
+    world.store.create(SERVICE.new("users-own", {labels.CLUSTER: run.status["rayClusterName"]}, spec={}))
+    as_kuberay_left_them(world)
+    api.extra.append(KUBERAY)
+    stop, wait, *marks, patch = commands_of(metaray("migrate", "-o", "json"))
+    assert (stop, wait[0]) == (["scale", "-n", "ray-system", "deployment/operator", "--replicas=0"], "wait")
+    of_cluster, of_job = (f"controller-uid={obj['metadata']['uid']}" for obj in (world.one(RAY_CLUSTER), run.object))
+    assert [(command[3], command[-1]) for command in marks] == [
+        *((kind, of_cluster) for kind in ("pods", "services", "secrets")),
+        *((kind, of_job) for kind in ("rayclusters.ray.io", "jobs.batch", "services")),
+    ]
+    assert "users-own" not in str(marks)
+    assert json.loads(patch[-1])[1:] == [{"op": "remove", "path": "/metadata/finalizers/1"}]
+
+
+def test_migrate_has_nothing_to_do_afterwards_and_back_writes_down_the_default_token(world, installed, metaray):
+    world.apply(job())
+    assert commands_of(metaray("migrate", "-o", "json")) == []
+    script = metaray("migrate", "--back").stdout
+    assert script.index("deployment/metaray-metacontroller --replicas=0") < script.index(
+        '"value": "ray.io/rayjob-finalizer"'
+    )
+    assert (script.count('{"mode": "token"}'), script.count("controller-uid-")) == (2, 6)
+
+
+def test_a_cluster_that_cannot_be_reached_is_one_error(tmp_path):
+    result = CliRunner().invoke(main, ["doctor", "--kubeconfig", str(tmp_path / "none")])
+    assert (result.exit_code, result.stderr.startswith("Error: cannot load")) == (1, True)
+
+
+def test_manifests_point_every_hook_at_the_url():
+    arguments = [
+        "manifests",
+        "--only=controllers",
+        "--url=https://hooks.example.com/ray/",
+        "--with=cert-manager.io",
+        "--token-secret=a/b",
+    ]
+    first = next(yaml.safe_load_all(CliRunner().invoke(main, arguments).stdout))["spec"]
+    assert first["hooks"]["sync"]["webhook"]["url"] == "https://hooks.example.com/ray/raycluster/sync"
+    assert "certificates" in str(first["childResources"])
+    assert CliRunner().invoke(main, ["manifests", "--url=hooks:8000"]).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "env", "complaint"),
+    [
+        (["--host=0.0.0.0"], {}, "--token-file is required"),
+        ([], {"ENABLE_LOGIN_SHELL": "maybe"}, "ENABLE_LOGIN_SHELL: must be a valid boolean"),
+        (["--feature-gates=Typo=true"], {}, "--feature-gates: Typo is not a feature gate"),
+    ],
+)
+def test_serve_refuses_to_start_unsafe_or_misconfigured(api, arguments, env, complaint):
+    result = CliRunner().invoke(main, ["serve", "--kubeconfig", api.kubeconfig, *arguments], env=env)
+    assert (result.exit_code != 0, complaint in result.stderr) == (True, True)

@@ -1,0 +1,116 @@
+"""The CRDs, the controllers and the chart."""
+
+import csv
+import json
+import re
+import shutil
+
+import pytest
+import yaml
+
+from metaray.install import controllers, crds, rights
+from metaray.kube import kinds
+from metaray.kube.schema import breaches
+from metaray.routes import ROUTES
+from metaray.settings import Settings
+from tests.manifests import ROOT, SHARED, needs_corpus
+from tools import generate
+
+DEFINITIONS = {definition.kind.name: definition for definition in crds.RAY}
+PLAIN = {(obj["kind"], obj["metadata"]["name"]): obj for obj in yaml.safe_load_all(generate.PLAIN.read_text())}
+needs_helm = pytest.mark.skipif(not shutil.which("helm"), reason="helm is not on PATH")
+
+
+def test_the_generated_files_are_up_to_date():
+    assert [name for name, content in generate.generated().items() if (ROOT / name).read_text() != content] == []
+    assert generate.PLAIN.read_text().startswith(generate.plain_header())
+
+
+@pytest.mark.parametrize("definition", crds.RAY, ids=lambda definition: definition.name)
+def test_a_crd_fits_in_the_annotation_of_kubectl_apply(definition):
+    assert len(json.dumps(definition.manifest(), separators=(",", ":"))) < 250_000
+
+
+@needs_corpus
+def test_every_field_of_kuberay_is_there_described_and_no_stricter():
+    with (SHARED / "corpus/kuberay-fields.tsv").open() as file:
+        rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+    for row in rows:
+        schema = DEFINITIONS[row["kind"]].schema
+        for step in row["path"].replace("[]", "").split("."):
+            holder = schema.get("items", schema)
+            schema = holder["additionalProperties"] if step == "*" else holder["properties"][step]
+        type_name = ":".join(filter(None, [schema.get("type", "int-or-string"), schema.get("format")]))
+        default = json.dumps(schema["default"]) if "default" in schema else ""
+        assert (type_name, default, ",".join(schema.get("enum", []))) == (row["type"], row["default"], row["enum"]), row
+        assert schema["description"], row
+        assert row["required"] or step not in holder.get("required", []), row
+    assert len(rows) > 200
+
+
+@needs_corpus
+def test_the_controllers_fit_metacontrollers_own_schemas():
+    theirs = yaml.safe_load_all((SHARED / "corpus/metacontroller-crds.yaml").read_text())
+    schemas = {
+        crd["spec"]["names"]["kind"]: crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] for crd in theirs if crd
+    }
+    deployed = [obj for (kind, _), obj in PLAIN.items() if kind.endswith("Controller")]
+    for controller in (*controllers.controllers("http://hooks", kinds.BY_KEY.values()), *deployed):
+        assert list(breaches(controller["spec"], schemas[controller["kind"]]["properties"]["spec"], strict=True)) == []
+
+
+def test_every_route_is_called_with_the_token():
+    hooks = [
+        h["webhook"]
+        for (kind, _), obj in PLAIN.items()
+        if kind.endswith("Controller")
+        for h in obj["spec"]["hooks"].values()
+    ]
+    assert sorted(hook["url"].removeprefix("http://metaray-hooks.metaray.svc:8000") for hook in hooks) == sorted(ROUTES)
+    assert all(hook["authorization"]["secretRef"]["name"] == "metaray-caller" for hook in hooks)
+
+
+def test_the_hooks_may_only_read_and_nobody_has_a_wildcard():
+    rules = [*PLAIN["ClusterRole", "metaray-hooks"]["rules"], *rights.PROXY]
+    assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list"}
+    assert rights.lacking([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["list"]}], rules) == ["list secrets"]
+    assert "*" not in json.dumps([obj["rules"] for obj in PLAIN.values() if "rules" in obj])
+
+
+def test_the_source_sends_nothing_but_get_and_decisions_read_no_clock():
+    for path in (ROOT / "hooks/metaray").rglob("*.py"):
+        package, source = path.relative_to(ROOT / "hooks/metaray").parts[0], path.read_text()
+        if package != "agents":
+            assert not re.search(
+                r"""["'](POST|PUT|PATCH|DELETE)["']|(client|httpx)\.(post|put|patch|delete|request)\(""", source
+            ), path
+        if package in ("decision", "cluster", "job", "service", "cronjob"):
+            assert not re.search(r"datetime\.(now|utcnow|today)\(", source), path
+
+
+def test_the_charts_settings_are_the_hooks_defaults():
+    written = Settings.model_validate(yaml.safe_load(PLAIN["ConfigMap", "metaray-settings"]["data"]["settings.yaml"]))
+    assert written.model_copy(update={"feature_gates": {}}) == Settings()
+    assert all(written.gate(name) == Settings().gate(name) for name in written.feature_gates)
+
+
+def test_no_pod_of_the_chart_gets_service_variables_that_could_pass_for_settings():
+    pods = [obj["spec"]["template"]["spec"] for (kind, _), obj in PLAIN.items() if kind == "Deployment"]
+    assert [pod["enableServiceLinks"] for pod in pods] == [False, False]
+
+
+@needs_helm
+def test_the_chart_adds_optional_kinds_only_where_they_are_installed():
+    def children(*arguments):
+        (found,) = (obj for obj in generate.render(*arguments) if obj["metadata"]["name"] == "metaray-raycluster")
+        return {child["resource"] for child in found["spec"]["childResources"]}
+
+    assert children("--api-versions=cert-manager.io/v1/Certificate") - children() == {"certificates"}
+
+
+@needs_helm
+def test_the_chart_can_use_an_existing_metacontroller_and_refuses_a_misspelt_value():
+    objects = generate.render("--set=metacontroller.install=false")
+    assert not [obj for obj in objects if "metacontroller" in obj["metadata"]["name"]]
+    with pytest.raises(ValueError, match="deleteRayJobs"):
+        generate.render("--set=settings.deleteRayJobs=true")
