@@ -12,7 +12,7 @@ from tests.world.store import matches
 
 @contextmanager
 def serving(respond):
-    """Serves `respond(request) -> (code, body)`, and yields the address. With None, the function has answered itself."""
+    """Serves `respond(request) -> (code, body)`, and yields the address. None means that it has answered itself."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):

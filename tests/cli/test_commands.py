@@ -77,7 +77,8 @@ def test_why_shows_the_tree_and_names_the_pod_and_what_to_do(world, metaray):
         f"│  └─ Secret/{name}",
         "└─ Service/job-head-svc",
         "",
-        f"Container ray of pod {worker} waits in ImagePullBackOff: no such [2Jimage; check the image's name and its pull secrets.",
+        f"Container ray of pod {worker} waits in ImagePullBackOff: no such [2Jimage; "
+        "check the image's name and its pull secrets.",
     ]
 
 

@@ -75,7 +75,7 @@ def test_text_in_json_keeps_every_character():
         (
             "replicas: 1",
             "replcas: 1",
-            ":31: RayJob/hello: spec.rayClusterSpec.workerGroupSpecs[0].replcas: is not a known field",
+            ":30: RayJob/hello: spec.rayClusterSpec.workerGroupSpecs[0].replcas: is not a known field",
         ),
         (
             'num-cpus: "0"',

@@ -162,6 +162,7 @@ def test_kuberays_series_keep_their_names_and_labels(world, online):
         *("job_info", "job_deployment_status", "job_execution_duration_seconds"),
         *("service_info", "service_condition_ready", "service_condition_upgrade_in_progress"),
     }
-    marks = f'job_deployment_status="Complete",name="job",namespace="team",retry_count="0",uid="{run.object["metadata"]["uid"]}"'
+    uid = run.object["metadata"]["uid"]
+    marks = f'job_deployment_status="Complete",name="job",namespace="team",retry_count="0",uid="{uid}"'
     assert series[f"kuberay_job_execution_duration_seconds{{{marks}}}"] == "8.0"
     assert sum('owner_kind="RayJob"' in name for name in series) == len(world.all(RAY_CLUSTER)) - 1

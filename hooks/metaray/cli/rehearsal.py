@@ -112,6 +112,7 @@ class Rehearsal:
 def _for_reading(child: Json) -> Json:
     child = deepcopy(child)
     del child["metadata"]["labels"][labels.CONTROLLER_UID]
+    child["metadata"].get("annotations", {}).pop(labels.RECORD, None)  # it holds the time
     if "stringData" in child:
         child["stringData"] = dict.fromkeys(child["stringData"], TOKEN)
     return child

@@ -10,7 +10,6 @@ from metaray.kube.json import Json, compact, json_object, pick
 from metaray.protocol.objects import Meta
 from metaray.protocol.response import NotNow
 
-_ANNOTATION = "metaray.io/record"
 _OF_ATTEMPT = ("attempt", "failed", "jobId", "rayClusterName", "startTime")
 _OF_OUTCOME = ("jobDeploymentStatus", "jobStatus", "reason", "succeeded", "endTime", "rayJobInfo")
 _MESSAGE_CHARACTERS = 1000
@@ -28,7 +27,7 @@ def keep(run: Run) -> None:
     observed = run.sync.children.get(kinds.SERVICE, _service_name(run))
     if observed and run.status.is_finished and _read(observed.metadata).is_finished:
         return
-    service["metadata"]["annotations"] = {_ANNOTATION: compact(_record(run.status))}
+    service["metadata"]["annotations"] = {labels.RECORD: compact(_record(run.status))}
     services.want_service(run.sync, run.draft, service, "it records the job's progress", unless_taken=True)
 
 
@@ -83,4 +82,4 @@ def _record(status: RayJobStatus) -> Json:
 
 
 def _read(service: Meta) -> RayJobStatus:
-    return RayJobStatus.salvage(json_object(service.annotations.get(_ANNOTATION, "")))
+    return RayJobStatus.salvage(json_object(service.annotations.get(labels.RECORD, "")))

@@ -21,6 +21,7 @@ SERIAL = "metaray.io/serial"
 TEMPLATE_HASH = "metaray.io/template-hash"
 ATTEMPT = "metaray.io/attempt"
 HELPER_OF = "metaray.io/helper-of"
+RECORD = "metaray.io/record"
 EXPIRED = "metaray.io/expired"
 
 CONTROLLER_UID = "controller-uid"
