@@ -1,0 +1,90 @@
+"""Tools that were written for KubeRay. Each test skips where its tool is not installed."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+import httpx
+import pytest
+
+from metaray.kube.kinds import POD, RAY_CLUSTER, RAY_JOB, Kind
+from tests.e2e.kube import until
+from tests.manifests import cluster, cluster_spec, group, job
+
+KUEUE = "kueue.x-k8s.io/v1beta2"
+needs_plugin = pytest.mark.skipif(not shutil.which("kubectl-ray"), reason="kubectl-ray is not on PATH")
+
+
+def plugin(kube, *arguments, **options):
+    command = ["kubectl", "ray", *arguments[:2], "-n", kube.namespace, *arguments[2:]]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@needs_plugin
+def test_kubectl_ray_gets_scales_forwards_and_downloads_logs(kube, tmp_path):
+    kube.create(cluster(group(0), authOptions={"mode": "token"}))
+    kube.wait(RAY_CLUSTER, "demo", state="ready")
+    assert "ready" in plugin(kube, "get", "cluster")
+    assert "demo-head-" in plugin(kube, "get", "node")
+    assert len(plugin(kube, "get", "token", "demo").strip()) == 44
+    plugin(kube, "log", "demo", "--node-type=head", f"--out-dir={tmp_path}")
+    assert list(tmp_path.rglob("gcs_server.out"))
+
+    def dashboard_answers():
+        try:
+            return httpx.get("http://127.0.0.1:8265/api/gcs_healthz", trust_env=False).text == "success"
+        except httpx.HTTPError:
+            return False
+
+    with subprocess.Popen(["kubectl", "ray", "session", "demo", "-n", kube.namespace], process_group=0) as session:
+        try:
+            until(dashboard_answers, "the session", 60)
+        finally:
+            os.killpg(session.pid, signal.SIGTERM)
+    plugin(kube, "scale", "cluster", "demo", "--worker-group=small", "--replicas=1")
+    kube.wait(RAY_CLUSTER, "demo", readyWorkerReplicas=1)
+    assert "1/1" in plugin(kube, "get", "workergroup")
+
+
+@needs_plugin
+@pytest.mark.skipif(not shutil.which("ray"), reason="the plugin submits with Ray's CLI, which is not on PATH")
+def test_kubectl_ray_submits_a_job(kube, tmp_path):
+    (tmp_path / "main.py").write_text("print('answer', 6 * 7)")
+    manifest = job(submissionMode="InteractiveMode", rayClusterSpec=cluster_spec(authOptions={"mode": "disabled"}))
+    del manifest["spec"]["entrypoint"]
+    (tmp_path / "job.yaml").write_text(json.dumps(manifest))
+    arguments = ("-f", str(tmp_path / "job.yaml"), f"--working-dir={tmp_path}", "--", "python", "main.py")
+    assert "answer 42" in plugin(kube, "job", "submit", *arguments)
+    assert kube.finished("job")["jobStatus"] == "SUCCEEDED"
+
+
+def test_kueue_admits_preempts_and_readmits_a_job(kube):
+    if not kube.call("GET", f"/apis/{KUEUE}"):
+        pytest.skip("Kueue is not installed")
+    name = kube.namespace
+    quotas = [{"name": "cpu", "nominalQuota": 1}, {"name": "memory", "nominalQuota": "8Gi"}]
+    room = {"coveredResources": ["cpu", "memory"], "flavors": [{"name": name, "resources": quotas}]}
+    queue = {"namespaceSelector": {}, "preemption": {"withinClusterQueue": "LowerPriority"}, "resourceGroups": [room]}
+    for kind, plural, body in (
+        ("ResourceFlavor", "resourceflavors", {}),
+        ("ClusterQueue", "clusterqueues", {"spec": queue}),
+        ("WorkloadPriorityClass", "workloadpriorityclasses", {"value": 100}),
+    ):
+        kube.call("POST", f"/apis/{KUEUE}/{plural}", Kind(KUEUE, kind, plural).new(name, **body))
+    kube.create(Kind(KUEUE, "LocalQueue", "localqueues").new("queue", spec={"clusterQueue": name}))
+
+    def queued(name, entrypoint, marks):
+        metadata = {"labels": {"kueue.x-k8s.io/queue-name": "queue", **marks}}
+        return job(name, metadata, entrypoint=entrypoint, rayClusterSpec=cluster_spec(), shutdownAfterJobFinishes=True)
+
+    kube.create(queued("low", "sleep 600", {}))
+    first = kube.wait(RAY_JOB, "low", jobStatus="RUNNING")["rayClusterName"]
+    kube.create(queued("high", "echo done", {"kueue.x-k8s.io/priority-class": name}))
+    kube.wait(RAY_JOB, "low", jobDeploymentStatus="Suspended")
+    assert not kube.list(POD, f"ray.io/cluster={first}")
+    assert kube.finished("high")["jobStatus"] == "SUCCEEDED"
+    assert kube.wait(RAY_JOB, "low", jobStatus="RUNNING")["rayClusterName"] != first
