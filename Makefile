@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run test setup dev e2e e2e-install generate lock
+.PHONY: run test setup dev e2e e2e-install bench generate lock
 
 run: setup
 	$(BIN)/metaray serve --offline --port $(PORT)
@@ -30,6 +30,9 @@ e2e: setup
 
 e2e-install: setup
 	$(BIN)/pytest -o addopts=--import-mode=importlib -ra tests/e2e_install $(ARGS)
+
+bench: setup
+	$(BIN)/python -m tools.compare $(ARGS)
 
 generate: setup
 	$(BIN)/python -m tools.generate

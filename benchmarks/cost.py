@@ -1,0 +1,57 @@
+"""What an operator spent: its writes, from the testbed's audit log, and its processes' time and memory."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+
+from kube import Object
+
+AUDIT_LOG = Path(os.environ.get("TESTBED_DIR", "/var/tmp/ray-testbed"), "logs/audit.log")
+OPERATOR_AGENTS = ("kuberay-operator", "metacontroller")
+
+
+def with_descendants(pids: list[int]) -> list[int]:
+    children = [
+        int(n) for pid in pids for f in Path(f"/proc/{pid}/task").glob("*/children") for n in f.read_text().split()
+    ]
+    return pids + (with_descendants(children) if children else [])
+
+
+def cpu_seconds(pids: list[int]) -> float:
+    stats = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in with_descendants(pids))
+    return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_mebibytes(pids: list[int]) -> float:
+    lines = (line for pid in with_descendants(pids) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
+
+
+def writes(namespace: str) -> Counter[str]:
+    """The operator's write requests in a namespace, as "verb resource code"."""
+    counts: Counter[str] = Counter()
+    for log in AUDIT_LOG.parent.glob("audit*.log"):
+        for line in log.read_text().splitlines():
+            if namespace not in line or not line.endswith("}"):
+                continue
+            entry = json.loads(line)
+            target = entry.get("objectRef", {})
+            if target.get("namespace") == namespace and entry.get("userAgent", "").startswith(OPERATOR_AGENTS):
+                resource = "/".join(filter(None, [target["resource"], target.get("subresource")]))
+                counts[f"{entry['verb']} {resource} {entry['responseStatus']['code']}"] += 1
+    return counts
+
+
+class Meter:
+    def __init__(self, namespace: str, pids: list[int]) -> None:
+        self._namespace, self._pids, self._cpu = namespace, pids, cpu_seconds(pids)
+
+    def read(self) -> Object:
+        counts = writes(self._namespace)
+        figures: Object = {"writes": counts.total(), "by_kind": dict(counts.most_common())}
+        if self._pids:
+            figures |= {"cpu_seconds": cpu_seconds(self._pids) - self._cpu, "peak_mib": peak_mebibytes(self._pids)}
+        return figures

@@ -1,0 +1,96 @@
+"""Measurements on real Ray pods. Each returns the figures of one run."""
+
+from __future__ import annotations
+
+import contextlib
+import secrets
+import time
+from urllib.request import urlopen
+
+import workloads
+from kube import Kube, Object, until
+
+# What a submitter does at the very least: post the job, and poll it until it ends.
+BARE_SUBMITTER = """
+import json, os, sys, time, urllib.request as r
+url = "http://floor:8265/api/jobs/"
+headers = {"Content-Type": "application/json", "Authorization": "Bearer " + os.environ["RAY_AUTH_TOKEN"]}
+body = json.dumps({"entrypoint": sys.argv[1], "submission_id": "floor"}).encode()
+while True:
+    try:
+        r.urlopen(r.Request(url, body, headers), timeout=15)
+        break
+    except OSError:
+        time.sleep(0.2)
+while (status := json.load(r.urlopen(r.Request(url + "floor", None, headers)))["status"]) in ("PENDING", "RUNNING"):
+    time.sleep(0.1)
+sys.exit(status != "SUCCEEDED")
+"""
+
+
+def field(kube: Kube, resource: str, namespace: str, name: str, key: str) -> object:
+    return (kube.get(resource, namespace, name) or {}).get("status", {}).get(key)
+
+
+def cluster(kube: Kube, namespace: str) -> Object:
+    """A head and one worker: from creation to `state: ready`."""
+    start = time.monotonic()
+    kube.create(workloads.cluster("bench", 1), namespace)
+    until(lambda: field(kube, "rayclusters", namespace, "bench", "state") == "ready", 180, "ready", 0.1)
+    return {"seconds": time.monotonic() - start}
+
+
+def job(kube: Kube, namespace: str, mode: str = "K8sJobMode") -> Object:
+    """One task on a new head and worker: from creation to `Complete`."""
+    start = time.monotonic()
+    kube.create(workloads.job("bench", submissionMode=mode), namespace)
+    until(lambda: field(kube, "rayjobs", namespace, "bench", "endTime"), 240, "the job's end", 0.1)
+    seconds = time.monotonic() - start
+    outcome = field(kube, "rayjobs", namespace, "bench", "jobStatus")
+    if outcome != "SUCCEEDED":
+        raise RuntimeError(f"the job ended as {outcome}")
+    return {"seconds": seconds}
+
+
+def service(kube: Kube, namespace: str) -> Object:
+    """One application on a new head: from creation to the first request that its Service answers."""
+    kube.create(workloads.SERVE_CODE, namespace)
+    start = time.monotonic()
+    kube.create(workloads.service("bench"), namespace)
+
+    def answers() -> bool:
+        address = (kube.get("services", namespace, "bench-serve-svc") or {}).get("spec", {}).get("clusterIP")
+        with contextlib.suppress(OSError):
+            return bool(address) and urlopen(f"http://{address}:8000/", timeout=0.3).read() == b"42"
+        return False
+
+    until(answers, 300, "an answer", 0.1)
+    return {"seconds": time.monotonic() - start}
+
+
+def floor(kube: Kube, namespace: str) -> Object:
+    """The same job with no operator: three bare pods, created at once, until the submitter has exited."""
+    auth = [{"name": "RAY_AUTH_MODE", "value": "token"}, {"name": "RAY_AUTH_TOKEN", "value": secrets.token_hex()}]
+
+    def pod(name: str, *command: str) -> Object:
+        spec = workloads.template(name, None)["spec"]
+        spec["containers"][0] |= {"command": command, "env": auth}
+        metadata = {"name": name, "labels": {"role": name}}
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {**spec, "restartPolicy": "Never"}}
+
+    start = time.monotonic()
+    service = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": {"role": "head"}}
+    kube.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "floor"}, "spec": service}, namespace)
+    ray_start = "ray start --block --memory=4294967296"
+    wait = "until (: </dev/tcp/floor/6379) 2>/dev/null; do sleep 0.1; done"
+    kube.create(pod("head", "bash", "-c", f"{ray_start} --head --num-cpus=0 --dashboard-host=0.0.0.0"), namespace)
+    kube.create(pod("worker", "bash", "-c", f"{wait}; {ray_start} --num-cpus=2 --address=floor:6379"), namespace)
+    kube.create(pod("submitter", "python", "-c", BARE_SUBMITTER, workloads.ENTRYPOINT), namespace)
+
+    def submitter_exit() -> Object | None:
+        containers = field(kube, "pods", namespace, "submitter", "containerStatuses")
+        return containers[0]["state"].get("terminated") if isinstance(containers, list) else None
+
+    if until(submitter_exit, 240, "the submitter", 0.1)["exitCode"]:
+        raise RuntimeError("the job failed")
+    return {"seconds": time.monotonic() - start}
