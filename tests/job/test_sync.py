@@ -302,3 +302,11 @@ def test_a_refused_submitter_is_named(world):
 
 def test_a_job_of_another_manager_is_left_alone(world):
     assert (world.apply(job(managedBy="kueue.x-k8s.io/multikueue")).status, world.all(RAY_CLUSTER)) == ({}, [])
+
+
+def test_a_job_leaves_the_head_service_of_a_cluster_of_its_name_alone(world):
+    world.apply(cluster(name="job"))
+    run = world.apply(job())
+    world.run(30)
+    assert world.store.get(SERVICE, "job-head-svc")["spec"]["selector"][labels.CLUSTER] == "job"
+    assert (run.outcome[0], run.condition("ChildFailure"), "pendingChild" in run.status) == ("Running", None, False)

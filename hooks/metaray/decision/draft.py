@@ -122,8 +122,9 @@ class Draft:
 
     def _is_leftover(self, child: Meta) -> bool:
         """Whether an object belongs to an earlier parent of this name, and so is about to be collected."""
-        owner, parent = child.controller, self._sync.meta
-        return child.is_terminating or bool(owner and owner.name == parent.name and owner.uid != parent.uid)
+        owner, parent = child.controller, self._sync.parent
+        is_namesake = owner and (owner.kind, owner.name) == (parent.kind, parent.name)
+        return child.is_terminating or bool(owner and is_namesake and owner.uid != parent.metadata.uid)
 
 
 def _unchanged(key: str, child: Object) -> Json:
