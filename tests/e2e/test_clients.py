@@ -11,7 +11,7 @@ import pytest
 
 from metaray.kube.kinds import POD, RAY_CLUSTER, RAY_JOB, Kind
 from tests.e2e.kube import until
-from tests.manifests import cluster, cluster_spec, group, job
+from tests.manifests import cluster, cluster_spec, group, head, job
 
 KUEUE = "kueue.x-k8s.io/v1beta2"
 needs_plugin = pytest.mark.skipif(not shutil.which("kubectl-ray"), reason="kubectl-ray is not on PATH")
@@ -58,7 +58,7 @@ def test_kubectl_ray_submits_a_job(kube, tmp_path):
     del manifest["spec"]["entrypoint"]
     (tmp_path / "job.yaml").write_text(json.dumps(manifest))
     arguments = ("-f", str(tmp_path / "job.yaml"), f"--working-dir={tmp_path}", "--", "python", "main.py")
-    assert "answer 42" in plugin(kube, "job", "submit", *arguments)
+    assert "answer 42" in plugin(kube, "job", "submit", *arguments, env=os.environ | {"RAY_AUTH_MODE": "disabled"})
     assert kube.finished("job")["jobStatus"] == "SUCCEEDED"
 
 
@@ -79,7 +79,8 @@ def test_kueue_admits_preempts_and_readmits_a_job(kube):
 
     def queued(name, entrypoint, marks):
         metadata = {"labels": {"kueue.x-k8s.io/queue-name": "queue", **marks}}
-        return job(name, metadata, entrypoint=entrypoint, rayClusterSpec=cluster_spec(), shutdownAfterJobFinishes=True)
+        spec = cluster_spec(headGroupSpec=head(rayStartParams={}))  # Kueue's webhook turns an absent one into null
+        return job(name, metadata, entrypoint=entrypoint, rayClusterSpec=spec, shutdownAfterJobFinishes=True)
 
     kube.create(queued("low", "sleep 600", {}))
     first = kube.wait(RAY_JOB, "low", jobStatus="RUNNING")["rayClusterName"]
