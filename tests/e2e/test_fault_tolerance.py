@@ -1,8 +1,10 @@
-"""GCS fault tolerance, with a real Redis."""
+"""GCS fault tolerance, with a real Redis and a real volume."""
 
-from metaray.kube.kinds import POD, RAY_CLUSTER, SERVICE
+import pytest
+
+from metaray.kube.kinds import POD, RAY_CLUSTER, SERVICE, VOLUME_CLAIM, Kind
 from tests.e2e.kube import until
-from tests.manifests import cluster, group, names
+from tests.manifests import RAY_VERSION, cluster, group, head, names, template
 
 PASSWORD = "two words"
 COUNTER = "import ray; ray.init(namespace='e2e')\n"
@@ -42,3 +44,26 @@ def test_an_actor_outlives_the_head_and_redis_is_emptied_with_the_cluster(kube):
     kube.delete(RAY_CLUSTER, "demo")
     until(lambda: not kube.get(RAY_CLUSTER, "demo"), "the cluster to go")
     assert keys() == 0
+
+
+@pytest.mark.skipif(RAY_VERSION < "2.61", reason="this Ray has no RocksDB backend")
+def test_rocksdb_keeps_the_heads_state_and_retain_keeps_its_volume(kube):
+    name = kube.namespace
+    disk = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "storageClassName": name}
+    disk["hostPath"] = {"path": f"/var/lib/kubelet/{name}", "type": "DirectoryOrCreate"}
+    kube.call("POST", "/api/v1/persistentvolumes", Kind("v1", "PersistentVolume", "").new(name, spec=disk))
+    storage = {"storageClassName": name, "deletionPolicy": "Retain"}
+    as_root = head(template=template({"securityContext": {"runAsUser": 0}}))  # the host's directory is root's
+    kube.create(cluster(headGroupSpec=as_root, gcsFaultToleranceOptions={"backend": "rocksdb", "storage": storage}))
+    kube.wait(RAY_CLUSTER, "demo", state="ready")
+    (first,) = kube.heads()
+    store = COUNTER + "from ray.experimental import internal_kv as kv\n"
+    kube.python_in(first, store + "kv._internal_kv_put('key', 'kept')")
+
+    kube.delete(POD, first["metadata"]["name"])
+    (second,) = until(kube.heads, "a new head")
+    kube.wait(RAY_CLUSTER, "demo", state="ready")
+    assert kube.python_in(second, store + "print(kv._internal_kv_get('key').decode())").split()[-1] == "kept"
+    kube.delete(RAY_CLUSTER, "demo")
+    until(lambda: not kube.list(POD), "the head to go")
+    assert "deletionTimestamp" not in kube.get(VOLUME_CLAIM, "demo-gcs-pvc")["metadata"]

@@ -2,11 +2,12 @@
 
 import pytest
 
-from metaray.kube.kinds import CONFIG_MAP, JOB, POD, RAY_CLUSTER, RAY_JOB
+from metaray.kube.kinds import CONFIG_MAP, JOB, POD, RAY_CLUSTER, RAY_JOB, SERVICE_ACCOUNT, Kind
 from tests.e2e.kube import until
 from tests.manifests import IMAGE, RAY_VERSION, ROOT, cluster, cluster_spec, group, job, template
 
 TASK = """python -c "import ray; ray.init(); print('answer', ray.get(ray.remote(lambda: 6 * 7).remote()))" """
+CLUSTER_ROLE = Kind("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles")
 CLIENT = "from ray.job_submission import JobSubmissionClient; client = JobSubmissionClient(); "
 
 
@@ -114,3 +115,18 @@ def test_jobs_share_a_cluster_upload_local_files_and_stop_when_deleted(kube):
     until(lambda: not kube.get(RAY_JOB, "long"), "the job to go", 50)
     ask = f"{CLIENT}print(client.get_job_status('long'))"
     assert kube.python_in(kube.heads()[0], ask).split()[-1] == "STOPPED"
+
+
+def test_a_job_on_a_cluster_with_kubernetes_token_auth_reports_its_outcome(kube):
+    kube.create(SERVICE_ACCOUNT.new("ray"))
+    rules = [{"apiGroups": ["ray.io"], "resources": ["rayclusters"], "verbs": ["ray:write"]}]
+    kube.call("POST", "/apis/rbac.authorization.k8s.io/v1/clusterroles", CLUSTER_ROLE.new(kube.namespace, rules=rules))
+    for role in (kube.namespace, "system:auth-delegator"):
+        name = f"{kube.namespace}-{role}"
+        kube.kubectl(
+            "create", "clusterrolebinding", name, f"--clusterrole={role}", f"--serviceaccount={kube.namespace}:ray"
+        )
+    own = {"template": template({"serviceAccountName": "ray"})}
+    kube.create(cluster(headGroupSpec=own, authOptions={"mode": "token", "enableK8sTokenAuth": True}))
+    kube.create(job(entrypoint="echo done", clusterSelector={"ray.io/cluster": "demo"}))
+    assert outcome(kube.finished("job")) == ("Complete", "SUCCEEDED", None)

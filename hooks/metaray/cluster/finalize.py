@@ -12,6 +12,7 @@ from metaray.decision.facts import Get
 from metaray.decision.sync import Sync
 from metaray.kube import containers, kinds, labels, names
 from metaray.kube.json import Json, dig
+from metaray.protocol.objects import whole_number
 from metaray.protocol.response import Answer
 
 _TIMEOUT_ANNOTATION = "ray.io/gcs-ft-deletion-timeout"
@@ -66,8 +67,7 @@ def _clean_redis(sync: Sync, draft: Draft, cluster: Cluster) -> str | None:
 
 
 def _timeout(cluster: Cluster) -> int:
-    text = cluster.meta.annotations.get(_TIMEOUT_ANNOTATION, "")
-    return (int(text) if text.isascii() and text.isdigit() and len(text) < 10 else 0) or _TIMEOUT_SECONDS
+    return whole_number(cluster.meta.annotations.get(_TIMEOUT_ANNOTATION, "")) or _TIMEOUT_SECONDS
 
 
 def _namespace_is_terminating(sync: Sync) -> bool:

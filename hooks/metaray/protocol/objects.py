@@ -51,8 +51,7 @@ class Meta(Model):
 
     def number(self, label: str) -> int | None:
         """The whole number in a label."""
-        text = self.labels.get(label, "")
-        return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
+        return whole_number(self.labels.get(label, ""))
 
     @property
     def last_applied(self) -> Json | None:
@@ -80,6 +79,10 @@ class Object(Model):
 
 def _is_true(condition: Json, types: tuple[str, ...]) -> bool:
     return condition.get("type") in types and condition.get("status") == "True"
+
+
+def whole_number(text: str) -> int | None:
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
 
 
 def mappings(value: Any) -> list[Json]:

@@ -8,7 +8,7 @@ from metaray.cluster import drift, services
 from metaray.cluster.dashboard import Running
 from metaray.kube import kinds, labels, names
 from metaray.kube.json import Json, dig, digest, without_nulls
-from metaray.protocol.objects import mappings
+from metaray.protocol.objects import mappings, whole_number
 from metaray.service.rollout import Rollout
 
 _HASH = "ray.io/hash-without-replicas-and-workers-to-delete"
@@ -24,8 +24,7 @@ def is_foreign(cluster: Running) -> bool:
 def fits(rollout: Rollout, cluster: Running) -> bool:
     """Whether the spec is the one that a cluster was made from, or that with more worker groups at the end."""
     stamps, spec = cluster.cluster.meta.annotations, rollout.spec.ray_cluster_config
-    count = stamps.get(_GROUP_COUNT, "")
-    groups = spec.worker_group_specs[: int(count)] if count.isascii() and count.isdigit() else []
+    groups = spec.worker_group_specs[: whole_number(stamps.get(_GROUP_COUNT, "")) or 0]
     return stamps.get(_HASH) == drift.spec_hash(spec.model_copy(update={"worker_group_specs": groups}))
 
 
