@@ -28,6 +28,8 @@ class Dashboard:
         self.posted, self.streamed = [], threading.Event()
 
     def __call__(self, request):
+        if "User-Agent" not in request.headers:  # as Ray 2.9 does
+            return 500, b"Server got itself in trouble"
         if request.headers.get("Authorization") != (self.token and f"Bearer {self.token}"):
             return 401, b"Unauthorized"
         if request.command == "POST":

@@ -23,7 +23,8 @@ class Dashboard:
         for path in (os.environ.get("RAY_AUTH_TOKEN_PATH", ""), ACCOUNT_TOKEN):
             with contextlib.suppress(OSError):
                 token = token or Path(path).read_text()
-        return {"Authorization": "Bearer " + token.strip()} if token.strip() and self.sends_token else {}
+        bearer = {"Authorization": "Bearer " + token.strip()} if token.strip() and self.sends_token else {}
+        return {"User-Agent": "metaray", **bearer}  # Ray 2.9 fails on a request without an agent
 
     def call(self, method: str, path: str, body: Any = None, timeout: float = 30) -> tuple[int, str]:
         """The status and the text of the answer. The status is 0 where there was none."""
