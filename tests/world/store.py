@@ -115,9 +115,12 @@ class Store:
         self.writes.append(("remove", *key_of(obj)))
         alive = {other["metadata"]["uid"] for other in self.objects.values()}
         for other in list(self.objects.values()):
-            owners = [owner["uid"] for owner in other["metadata"].get("ownerReferences", [])]
-            if owners and alive.isdisjoint(owners):
+            owners = other["metadata"].get("ownerReferences", [])
+            remaining = [owner for owner in owners if owner["uid"] in alive]
+            if owners and not remaining:
                 self.delete(other)
+            elif remaining != owners:
+                self._put("collect", {**other, "metadata": {**other["metadata"], "ownerReferences": remaining}})
 
     def _put(self, verb, obj):
         obj = {**obj, "metadata": {**obj["metadata"], "resourceVersion": str(next(self._serial))}}
