@@ -72,7 +72,7 @@ hooks:
     pullPolicy: IfNotPresent
   # How many pods run.
   replicas: 2
-  # The container's requests and limits. docs/performance.md says how to size them.
+  # The container's requests and limits. docs/performance.md says what they depend on.
   resources:
     requests:
       cpu: 100m
@@ -120,7 +120,7 @@ metacontroller:
     pullPolicy: IfNotPresent
   # How many pods run.
   replicas: 1
-  # The container's requests and limits. docs/performance.md says how to size them.
+  # The container's requests and limits. docs/performance.md says what they depend on.
   resources:
     requests:
       cpu: 200m

@@ -30,7 +30,7 @@ class Workload(Model):
     replicas: Annotated[int, Crd(minimum=0)]
     """How many pods run."""
     resources: Free
-    """The container's requests and limits. docs/performance.md says how to size them."""
+    """The container's requests and limits. docs/performance.md says what they depend on."""
     env: list[Free] = []
     """More variables for the container."""
     pod_labels: Strings = {}
