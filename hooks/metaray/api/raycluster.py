@@ -32,6 +32,7 @@ from metaray.kube.json import Json
 from metaray.kube.schema import Path
 
 HEAD_GROUP = "headgroup"
+PROVISIONED = "RayClusterProvisioned"
 
 
 class GroupSpec(Model):

@@ -1,6 +1,6 @@
 """`headGroupSpec`: exactly one head, and never two."""
 
-from metaray.api.raycluster import RayClusterStatus
+from metaray.api.raycluster import PROVISIONED, RayClusterStatus
 from metaray.cluster import fault_tolerance
 from metaray.cluster.roster import HEAD, Order, Roster
 from metaray.cluster.view import Cluster
@@ -36,7 +36,7 @@ def ensure(sync: Sync, draft: Draft, cluster: Cluster, roster: Roster, status: R
     roster.drop((pod for pod in roster.heads if pod.is_dead), "Ray has ended in it")
     if any(pod.is_alive for pod in roster.heads):
         return None
-    if cluster.is_marked(labels.NO_HEAD_RESTART) and status.holds("RayClusterProvisioned"):
+    if cluster.is_marked(labels.NO_HEAD_RESTART) and status.holds(PROVISIONED):
         return f"The head is gone, and the annotation {labels.NO_HEAD_RESTART} forbids a new one"
     fixed_name = _fixed_name(cluster)
     for old in roster.heads:

@@ -8,11 +8,10 @@ from metaray.cluster.auth_options import Access
 from metaray.cluster.view import Cluster
 from metaray.decision.draft import Draft
 from metaray.decision.facts import List
-from metaray.decision.sync import Sync, selector_text
+from metaray.decision.sync import Sync
 from metaray.kube import containers, kinds, labels
 from metaray.kube.json import Json, dig, json_object, pick, present
 from metaray.protocol.objects import Object
-from metaray.protocol.pod import Pod
 
 _MESH_SWITCHES = {"sidecar.istio.io/inject": ("labels", "false"), "linkerd.io/inject": ("annotations", "disabled")}
 SMALL = containers.resources(("50m", "64Mi"), ("500m", "256Mi"))
@@ -71,7 +70,7 @@ def small_job(name: str, marks: Json, cluster: Cluster, access: Access, command:
 
 def pod_at_work(sync: Sync, draft: Draft, selector: dict[str, str]) -> str | None:
     """Names a pod that has not ended. No event tells us when it does, since it is not our child."""
-    for pod in map(Pod.model_validate, sync.facts.ask(List(kinds.POD, sync.meta.namespace, selector_text(selector)))):
+    for pod in sync.list_pods(selector):
         if pod.status.phase not in ("Succeeded", "Failed") and not pod.metadata.is_overdue(sync.now):
             draft.wake_in(0.5)
             return f"Waiting for pod {pod.name} to go"

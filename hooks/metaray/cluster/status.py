@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from metaray.api.base import INT32_MAX
-from metaray.api.raycluster import HeadInfo, RayClusterStatus
+from metaray.api.raycluster import PROVISIONED, HeadInfo, RayClusterStatus
 from metaray.cluster import upgrade_strategy
 from metaray.cluster.roster import Roster
 from metaray.cluster.suspend import SUSPENDED, SUSPENDING
@@ -14,8 +14,6 @@ from metaray.kube import kinds, quantity
 from metaray.kube.json import Json
 from metaray.protocol.objects import mappings
 from metaray.protocol.pod import Pod
-
-PROVISIONED = "RayClusterProvisioned"
 
 
 def report_spec(sync: Sync, cluster: Cluster, roster: Roster, status: RayClusterStatus) -> None:

@@ -1,6 +1,6 @@
 """`suspend`: all pods go, and a suspension that has begun is carried through."""
 
-from metaray.api.raycluster import RayClusterStatus
+from metaray.api.raycluster import PROVISIONED, RayClusterStatus
 from metaray.cluster.roster import Roster
 from metaray.cluster.view import Cluster
 from metaray.decision.draft import AT_ONCE, Draft
@@ -18,7 +18,7 @@ def apply(sync: Sync, draft: Draft, cluster: Cluster, roster: Roster, status: Ra
         roster.drop(roster.all, "the cluster is suspended")
     elif has_begun or (is_asked and not status.holds(SUSPENDED)):
         sync.confirm(kinds.POD, (pod.metadata for pod in sync.children.pods.values()), {labels.CLUSTER: cluster.name})
-        status.set_condition("RayClusterProvisioned", False, "RayClusterPodsProvisioning", "", sync.now)
+        status.set_condition(PROVISIONED, False, "RayClusterPodsProvisioning", "", sync.now)
         if not is_asked:
             draft.wake_in(AT_ONCE)
     status.set_condition(SUSPENDING, is_ending, SUSPENDING, "", sync.now)

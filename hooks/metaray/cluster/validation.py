@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from metaray.api.base import Problem
+from metaray.api.raycluster import RayClusterSpec
 from metaray.cluster import (
     auth_options,
     autoscaler_options,
@@ -16,7 +17,8 @@ from metaray.cluster import (
     tls_options,
 )
 from metaray.cluster.view import Cluster
-from metaray.kube import kinds, names
+from metaray.decision.sync import Sync
+from metaray.kube import kinds, labels, names
 from metaray.protocol.request import Controller
 
 MAX_PODS = 10_000
@@ -46,6 +48,12 @@ def problems(cluster: Cluster, *path: str) -> list[Problem]:
     if cluster.spec.upgrade_strategy.type and cluster.origin != "RayCluster":
         found.append(Problem(("upgradeStrategy", "type"), f"is not allowed in the cluster of a {cluster.origin}"))
     return [*(problem.under(*path) for problem in found), *schedulers.problems(cluster)]
+
+
+def embedded_problems(sync: Sync, owner_kind: str, spec: RayClusterSpec, *path: str) -> list[Problem]:
+    """The problems of the cluster that a parent of another kind would make."""
+    meta = sync.meta.model_copy(update={"labels": sync.meta.labels | {labels.ORIGIN_KIND: owner_kind}})
+    return problems(Cluster(meta, spec, sync.settings), *path)
 
 
 def uninstalled(cluster: Cluster, controller: Controller) -> Iterator[Problem]:

@@ -9,10 +9,11 @@ from pydantic import ValidationError
 
 from metaray.api.base import OWN_MANAGER, Model, Problem, problems_of
 from metaray.decision.facts import Facts, Get, List
-from metaray.kube import labels
+from metaray.kube import kinds, labels
 from metaray.kube.json import Json, without_nulls
 from metaray.kube.kinds import Kind
 from metaray.protocol.objects import Meta, Object
+from metaray.protocol.pod import Pod
 from metaray.protocol.request import Children, Controller, Parent
 from metaray.protocol.response import NotNow
 from metaray.settings import Settings
@@ -80,6 +81,10 @@ class Sync:
     def list_metadata(self, kind: Kind, selector: dict[str, str]) -> list[Meta]:
         found = self.facts.ask(List(kind, self.meta.namespace, selector_text(selector), metadata_only=True))
         return [Meta.model_validate(item["metadata"]) for item in found]
+
+    def list_pods(self, selector: dict[str, str]) -> list[Pod]:
+        found = self.facts.ask(List(kinds.POD, self.meta.namespace, selector_text(selector)))
+        return [Pod.model_validate(item) for item in found]
 
     def confirm(self, kind: Kind, observed: Iterable[Meta], selector: dict[str, str]) -> None:
         self.compare(kind, observed, self.list_metadata(kind, selector))

@@ -1,5 +1,6 @@
 """`Initializing` and `Waiting`: from a cluster that is asked for to a job that is being submitted."""
 
+from metaray.api.raycluster import PROVISIONED
 from metaray.api.rayjob import Mode, State
 from metaray.cluster import dashboard
 from metaray.decision import refusals
@@ -72,7 +73,7 @@ def _has_begun(run: Run) -> bool:
 
 def _head_is_lost(run: Run) -> bool:
     status = run.cluster.status if run.cluster else None
-    return bool(status and status.holds("RayClusterProvisioned") and not status.head.pod_name)
+    return bool(status and status.holds(PROVISIONED) and not status.head.pod_name)
 
 
 def _cluster_is_ready(run: Run) -> bool:

@@ -27,7 +27,7 @@ def decide(sync: Sync) -> Answer:
         run = Run(sync, draft, spec, status)
         _advance(run)
         status, waiting = run.status, run.waiting
-    elif status.job_deployment_status == State.NEW and not any(map(sync.children.by_key, sync.children.keys)):
+    elif status.job_deployment_status == State.NEW and sync.children.is_empty:
         status.job_deployment_status = status.reason = State.VALIDATION_FAILED.value
         status.message = lifecycle.sentence(problems)
     elif status.job_deployment_status != State.VALIDATION_FAILED:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from metaray.api.base import Problem
 from metaray.api.rayjob import Mode, RayJobSpec
 from metaray.cluster import validation as of_cluster
-from metaray.cluster.view import Cluster
 from metaray.decision.sync import Sync
 from metaray.job import deletion_strategy, submission
 from metaray.kube import labels
@@ -26,8 +25,7 @@ def spec_problems(sync: Sync, spec: RayJobSpec, *path: str) -> list[Problem]:
     found += [*_of_selector(spec), *deletion_strategy.problems(spec, sync.settings)]
     problems = [problem.under(*path) for problem in found]
     if spec.ray_cluster_spec:
-        meta = sync.meta.model_copy(update={"labels": sync.meta.labels | {labels.ORIGIN_KIND: "RayJob"}})
-        problems += of_cluster.problems(Cluster(meta, spec.ray_cluster_spec, sync.settings), *path, "rayClusterSpec")
+        problems += of_cluster.embedded_problems(sync, "RayJob", spec.ray_cluster_spec, *path, "rayClusterSpec")
     return problems
 
 

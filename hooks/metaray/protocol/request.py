@@ -30,6 +30,10 @@ class Children(Model):
         return name in (self.pods if kind is kinds.POD else self.of(kind))
 
     @property
+    def is_empty(self) -> bool:
+        return not self.pods and not any(self.__pydantic_extra__.values())
+
+    @property
     def keys(self) -> list[str]:
         return list(self.__pydantic_extra__)
 

@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from metaray.api.raycluster import RayClusterStatus
+from metaray.api.raycluster import PROVISIONED, RayClusterStatus
 from metaray.api.rayjob import RayJobStatus
 from metaray.kube import kinds, labels
 from metaray.protocol.objects import Object
@@ -37,8 +37,8 @@ _HELP = {
 
 def _of_cluster(cluster: Object) -> Iterator[Sample]:
     status, created = RayClusterStatus.salvage(cluster.status), cluster.metadata.creation_timestamp
-    provisioned = status.condition("RayClusterProvisioned")
-    holds = status.holds("RayClusterProvisioned")
+    provisioned = status.condition(PROVISIONED)
+    holds = status.holds(PROVISIONED)
     yield "kuberay_cluster_info", {"owner_kind": cluster.metadata.labels.get(labels.ORIGIN_KIND, "None")}, 1
     yield "kuberay_cluster_condition_provisioned", {"condition": str(holds).lower()}, 1
     if provisioned and holds and created:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from metaray.api.raycluster import PROVISIONED
 from metaray.api.rayservice import ApplicationStatus, DeploymentStatus, ServingStatus
 from metaray.cluster import dashboard, helper_jobs
 from metaray.cluster.dashboard import Running
@@ -45,7 +46,7 @@ def apply(rollout: Rollout, side: ServingStatus, cluster: Running, config: Json 
     job = rollout.sync.children.get(kinds.JOB, name)
     answer = observe(rollout, side, cluster)
     if isinstance(answer, Serve):
-        is_new = answer.reason == "HeadNotReady" and not cluster.status.holds("RayClusterProvisioned")
+        is_new = answer.reason == "HeadNotReady" and not cluster.status.holds(PROVISIONED)
         if job or (config and is_new and cluster.status.head.pod_name):  # its pod starts while the head does
             _send(rollout, cluster, name, wanted, is_whole=bool(config))
         return answer

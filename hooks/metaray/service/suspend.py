@@ -11,7 +11,7 @@ _OTHERS = ("Ready", "UpgradeInProgress", "RollbackInProgress")
 def apply(rollout: Rollout) -> bool:
     """Says whether the service is to have no children."""
     sync, status = rollout.sync, rollout.status
-    has_children = any(map(sync.children.by_key, sync.children.keys))
+    has_children = not sync.children.is_empty
     if not rollout.spec.suspend and not status.holds("Suspending"):
         if status.holds("Suspended"):
             status.conditions = [c for c in status.conditions if c.type not in _OTHERS]

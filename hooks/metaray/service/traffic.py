@@ -3,11 +3,9 @@
 from metaray.cluster import services
 from metaray.cluster.dashboard import Running
 from metaray.decision.facts import List
-from metaray.decision.sync import selector_text
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig, present
 from metaray.protocol.objects import Object, mappings
-from metaray.protocol.pod import Pod
 from metaray.service.rollout import Rollout
 
 
@@ -51,8 +49,7 @@ def cannot_answer(rollout: Rollout, cluster: Running) -> str | None:
     """Why a Service that selected this cluster would have no endpoint."""
     if not ports(rollout, cluster):
         return "The head declares no port named serve. Add one, or give serveService a port"
-    selector = selector_text({labels.CLUSTER: cluster.name, labels.SERVE: "true"})
-    pods = map(Pod.model_validate, rollout.sync.facts.ask(List(kinds.POD, rollout.sync.meta.namespace, selector)))
+    pods = rollout.sync.list_pods({labels.CLUSTER: cluster.name, labels.SERVE: "true"})
     if rollout.sync.facts.offline or any(pod.is_ready and pod.is_alive for pod in pods):
         return None
     return f"Waiting for a pod of RayCluster {cluster.name} to answer on its serve port"

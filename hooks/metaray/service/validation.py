@@ -6,9 +6,8 @@ from datetime import timedelta
 from metaray.api.base import Problem
 from metaray.api.rayservice import RayServiceSpec
 from metaray.cluster import validation as of_cluster
-from metaray.cluster.view import Cluster
 from metaray.decision.sync import Sync
-from metaray.kube import duration, kinds, labels, names
+from metaray.kube import duration, kinds, names
 from metaray.kube.json import dig
 from metaray.service import serve_config
 from metaray.service.rollout import INCREMENTAL
@@ -30,9 +29,8 @@ def read_service(sync: Sync) -> tuple[RayServiceSpec | None, list[Problem]]:
     if sync.meta.annotations.get(_TIMEOUT) and not initializing_timeout(sync):
         problems.append(Problem(("metadata", "annotations", _TIMEOUT), "must be a positive duration, such as 30m"))
     if spec:
-        meta = sync.meta.model_copy(update={"labels": sync.meta.labels | {labels.ORIGIN_KIND: "RayService"}})
-        problems += of_cluster.problems(
-            Cluster(meta, spec.ray_cluster_config, sync.settings), "spec", "rayClusterConfig"
+        problems += of_cluster.embedded_problems(
+            sync, "RayService", spec.ray_cluster_config, "spec", "rayClusterConfig"
         )
         problems += [problem.under("spec") for problem in (*_of_services(spec), *_of_strategy(sync, spec))]
     return None if problems else spec, problems
