@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from metaray.decision.facts import AskRay, RayReply
-from metaray.readers import ray
+from metaray.readers import patience
 from metaray.readers.connection import connect
 from metaray.readers.live import Live
 from metaray.settings import Settings
@@ -54,7 +54,7 @@ def test_whatever_ray_answers_is_a_reply(tmp_path, answer, reply):
 
 
 def test_a_ray_that_hangs_is_given_up(tmp_path, monkeypatch):
-    monkeypatch.setattr(ray, "TIMEOUT_SECONDS", 0.05)
+    monkeypatch.setattr(patience, "FULL_SECONDS", 0.05)
     released = threading.Event()
     assert "did not answer" in ask(tmp_path, lambda _: released.wait(30) and None).error
     released.set()

@@ -1,12 +1,14 @@
 """The commands' view of a cluster."""
 
 import asyncio
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from metaray.decision.facts import Get, List
 from metaray.kube.json import Json
 from metaray.kube.kinds import Kind
+from metaray.readers import http
 from metaray.readers.connection import connect
 from metaray.readers.kubernetes import Kubernetes
 
@@ -28,6 +30,21 @@ class Api:
 
     def read(self, path: str) -> Json | None:
         return self._run(self._reader.read(path))
+
+    def fetch(self, url: str) -> object:
+        """The JSON at an address that is not the API server's."""
+        return self._run(_fetch(url))
+
+
+async def _fetch(url: str) -> object:
+    client = http.Client(keeps_connections=False)
+    try:
+        code, body = await client.get(url, {}, 2**20)
+    finally:
+        await client.close()
+    if code != 200:
+        raise http.Failed(f"it answers {code}")
+    return json.loads(body)
 
 
 @contextmanager

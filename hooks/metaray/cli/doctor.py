@@ -6,7 +6,7 @@ from functools import cached_property
 from importlib.metadata import version
 
 import click
-import httpx
+from yarl import URL
 
 from metaray.cli import family, operators
 from metaray.cli.api import Api, opened
@@ -15,6 +15,7 @@ from metaray.install import controllers, crds, rights
 from metaray.kube import kinds
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
+from metaray.readers import http
 from metaray.readers.kubernetes import Unreadable, path_of
 
 _RBAC = "rbac.authorization.k8s.io/v1"
@@ -80,8 +81,8 @@ class Checks:
         if not url:
             return
         try:
-            theirs = self._ask_hooks(httpx.URL(url)).get("version")
-        except (Unreadable, httpx.HTTPError, ValueError) as error:
+            theirs = self._ask_hooks(URL(url)).get("version")
+        except (Unreadable, http.Failed, ValueError) as error:
             yield f"The hooks at {url} cannot be reached: {error}. Look at their pods and logs"
             return
         if theirs != version("metaray"):
@@ -104,13 +105,13 @@ class Checks:
             elif stale := [name for name in parent.meta.finalizers if name in family.KUBERAY_FINALIZERS]:
                 yield f"{where} still has KubeRay's finalizer {stale[0]}, which blocks its deletion. {advice}"
 
-    def _ask_hooks(self, url: httpx.URL) -> Json:
+    def _ask_hooks(self, url: URL) -> Json:
         """A Service is asked through the API server, since its name does not resolve outside the cluster."""
-        if service := re.fullmatch(r"([^.]+)\.([^.]+)(\.svc(\..*)?)?", url.host):
-            name = f"{url.scheme}:{service[1]}:{url.port or (443 if url.scheme == 'https' else 80)}"
-            answer = self._api.read(f"{path_of(kinds.SERVICE, service[2])}/{name}/proxy/readyz")
+        if service := re.fullmatch(r"([^.]+)\.([^.]+)(\.svc(\..*)?)?", url.host or ""):
+            name = f"{url.scheme}:{service[1]}:{url.port}"
+            answer: object = self._api.read(f"{path_of(kinds.SERVICE, service[2])}/{name}/proxy/readyz")
         else:
-            answer = httpx.get(url.join("../readyz"), timeout=5, trust_env=False).raise_for_status().json()
+            answer = self._api.fetch(str(url.join(URL("../readyz"))))
         if not isinstance(answer, dict):
             raise ValueError("there is no such Service")
         return answer

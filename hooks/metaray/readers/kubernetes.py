@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator
 from urllib.parse import quote, urlencode
 
-import httpx
 from pydantic_core import from_json
 
 from metaray.decision.facts import Get, List
@@ -32,14 +31,7 @@ def path_of(kind: Kind, namespace: str, name: str = "") -> str:
 class Kubernetes:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._client = httpx.AsyncClient(
-            verify=connection.tls(),
-            proxy=connection.configuration.proxy,
-            trust_env=False,
-            timeout=30,
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=60),
-            headers={"User-Agent": "metaray"},
-        )
+        self._client = http.Client(keeps_connections=True, tls=connection.tls(), proxy=connection.configuration.proxy)
 
     async def get(self, query: Get) -> Json | None:
         if not query.name.strip(".") or "/" in query.name or "%" in query.name:  # no object can have such a name
@@ -67,18 +59,14 @@ class Kubernetes:
         try:
             code, body = await self.raw(path, {"Accept": accept}, _LIMIT)
             found: Json | None = from_json(body) if code == 200 else None
-        except (httpx.HTTPError, http.TooLarge, ValueError) as error:
-            raise Unreadable(f"GET {path}: {str(error) or type(error).__name__}") from error
+        except (http.Failed, ValueError) as error:
+            raise Unreadable(f"GET {path}: {error}") from error
         if code not in (200, 404):
             raise Unreadable(f"GET {path}: {code} {body[:500].decode(errors='replace').strip()}", code)
         return found
 
     async def raw(self, path: str, headers: dict[str, str], limit: int) -> tuple[int, bytes]:
-        url, headers = self._connection.server + path, self._connection.headers() | headers
-        try:
-            return await http.get(self._client, url, headers, limit)
-        except (httpx.RemoteProtocolError, httpx.ReadError):  # a kept connection that the server had closed
-            return await http.get(self._client, url, headers, limit)
+        return await self._client.get(self._connection.server + path, self._connection.headers() | headers, limit)
 
     async def close(self) -> None:
-        await self._client.aclose()
+        await self._client.close()

@@ -1,28 +1,23 @@
 """GETs to Ray. Whatever goes wrong becomes a reply that says so: a broken Ray is a fact, not an error of ours."""
 
-import asyncio
 from ipaddress import ip_address
 
-import httpx
 from pydantic_core import from_json
+from yarl import URL
 
 from metaray.decision.facts import AskProxy, AskRay, RayReply
 from metaray.kube import kinds, names
-from metaray.readers import http
+from metaray.readers import http, patience
 from metaray.readers.kubernetes import Kubernetes, path_of
 from metaray.settings import Settings
 
-TIMEOUT_SECONDS = 2
 _LIMIT = 8 * 2**20
 
 
 class Ray:
-    def __init__(
-        self, settings: Settings, kubernetes: Kubernetes, transport: httpx.AsyncBaseTransport | None = None
-    ) -> None:
+    def __init__(self, settings: Settings, kubernetes: Kubernetes) -> None:
         self._settings, self._kubernetes = settings, kubernetes
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-        self._client = httpx.AsyncClient(trust_env=False, limits=limits, transport=transport)
+        self._client, self._patience = http.Client(keeps_connections=False), patience.Patience()
 
     async def ask(self, query: AskRay) -> RayReply:
         if not (names.is_dns_1123(query.service) and names.is_dns_1123(query.namespace) and 0 < query.port < 65536):
@@ -30,13 +25,12 @@ class Ray:
         if not (query.token.isascii() and query.token.isprintable()):
             return RayReply(error="the cluster's token is not printable text")
         try:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                code, body = await self._get(query)
+            code, body = await self._patience.wait_for((query.namespace, query.service), lambda: self._get(query))
         except TimeoutError:
-            return RayReply(error=f"it did not answer within {TIMEOUT_SECONDS} s")
+            return RayReply(error=f"it did not answer within {patience.FULL_SECONDS:g} s")
         except http.TooLarge as error:
             return RayReply(error=str(error))
-        except httpx.HTTPError:
+        except http.Failed:
             return RayReply(error=f"no connection to {query.service}:{query.port}")
         if code != 200:
             return RayReply(code)
@@ -48,13 +42,8 @@ class Ray:
 
     async def ask_proxy(self, query: AskProxy) -> RayReply:
         try:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                if self._settings.use_kubernetes_proxy:
-                    pod = f"{path_of(kinds.POD, query.namespace, query.pod)}:{query.port}"
-                    return RayReply((await self._kubernetes.raw(f"{pod}/proxy/-/healthz", {}, _LIMIT))[0])
-                url = httpx.URL(scheme="http", host=str(ip_address(query.address)), port=query.port, path="/-/healthz")
-                return RayReply((await http.get(self._client, str(url), {}, _LIMIT))[0])
-        except (TimeoutError, ValueError, http.TooLarge, httpx.HTTPError):
+            return RayReply((await self._patience.wait_for(query, lambda: self._get_health(query)))[0])
+        except (TimeoutError, ValueError, http.Failed):
             return RayReply(error="no answer")
 
     async def _get(self, query: AskRay) -> tuple[int, bytes]:
@@ -67,7 +56,14 @@ class Ray:
         if query.token:
             headers["Authorization"] = f"Bearer {query.token}"
         host = f"{query.service}.{query.namespace}.svc.{self._settings.cluster_domain}."
-        return await http.get(self._client, f"http://{host}:{query.port}/{query.path}", headers, _LIMIT)
+        return await self._client.get(f"http://{host}:{query.port}/{query.path}", headers, _LIMIT)
+
+    async def _get_health(self, query: AskProxy) -> tuple[int, bytes]:
+        if self._settings.use_kubernetes_proxy:
+            pod = f"{path_of(kinds.POD, query.namespace, query.pod)}:{query.port}"
+            return await self._kubernetes.raw(f"{pod}/proxy/-/healthz", {}, _LIMIT)
+        url = URL.build(scheme="http", host=str(ip_address(query.address)), port=query.port, path="/-/healthz")
+        return await self._client.get(str(url), {}, _LIMIT)
 
     async def close(self) -> None:
-        await self._client.aclose()
+        await self._client.close()
