@@ -9,7 +9,7 @@ from metaray.kube.kinds import POD, RAY_CLUSTER
 from metaray.readers.connection import connect
 from metaray.readers.live import Live
 from metaray.routes import ROUTES
-from metaray.server import app as server
+from metaray.server import intake
 from metaray.server.app import create_app
 from metaray.server.authentication import CallerToken
 from metaray.settings import Settings
@@ -81,7 +81,7 @@ def test_a_malformed_request_names_the_field(offline, body, field):
 
 
 def test_a_request_past_the_limit_is_refused(offline, monkeypatch):
-    monkeypatch.setattr(server, "MAX_REQUEST_BYTES", 10)
+    monkeypatch.setattr(intake, "MAX_REQUEST_BYTES", 10)
     assert offline.post("/raycluster/sync", content=b" " * 11).status_code == 413
     assert offline.post("/raycluster/sync", content=iter([b" " * 6] * 2)).status_code == 413
 
@@ -147,6 +147,23 @@ def test_a_large_request_gets_the_same_answer(world, offline):
         offline.post("/raycluster/sync", content=padded).json() == offline.post("/raycluster/sync", json=request).json()
     )
     assert len(request["children"][POD.key]) == 3
+
+
+@pytest.mark.parametrize(
+    ("spoil", "detail"),
+    [
+        (lambda request: request.pop("parent"), "parent: is required"),
+        (lambda request: request["parent"].update(spec={"a": "x" * 2**22}), "parent: is over the limit of 4 MiB"),
+        (lambda request: request["children"].update({POD.key: {"a": {}}}), "children.Pod.v1.a.metadata: is required"),
+        (lambda request: request["children"].update(a=dict.fromkeys(range(50_001))), "children: are over the limit"),
+        (lambda request: request.update(children=[]), "`$.children`"),
+    ],
+)
+def test_a_large_request_that_is_malformed_names_the_field(offline, spoil, detail):
+    request = {"parent": cluster(), "children": {}}
+    spoil(request)
+    response = offline.post("/raycluster/sync", content=json.dumps(request) + " " * 2**21)
+    assert (response.status_code, detail in response.json()["detail"]) == (422, True)
 
 
 def test_kuberays_series_keep_their_names_and_labels(world, online):

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from pathlib import Path
 
 import click
@@ -57,6 +58,7 @@ def serve(
     logs.log.info("Serving on %s:%s%s", host, port, "" if live else ". No cluster is read: requests are taken as true")
     gc.freeze()
     gc.set_threshold(50_000)  # a large request makes many objects and few cycles
+    sys.setswitchinterval(0.0005)  # a small request needs many turns while a large one is in a thread
     uvicorn.run(
         app,
         host=host,

@@ -8,19 +8,19 @@ from importlib.metadata import version
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from metaray.protocol.large import Malformed
 from metaray.readers.live import Live
 from metaray.routes import ROUTES, Route
 from metaray.server import documentation
 from metaray.server.authentication import CallerToken
-from metaray.server.hooks import Hooks, json_response
+from metaray.server.hooks import Hooks, bad_request, json_response
+from metaray.server.intake import MAX_REQUEST_BYTES, Intake, TooLarge
 from metaray.server.metrics import Metrics
 from metaray.settings import Settings
 
-MAX_REQUEST_BYTES = 192 * 2**20
-
 
 def create_app(settings: Settings, live: Live | None = None, token: CallerToken | None = None) -> FastAPI:
-    hooks, metrics, release = Hooks(settings, live), Metrics(live), version("metaray")
+    intake, hooks, metrics, release = Intake(), Hooks(settings, live), Metrics(live), version("metaray")
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -33,10 +33,13 @@ def create_app(settings: Settings, live: Live | None = None, token: CallerToken 
             return json_response(
                 {"detail": "Authorization: needs the bearer token"}, 401, {"WWW-Authenticate": "Bearer"}
             )
-        body = await _body(request)
-        if body is None:
+        try:
+            parsed = await intake.parse(route, request)
+        except TooLarge:
             return json_response({"detail": f"body: is over the limit of {MAX_REQUEST_BYTES // 2**20} MiB"}, 413)
-        return await hooks.call(route, body)
+        except Malformed as error:
+            return bad_request(error.problems)
+        return await hooks.call(route, parsed)
 
     def endpoint(route: Route) -> Callable[[Request], Awaitable[Response]]:
         async def hook(request: Request) -> Response:
@@ -61,15 +64,3 @@ def create_app(settings: Settings, live: Live | None = None, token: CallerToken 
     app.get("/metrics", summary="Series for Prometheus", response_class=Response)(scrape)
     documentation.add_components(app)
     return app
-
-
-async def _body(request: Request) -> bytearray | None:
-    """The raw body, since FastAPI's own parsing takes four times as long as ours. None if it is too large."""
-    if int(request.headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
-        return None
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_REQUEST_BYTES:
-            return None
-    return body

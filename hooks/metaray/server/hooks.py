@@ -1,17 +1,14 @@
-"""One call of a hook: parse, read, decide, answer."""
+"""One call of a hook: read, decide, answer."""
 
 import asyncio
 import json
 import secrets
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TypeVar
 
 from fastapi import Response
-from pydantic import ValidationError
 
-from metaray.api.base import Problem, problems_of
+from metaray.api.base import Problem
 from metaray.decision.facts import Facts, Unread
 from metaray.decision.sync import Sync
 from metaray.kube.json import Json
@@ -21,13 +18,11 @@ from metaray.readers.kubernetes import Unreadable
 from metaray.readers.live import Live
 from metaray.routes import Route
 from metaray.server import logs
+from metaray.server.intake import Parsed
 from metaray.settings import Settings
-
-T = TypeVar("T")
 
 READ_SECONDS = 12
 """All reads of a request share this, which is below the timeout that Metacontroller is given."""
-_LARGE_REQUEST = 2**20
 _PROBLEMS_SHOWN = 20
 
 
@@ -45,22 +40,15 @@ class Hooks:
     settings: Settings
     live: Live | None
 
-    async def call(self, route: Route, body: bytearray) -> Response:
-        is_large = len(body) > _LARGE_REQUEST
-        try:
-            request = await _run(lambda: route.parse(body), apart=is_large)
-        except ValidationError as error:
-            return bad_request(problems_of(error))
-        if request.parent.kind not in ("", route.kind.name):
-            where = "object" if route.is_decorator else "parent"
-            return bad_request([Problem((where, "kind"), f"must be {route.kind.name} on this route")])
+    async def call(self, route: Route, parsed: Parsed) -> Response:
+        request = parsed.request
         facts = Facts(offline=self.live is None)
         now = datetime.now(UTC)
         sync = Sync(
             request.parent, request.children, request.controller, self.settings, now, secrets.token_bytes, facts
         )
         try:
-            answer = await self._decide(route, sync, apart=is_large)
+            answer = await self._decide(route, sync, apart=parsed.is_large)
         except NotNow as refusal:
             return json_response({"detail": str(refusal)}, 429, {"Retry-After": str(refusal.retry_after)})
         except (Unreadable, TimeoutError) as error:
@@ -74,16 +62,12 @@ class Hooks:
         return json_response(answer.body)
 
     async def _decide(self, route: Route, sync: Sync, *, apart: bool) -> Answer:
+        """A large request is decided apart, in a thread, so that small ones get their turns meanwhile."""
         deadline = asyncio.get_running_loop().time() + READ_SECONDS
         while True:
             try:
-                return await _run(lambda: route.decide(sync), apart=apart)
+                return await asyncio.to_thread(route.decide, sync) if apart else route.decide(sync)
             except Unread as unread:
                 assert self.live
                 async with asyncio.timeout_at(deadline):
                     sync.facts.learn(unread.query, await self.live.answer(unread.query))
-
-
-async def _run(work: Callable[[], T], *, apart: bool) -> T:
-    """A large request is handled in a thread, so that small ones get their turns meanwhile."""
-    return await asyncio.to_thread(work) if apart else work()
