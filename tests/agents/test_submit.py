@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from metaray.agents import clean_redis, expand
 from metaray.cluster.helper_jobs import program
 from metaray.kube.kinds import JOB
-from tests.manifests import ROOT, job, template
+from tests.manifests import ROOT, cluster_spec, group, job, template
 from tests.servers import serving
 
 LOG = "first é\n" + "x" * 70_000 + "\nlast\n"
@@ -25,13 +25,16 @@ LOG = "first é\n" + "x" * 70_000 + "\nlast\n"
 class Dashboard:
     def __init__(self, outcome="SUCCEEDED", token="secret", refusals=()):
         self.outcome, self.token, self.refusals = outcome, token, list(refusals)
-        self.posted, self.streamed = [], threading.Event()
+        self.posted, self.streamed, self.nodes = [], threading.Event(), 0
 
     def __call__(self, request):
         if "User-Agent" not in request.headers:  # as Ray 2.9 does
             return 500, b"Server got itself in trouble"
         if request.headers.get("Authorization") != (self.token and f"Bearer {self.token}"):
             return 401, b"Unauthorized"
+        if request.path.startswith("/api/v0/nodes"):
+            self.nodes += 1
+            return 200, {"data": {"result": {"result": [{}] * self.nodes}}}
         if request.command == "POST":
             if self.refusals:
                 return self.refusals.pop(0)
@@ -89,6 +92,17 @@ def test_a_replacement_pod_submits_nothing_and_a_ray_without_auth_gets_no_token(
     dashboard = Dashboard(token=None)
     dashboard.posted.append("earlier")
     assert (run_submitter(world, tmp_path, dashboard).stdout, dashboard.posted) == (LOG, ["earlier"])
+
+
+def test_with_a_head_start_it_submits_only_once_ray_has_every_node(world, tmp_path):
+    world.node.starts_pods = False
+    world.apply(job(rayClusterSpec=cluster_spec(group(2))))
+    for pod in (world.head, *world.workers):
+        world.node.start(pod, ready=False)
+    world.run()
+    dashboard = Dashboard()
+    run_submitter(world, tmp_path, dashboard)
+    assert (dashboard.nodes, len(dashboard.posted)) == (3, 1)
 
 
 def test_a_refused_job_fails_the_submitter_with_rays_words(world, tmp_path):

@@ -300,6 +300,18 @@ def test_a_refused_submitter_is_named(world):
     assert run.status["message"] == 'jobs "job" is forbidden: denied by policy'
 
 
+def test_a_submitter_pod_that_is_stuck_is_named_with_the_cause(world):
+    world.node.runs_helpers = world.node.starts_pods = False
+    run = world.apply(job(**SHARED))
+    world.apply(cluster())
+    world.node.start(world.head)
+    world.run(2)
+    unplaced = {"type": "PodScheduled", "status": "False", "message": "Insufficient cpu"}
+    world.node.add_pod(world.one(JOB), conditions=[unplaced])
+    world.run(10)
+    assert run.status["message"].endswith(f"{world.one(JOB)['metadata']['uid']} is not scheduled: Insufficient cpu")
+
+
 def test_a_job_of_another_manager_is_left_alone(world):
     assert (world.apply(job(managedBy="kueue.x-k8s.io/multikueue")).status, world.all(RAY_CLUSTER)) == ({}, [])
 

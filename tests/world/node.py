@@ -12,6 +12,7 @@ from tests.manifests import env_of
 from tests.world.store import is_terminating
 
 READY = [{"type": "Ready", "status": "True"}]
+UNREADY = [{"type": "Ready", "status": "False"}]
 
 
 @dataclass
@@ -55,9 +56,9 @@ class Node:
             for pod in self.store.all(kinds.POD, {labels.NODE_TYPE: "head"}):
                 self._run_sidecar(pod)
 
-    def start(self, pod):
+    def start(self, pod, *, ready=True):
         address = f"10.0.0.{int(pod['metadata']['uid'][4:]) % 250}"
-        self.set_status(pod, phase="Running", podIP=address, conditions=READY)
+        self.set_status(pod, phase="Running", podIP=address, conditions=READY if ready else UNREADY)
 
     def set_status(self, obj, **fields):
         self.store.edit(obj, lambda copy: copy.setdefault("status", {}).update(fields), "node")
@@ -126,6 +127,12 @@ class Node:
     def end_helper(self, job, type="Complete", word=None):
         moment = timestamp(self.store.now)
         self.set_status(job, conditions=[{"type": type, "status": "True", "lastTransitionTime": moment}])
+        self.add_pod(job, phase="Succeeded", containerStatuses=[self.ended(job, word)])
+
+    def ended(self, job, word):
+        return self._ended(job["spec"]["template"]["spec"]["containers"][0]["name"], word)
+
+    def add_pod(self, job, **status):
         name = job["spec"]["template"]["spec"]["containers"][0]["name"]
         pod = kinds.POD.new(
             f"pod-{job['metadata']['uid']}", {"batch.kubernetes.io/controller-uid": job["metadata"]["uid"]}
@@ -134,7 +141,7 @@ class Node:
         refusals, self.store.refusals = self.store.refusals, {}
         pod = self.store.create(pod | {"spec": {"containers": [{"name": name}]}})
         self.store.refusals = refusals
-        self.set_status(pod, phase="Succeeded", containerStatuses=[self._ended(name, word)])
+        self.set_status(pod, **status)
 
     def replace_submitter(self, job):
         """The Job's pod is lost, and its successor starts from the beginning."""
@@ -175,7 +182,7 @@ class Node:
 
     def _run_agent(self, uid, ray, order):
         """The submitter's last word, once it exits."""
-        if not ray:
+        if not ray or (order["id"] not in ray.jobs and self._count_nodes(ray) < order.get("nodes", 0)):
             return None
         if uid not in self._following and order["id"] not in ray.jobs and not order.get("attach"):
             self.submit(ray, order["id"], order["job"])
@@ -184,6 +191,10 @@ class Node:
         if not job or not order.get("follow"):
             return {}
         return job if job["status"] in FINAL_IN_RAY else None
+
+    def _count_nodes(self, ray):
+        pods = self.store.all(kinds.POD, {labels.CLUSTER: ray.head["metadata"]["labels"][labels.CLUSTER]})
+        return sum(pod["status"].get("conditions") == READY and not is_terminating(pod) for pod in pods)
 
 
 def _order(container):

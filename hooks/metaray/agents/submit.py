@@ -14,7 +14,9 @@ from metaray.agents.expand import in_command, in_data
 from metaray.agents.log_tail import LogTail
 
 GIVE_UP_SECONDS = 600
-SLOWEST_POLL_SECONDS = 30
+SHORT_JOB_SECONDS = 20
+SLOW_POLL_SECONDS = 60
+NODES = "/api/v0/nodes?limit=10000&filter_keys=state&filter_predicates=%3D&filter_values=ALIVE"
 
 
 def give_up(message: str) -> None:
@@ -43,6 +45,18 @@ def upload_and_post(ray: Dashboard, job: dict[str, Any]) -> tuple[int, str]:
     except Exception as error:
         return 0, str(error)
     return 200, ""
+
+
+def await_nodes(ray: Dashboard, count: int, path: str) -> None:
+    """Returns once Ray has so many nodes, or has the job from an earlier pod."""
+    began = time.monotonic()
+    while ray.call("GET", path)[0] != 200:
+        listed: Any = parsed(ray.call("GET", NODES)[1])
+        for key in ("data", "result", "result"):
+            listed = listed.get(key) if isinstance(listed, dict) else None
+        if isinstance(listed, list) and len(listed) >= count:
+            return
+        time.sleep(min(0.15 + (time.monotonic() - began) / 200, 2))
 
 
 def submit(ray: Dashboard, job: dict[str, Any], path: str, uploads: bool) -> None:
@@ -82,7 +96,8 @@ def follow(ray: Dashboard, path: str) -> None:
             answered = time.monotonic()
         elif time.monotonic() - answered > GIVE_UP_SECONDS:
             give_up(f"Ray has stopped answering: {text}")
-        tail.closed.wait(min(max((time.monotonic() - began) / 30, 0.1), SLOWEST_POLL_SECONDS))
+        age = time.monotonic() - began  # the log's stream ends a second or so after the job
+        tail.closed.wait(max(age / 30, 0.1) if age < SHORT_JOB_SECONDS else SLOW_POLL_SECONDS)
 
 
 def main(order: dict[str, Any]) -> None:
@@ -91,6 +106,8 @@ def main(order: dict[str, Any]) -> None:
     job = {key: (in_command if key == "entrypoint" else in_data)(item, values) for key, item in order["job"].items()}
     job["submission_id"] = order["id"]
     path = "/api/jobs/" + quote(order["id"], safe="")
+    if order.get("nodes"):
+        await_nodes(ray, order["nodes"], path)
     if not order.get("attach"):
         submit(ray, job, path, uploads=bool(order.get("follow")))
     if order.get("follow"):

@@ -14,6 +14,8 @@ from metaray.kube.json import Json, dig, json_object, pick, present
 from metaray.protocol.objects import Object
 
 _MESH_SWITCHES = {"sidecar.istio.io/inject": ("labels", "false"), "linkerd.io/inject": ("annotations", "disabled")}
+_OF_JOB = "batch.kubernetes.io/controller-uid"
+_START_SECONDS = 5
 SMALL = containers.resources(("50m", "64Mi"), ("500m", "256Mi"))
 
 
@@ -77,10 +79,22 @@ def pod_at_work(sync: Sync, draft: Draft, selector: dict[str, str]) -> str | Non
     return None
 
 
+def trouble(sync: Sync, job: Object) -> str | None:
+    """Why a Job's pod does not run: it is stuck, or the API server has refused it."""
+    if job.status.get("ready") or sync.seconds_since(job.metadata.creation_timestamp or sync.now) < _START_SECONDS:
+        return None
+    pods = sorted(sync.list_pods({_OF_JOB: job.metadata.uid}), key=lambda pod: (not pod.is_alive, pod.name))
+    if pods:
+        return pods[0].trouble or (None if pods[0].is_running else f"Pod {pods[0].name} has not started yet")
+    selector = f"involvedObject.uid={job.metadata.uid},reason=FailedCreate"
+    events = sync.facts.ask(List(kinds.EVENT, sync.meta.namespace, fields=selector))
+    first = min(events, key=lambda event: event["metadata"]["name"], default=None)  # each try has another pod name
+    return f"Job {job.name} has no pod: {first.get('message', '')}" if first else None
+
+
 def last_word(sync: Sync, job: Object) -> Json:
     """What a Job's latest pod left in its termination message."""
-    selector = f"batch.kubernetes.io/controller-uid={job.metadata.uid}"
-    pods = sync.facts.ask(List(kinds.POD, sync.meta.namespace, selector))
+    pods = sync.facts.ask(List(kinds.POD, sync.meta.namespace, f"{_OF_JOB}={job.metadata.uid}"))
     ended = [
         state
         for pod in pods

@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 from metaray.api.base import timestamp
 from metaray.api.rayjob import FINAL_IN_RAY, Mode, RayJobInfo
-from metaray.cluster import dashboard, fault_tolerance
+from metaray.cluster import dashboard, fault_tolerance, helper_jobs
 from metaray.decision.facts import RayReply
-from metaray.job import starting, submitter, submitter_end
+from metaray.job import head_start, starting, submitter, submitter_end
 from metaray.job.run import Run
 from metaray.job.submitter_end import End
 from metaray.kube import kinds
@@ -15,6 +15,8 @@ from metaray.kube.json import Json
 _GRACE_REASON = "JobDeploymentStatusTransitionGracePeriodExceeded"
 _SUBMITTER_GRACE = timedelta(seconds=30)
 _MESSAGE_CHARACTERS = 25_000
+_SHORT_JOB_SECONDS, _SHORT_JOB_POLL_SECONDS = 10, 0.4
+_EXIT_SECONDS, _EXIT_POLL_SECONDS = 4, 0.15
 
 
 def read_ray(run: Run) -> RayReply:
@@ -75,11 +77,14 @@ def _conclude(run: Run, end: End | None) -> None:
     """Ends the attempt once the submitter has printed the log."""
     status, reason = run.status, ""
     has_submitter = submitter_end.head_pod(run) if run.mode == Mode.SIDECAR else submitter_end.observed_job(run)
-    if run.mode in (Mode.K8S_JOB, Mode.SIDECAR) and has_submitter and not end:
-        grace = timedelta(seconds=run.sync.settings.ray_job_transition_grace_period_seconds)
-        if not _has_passed(run, (status.ray_job_info.end_time or run.sync.now) + grace):
+    is_awaited = run.mode in (Mode.K8S_JOB, Mode.SIDECAR) and has_submitter and not end
+    if is_awaited and not (status.job_status == "SUCCEEDED" and submitter_end.has_exited(run)):
+        ended = status.ray_job_info.end_time or run.sync.now
+        if not _has_passed(run, ended + timedelta(seconds=run.sync.settings.ray_job_transition_grace_period_seconds)):
             run.waiting = "The job has ended in Ray. Waiting for its submitter to finish"
-            if run.mode == Mode.SIDECAR:
+            if run.sync.seconds_since(ended) < _EXIT_SECONDS:
+                run.draft.wake_in(_EXIT_POLL_SECONDS)
+            elif run.mode == Mode.SIDECAR:
                 run.draft.wake_in(1)
             return
         reason = _GRACE_REASON
@@ -129,6 +134,9 @@ def _silence_is_too_long(run: Run, reply: RayReply) -> bool:
 def _go_on(run: Run, reply: RayReply, end: End | None) -> None:
     if reply.code == 404:
         run.waiting = f"Waiting for job {run.status.job_id} to reach Ray"
+        if not end and (job := submitter_end.observed_job(run)) and (trouble := helper_jobs.trouble(run.sync, job)):
+            run.waiting += f". {trouble}"
+        head_start.end_if_overtaken(run)
     if run.mode == Mode.HTTP and reply.code == 404:
         if end and (job := submitter_end.observed_job(run)):
             run.draft.drop(kinds.JOB, job.metadata, "Ray has lost the job that it submitted")
@@ -146,6 +154,8 @@ def _poll_seconds(run: Run, reply: RayReply, end: End | None) -> float:
     age = run.sync.seconds_since(since or run.sync.now)
     if reply.code not in (200, 404):
         return min(max(age / 5, 2), 15)
+    if run.mode == Mode.K8S_JOB and status.job_status and age < _SHORT_JOB_SECONDS:
+        return _SHORT_JOB_POLL_SECONDS  # a Job takes seconds to end, which is much of a short job's time
     if run.mode in (Mode.K8S_JOB, Mode.SIDECAR) and not end:
         return min(max(age / 2, 10), 60) if status.job_status == "RUNNING" else min(max(age / 20, 1), 10)
     return min(max(age / 20, 0.3), 10)

@@ -4,7 +4,7 @@ from metaray.api.raycluster import PROVISIONED
 from metaray.api.rayjob import Mode, State
 from metaray.cluster import dashboard
 from metaray.decision import refusals
-from metaray.job import submitter, submitter_end
+from metaray.job import head_start, submitter, submitter_end
 from metaray.job.run import Run
 from metaray.kube import kinds
 from metaray.kube.containers import env_entry
@@ -15,13 +15,19 @@ _SELECTED_CLUSTER_SECONDS = 1
 _EARLY_JOB_SECONDS = 2
 
 
-def advance(run: Run) -> None:
+def catch_up(run: Run) -> None:
+    """Enters `Running` if the job is on its way to Ray already."""
     if run.mode == Mode.INTERACTIVE and run.spec.job_id:
         run.status.job_id = run.spec.job_id
     if _has_begun(run):
         _enter(run, State.RUNNING)
-    elif run.state == State.WAITING or not _cluster_is_ready(run):
+
+
+def advance(run: Run) -> None:
+    if run.state == State.WAITING:
         pass
+    elif not _cluster_is_ready(run):
+        _give_head_start(run)
     elif run.mode == Mode.K8S_JOB:
         want_submitter(run)
     else:
@@ -46,6 +52,12 @@ def want_submitter(run: Run) -> None:
     run.draft.want(submitter.job(run, run.cluster), f"it submits job {run.status.job_id}")
 
 
+def _give_head_start(run: Run) -> None:
+    nodes = head_start.nodes_to_await(run)
+    if nodes and run.cluster and not run.sync.children.has(kinds.JOB, submitter.job_name(run)):
+        run.draft.want(submitter.job(run, run.cluster, nodes), f"it submits job {run.status.job_id} once Ray is up")
+
+
 def _enter(run: Run, state: State) -> None:
     run.status.dashboard_url = run.cluster.dashboard_address if run.cluster else run.status.dashboard_url
     run.waiting = ""
@@ -58,14 +70,20 @@ def _has_begun(run: Run) -> bool:
         container = next(iter(mappings(dig(job.spec, "template", "spec", "containers"))), {})
         submits = (env_entry({"env": mappings(container.get("env"))}, submitter.JOB_ID) or {}).get("value")
         run.status.job_id = str(submits or run.status.job_id).replace("$$", "$")
-        return True
+        is_ready = not run.cluster or run.cluster.is_ready
+        return is_ready or not head_start.is_taken(run) or bool(submitter_end.of(run)) or _ray_has_the_job(run)
     if run.state == State.WAITING:
         return bool(run.spec.job_id)
     if run.mode in (Mode.K8S_JOB, Mode.HTTP) or not run.status.job_id or not run.cluster:
         return False
     if run.mode == Mode.SIDECAR and (submitter_end.of(run) or _head_is_lost(run)):
         return True
-    if not run.cluster.head_is_ready or run.cluster.is_ready:
+    return _ray_has_the_job(run)
+
+
+def _ray_has_the_job(run: Run) -> bool:
+    """Asks only while the cluster is not ready, since afterwards the job counts as running anyway."""
+    if not run.cluster or not run.cluster.head_is_ready or run.cluster.is_ready:
         return False
     run.draft.wake_in(_EARLY_JOB_SECONDS)
     return dashboard.ask(run.sync, run.cluster.name, "api", "jobs", run.status.job_id).code == 200

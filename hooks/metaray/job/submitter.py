@@ -37,7 +37,7 @@ def pod_spec(run: Run, cluster: Cluster) -> Json | None:
     return dig(run.spec.submitter_pod_template, "spec") or {"containers": [{"resources": _RESOURCES}]}
 
 
-def job(run: Run, running: Running) -> Json:
+def job(run: Run, running: Running, awaited_nodes: int = 0) -> Json:
     cluster, access, follows = running.cluster, running.access(run.sync), run.mode == Mode.K8S_JOB
     custom = run.spec.submitter_pod_template if follows else None
     if custom:
@@ -52,6 +52,7 @@ def job(run: Run, running: Running) -> Json:
             "follow": follows,
             "attach": follows and bool(run.status.job_status),
             "expand": _defined(run, container),
+            "nodes": awaited_nodes,
         }
         _run_agent(run, container, running.dashboard_address, order)
     _add_environment(run, container, running.dashboard_address)
@@ -64,7 +65,8 @@ def job(run: Run, running: Running) -> Json:
         schedulers.of(cluster).mark(cluster, SUBMITTER_GROUP, template)
     limit = run.spec.submitter_config.backoff_limit if run.spec.submitter_config else None
     spec = {"backoffLimit": _BACKOFF_LIMIT if limit is None else limit, "template": helper_jobs.tidy(template)}
-    return kinds.JOB.new(job_name(run), marks, spec=spec)
+    early = {labels.AWAITED_NODES: str(awaited_nodes)} if awaited_nodes else {}
+    return kinds.JOB.new(job_name(run), marks | early, spec=spec)
 
 
 def add_sidecar(run: Run, cluster: Cluster, head_pod_spec: Json) -> None:

@@ -49,6 +49,19 @@ def of(run: Run) -> End | None:
     return End(condition["type"] == "Failed", _time(run, condition.get("lastTransitionTime")), cause)
 
 
+def has_exited(run: Run) -> bool:
+    """Whether our submitter has done its work. Its Job says so only seconds later."""
+    job = observed_job(run) if run.mode == Mode.K8S_JOB and not submitter.has_own_command(run) else None
+    return bool(job and helper_jobs.last_word(run.sync, job).get("status") == run.status.job_status)
+
+
+def withdraw(run: Run) -> None:
+    """For a job that has ended. A submitter that is still to send it would start it after all."""
+    job = observed_job(run)
+    if job and not run.status.job_status and not job.true_condition("Complete", "Failed", "FailureTarget"):
+        run.draft.drop(kinds.JOB, job.metadata, "the job is not to be submitted any more")
+
+
 def last_word(run: Run, end: End) -> Json:
     if end.last_word is not None or not (job := observed_job(run)):
         return end.last_word or {}

@@ -8,7 +8,7 @@ from metaray.cluster import helper_jobs
 from metaray.decision import lifecycle, refusals
 from metaray.decision.draft import Draft
 from metaray.decision.sync import Sync
-from metaray.job import deletion_strategy, ray_cluster_spec, record, running, starting
+from metaray.job import deletion_strategy, ray_cluster_spec, record, running, starting, submitter_end
 from metaray.job import status as reports
 from metaray.job.run import Run
 from metaray.job.validation import read_job
@@ -53,6 +53,7 @@ def _advance(run: Run) -> None:
     if run.state in _ENDING:
         run.is_recorded()
     elif run.status.is_finished and run.is_recorded():
+        submitter_end.withdraw(run)
         deletion_strategy.apply(run)
         ray_cluster_spec.release_gang(run)
     if run.state in _ACTIVE or run.status.is_finished:
@@ -77,6 +78,8 @@ def _work(run: Run) -> None:
             run.draft.drop(kinds.JOB, job.metadata, "it belongs to an earlier attempt")
     if run.cluster:
         run.status.ray_cluster_status = run.cluster.status.summary()
+    if run.state in _STARTING:
+        starting.catch_up(run)
     if run.state in _STARTING and _is_interrupted(run):
         return
     if run.state in _STARTING:
