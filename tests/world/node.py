@@ -166,7 +166,7 @@ class Node:
             if ray := self.ray_behind(address):
                 if job_id in ray.jobs and ray.jobs[job_id]["status"] not in FINAL_IN_RAY:
                     self.end_job(ray, job_id, "STOPPED")
-                self.end_helper(job)
+                self.end_helper(job, word=ray.jobs.get(job_id))
         elif order := _order(container):
             word = self._run_agent(job["metadata"]["uid"], self.ray_behind(order["address"]), order)
             if word is not None:

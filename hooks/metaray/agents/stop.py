@@ -6,14 +6,16 @@ import sys
 import time
 from urllib.parse import quote
 
-from metaray.agents.dashboard import Dashboard, end_on_sigterm, parsed
+from metaray.agents.dashboard import Dashboard, end_on_sigterm, leave_word, parsed
 
 
 def stop(ray: Dashboard, job_id: str) -> None:
     path = "/api/jobs/" + quote(job_id, safe="")
     while True:
         code, text = ray.call("GET", path)
-        if code == 404 or parsed(text).get("status") in ("SUCCEEDED", "FAILED", "STOPPED"):
+        status = parsed(text).get("status")
+        if code == 404 or status in ("SUCCEEDED", "FAILED", "STOPPED"):
+            leave_word(status=status)
             return
         ray.call("POST", path + "/stop")
         time.sleep(0.5)

@@ -37,6 +37,10 @@ class State(StrEnum):
     VALIDATION_FAILED = "ValidationFailed"
 
 
+ENDING = (State.SUSPENDING, State.RETRYING)
+"""The states in which an attempt is over, and another may follow."""
+
+
 class OutcomePolicy(Model):
     policy: Policy | None = None
     """What to delete, `ttlSecondsAfterFinished` after the end."""
@@ -89,7 +93,8 @@ class RayJobSpec(Model):
     submission_mode: Annotated[str, Stored] = Mode.K8S_JOB.value
     """Who submits the job: `K8sJobMode`, `HTTPMode`, `InteractiveMode` or `SidecarMode`."""
     job_id: str = ""
-    """The job's submission id in Ray. By default each attempt gets its own."""
+    """The job's submission id in Ray. By default each attempt gets its own. On a shared cluster, later attempts add
+    `-2`, `-3` and so on."""
     runtime_env_yaml: str = Field("", alias="runtimeEnvYAML")
     """Ray's runtime environment, as YAML. Values under `env_vars` stay the text that was typed."""
     metadata: Strings = {}
@@ -105,7 +110,7 @@ class RayJobSpec(Model):
     submitter_config: SubmitterConfig | None = None
     """The submitter Job's settings."""
     backoff_limit: Annotated[Int32, Stored] = 0
-    """How many more attempts follow a failed one."""
+    """How many more attempts follow a failed one. The driver reads its number from `METARAY_JOB_ATTEMPT`."""
     active_deadline_seconds: Int32 | None = None
     """The time that an attempt has to finish, from `status.startTime`."""
     pre_running_deadline_seconds: Annotated[Int32 | None, Crd(minimum=1)] = None

@@ -22,7 +22,9 @@ def decide(sync: Sync) -> Answer:
     if lifecycle.is_being_collected(sync):
         waiting: str | None = "Waiting for the garbage collector"
     else:
-        waiting = stop.stop_in_ray(Run(sync, draft, spec, status), since) if spec else None
+        last_chance = since + timedelta(seconds=stop.STOP_SECONDS)
+        waiting = stop.stop_in_ray(Run(sync, draft, spec, status)) if spec and sync.now < last_chance else None
+        draft.wake_at(last_chance if waiting else None)
         waiting = waiting or lifecycle.drop_children(sync, draft, "the job is being deleted", _PATIENCE)
     is_stuck = sync.now >= since + _LIMIT and (bool(status.pending_child) or lifecycle.is_being_collected(sync))
     if waiting and not is_stuck:

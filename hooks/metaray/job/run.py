@@ -78,6 +78,8 @@ class Run:
         status.ray_cluster_name = self.spec.selected_cluster or f"{self.name}-{names.suffix(f'{uid}/cluster', attempt)}"
         if self.mode != Mode.INTERACTIVE:
             status.job_id = self.spec.job_id or f"{self.name}-{names.suffix(f'{uid}/job', attempt)}"
+        if self.spec.job_id and self.spec.cluster_selector and attempt > 1:  # Ray still has the earlier ones
+            status.job_id += f"-{attempt}"
         self.enter(State.INITIALIZING)
 
     def forget_attempt(self) -> None:

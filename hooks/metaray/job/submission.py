@@ -26,6 +26,20 @@ def body(spec: RayJobSpec) -> Json:
     return {"entrypoint": spec.entrypoint.strip(), **optional}
 
 
+def attempt_variables(spec: RayJobSpec, attempt: int) -> dict[str, str]:
+    """None for a job that runs once, since any variable makes Ray start a runtime environment."""
+    return {"METARAY_JOB_ATTEMPT": str(attempt)} if spec.backoff_limit > 0 or attempt > 1 else {}
+
+
+def of_attempt(spec: RayJobSpec, attempt: int) -> Json:
+    job = body(spec)
+    environment = job.get("runtime_env", {})
+    own = environment.get("env_vars") or {}
+    if (ours := attempt_variables(spec, attempt)) and isinstance(own, dict):
+        job["runtime_env"] = environment | {"env_vars": ours | own}
+    return job
+
+
 def problems(spec: RayJobSpec) -> Iterator[Problem]:
     if _resources(spec.entrypoint_resources) is None:
         yield Problem(("entrypointResources",), 'must be a JSON object of numbers, such as {"accelerator": 1}')

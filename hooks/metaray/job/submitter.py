@@ -83,13 +83,15 @@ def add_sidecar(run: Run, cluster: Cluster, head_pod_spec: Json) -> None:
 
 def _run_agent(run: Run, container: Json, address: str, order: Json) -> None:
     program = helper_jobs.program("dashboard", "expand", "log_tail", "submit")
-    order = {**order, "address": address, "id": run.status.job_id, "job": submission.body(run.spec)}
+    job = submission.of_attempt(run.spec, run.status.attempt)
+    order = {**order, "address": address, "id": run.status.job_id, "job": job}
     container["command"] = containers.python(run.sync.settings.shell, program)
     container["args"] = [literal(compact(order))]
 
 
 def _add_environment(run: Run, container: Json, address: str) -> None:
     values = {"PYTHONUNBUFFERED": "1", "RAY_DASHBOARD_ADDRESS": address, JOB_ID: literal(run.status.job_id)}
+    values |= submission.attempt_variables(run.spec, run.status.attempt)
     containers.append(container, "env", *(variable(*item) for item in values.items()))
 
 

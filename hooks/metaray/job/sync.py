@@ -3,12 +3,12 @@
 from datetime import datetime
 
 from metaray.api.base import timestamp
-from metaray.api.rayjob import Mode, RayJobStatus, State
+from metaray.api.rayjob import ENDING, Mode, RayJobStatus, State
 from metaray.cluster import helper_jobs
 from metaray.decision import lifecycle, refusals
 from metaray.decision.draft import Draft
 from metaray.decision.sync import Sync
-from metaray.job import deletion_strategy, ray_cluster_spec, record, running, starting, submitter_end
+from metaray.job import deletion_strategy, ray_cluster_spec, record, running, starting, stop, submitter_end
 from metaray.job import status as reports
 from metaray.job.run import Run
 from metaray.job.validation import read_job
@@ -17,7 +17,7 @@ from metaray.protocol.response import Answer
 
 _STARTING = (State.INITIALIZING, State.WAITING)
 _ACTIVE = (*_STARTING, State.RUNNING)
-_ENDING = (State.SUSPENDING, State.RETRYING)
+_DEADLINES = ("DeadlineExceeded", "PreRunningDeadlineExceeded")
 
 
 def decide(sync: Sync) -> Answer:
@@ -44,19 +44,21 @@ def _advance(run: Run) -> None:
         run.waiting = "The spec was invalid when the job was created. Delete the job, and create it again"
         return
     record.restore(run)
-    if run.state in _ENDING and run.is_recorded():
+    if run.state in ENDING and run.is_recorded():
         _tear_down(run)
     if run.state in (State.NEW, State.SUSPENDED):
         _start(run)
     if run.state in _ACTIVE:
         _work(run)
-    if run.state in _ENDING:
+    if run.state in ENDING:
         run.is_recorded()
     elif run.status.is_finished and run.is_recorded():
+        if run.status.reason in _DEADLINES:
+            run.waiting = stop.stop_in_ray(run) or ""
         submitter_end.withdraw(run)
         deletion_strategy.apply(run)
         ray_cluster_spec.release_gang(run)
-    if run.state in _ACTIVE or run.status.is_finished:
+    if run.state not in (State.NEW, State.SUSPENDED):
         record.keep(run)
 
 
@@ -117,7 +119,11 @@ def _is_past(run: Run, deadline: datetime | None) -> bool:
 def _tear_down(run: Run) -> None:
     """Runs to its end whatever `suspend` now says. The next attempt never overlaps this one."""
     is_retry, cluster = run.state == State.RETRYING, run.status.ray_cluster_name
-    waiting = lifecycle.drop_children(run.sync, run.draft, f"the job is {run.state.lower()}")
+    waiting = stop.stop_in_ray(run)
+    if run.spec.cluster_selector and not is_retry and run.status.job_status == "SUCCEEDED":
+        run.complete(message="The job succeeded before it could be stopped")
+        return
+    waiting = waiting or lifecycle.drop_children(run.sync, run.draft, f"the job is {run.state.lower()}")
     if cluster and not run.spec.cluster_selector:
         waiting = waiting or helper_jobs.pod_at_work(run.sync, run.draft, {labels.CLUSTER: cluster})
     if waiting:

@@ -79,7 +79,5 @@ def _of_selector(spec: RayJobSpec) -> Iterator[Problem]:
         return
     if not spec.selected_cluster:
         yield Problem(("clusterSelector", labels.CLUSTER), "must name a RayCluster")
-    if spec.suspend:
-        yield Problem(("suspend",), "cannot be combined with clusterSelector")
-    if spec.backoff_limit > 0:
-        yield Problem(("backoffLimit",), "must be 0 with clusterSelector")
+    if spec.suspend and spec.submission_mode == Mode.INTERACTIVE:
+        yield Problem(("suspend",), "cannot be combined with clusterSelector in InteractiveMode")

@@ -1,0 +1,98 @@
+"""Jobs on a shared cluster, which has to be told to stop them."""
+
+import pytest
+
+from metaray.kube import labels
+from metaray.kube.kinds import JOB
+from tests.manifests import cluster, env_of, job
+
+SHARED = {"clusterSelector": {labels.CLUSTER: "demo"}}
+in_both_modes = pytest.mark.parametrize("mode", ["K8sJobMode", "HTTPMode"])
+
+
+@pytest.fixture
+def in_ray(world):
+    world.apply(cluster())
+    return lambda: {name: job["status"] for name, job in world.node.ray("demo").jobs.items()}
+
+
+@in_both_modes
+def test_suspension_stops_the_job_and_resuming_submits_it_under_a_new_id(world, in_ray, mode):
+    run = world.apply(job(**SHARED, submissionMode=mode, jobId="train"))
+    world.run(2)
+    run.patch(suspend=True)
+    world.run(5)
+    assert (run.outcome[0], in_ray(), world.all(JOB)) == ("Suspended", {"train": "STOPPED"}, [])
+    assert world.writes_during(600) == []
+    run.patch(suspend=False)
+    world.run(2)
+    assert (run.outcome[0], in_ray()) == ("Running", {"train": "STOPPED", "train-2": "RUNNING"})
+
+
+def test_a_job_is_not_suspended_until_ray_has_stopped_it(world, in_ray):
+    run = world.apply(job(**SHARED))
+    world.node.runs_helpers = False
+    run.patch(suspend=True)
+    run.patch(suspend=False)
+    world.run(600)
+    assert (run.outcome[0], list(in_ray().values())) == ("Suspending", ["RUNNING"])
+    assert "job-stop" in run.condition("Running")["message"]
+    world.node.end_helper(world.store.get(JOB, "job-stop"), "Failed")
+    world.node.runs_helpers = True
+    world.run(5)
+    assert (run.outcome[0], list(in_ray().values())) == ("Running", ["STOPPED", "RUNNING"])
+
+
+def test_a_job_that_succeeds_before_it_is_stopped_is_complete(world, in_ray):
+    run = world.apply(job(**SHARED))
+    world.node.runs_helpers = False
+    run.patch(suspend=True)
+    run.end_in_ray(then=2)
+    run.patch(suspend=False)
+    assert (run.outcome, len(in_ray())) == (("Complete", "SUCCEEDED", None), 1)
+
+
+def test_a_job_that_is_suspended_before_its_submitter_runs_never_reaches_ray(world, in_ray):
+    world.node.runs_helpers = False
+    run = world.apply(job(**SHARED))
+    run.patch(suspend=True)
+    world.node.runs_helpers = True
+    world.run(5)
+    assert (run.outcome[0], in_ray()) == ("Suspended", {})
+
+
+@in_both_modes
+def test_a_deadline_stops_the_job(world, in_ray, mode):
+    run = world.apply(job(**SHARED, submissionMode=mode, activeDeadlineSeconds=30))
+    world.run(35)
+    assert (run.outcome, list(in_ray().values())) == (("Failed", "STOPPED", "DeadlineExceeded"), ["STOPPED"])
+    assert world.writes_during(600) == []
+
+
+def test_a_retry_first_stops_a_driver_that_has_outlived_its_submitter(world, in_ray):
+    run = world.apply(job(**SHARED, backoffLimit=1))
+    world.run(2)
+    world.node.end_helper(world.one(JOB), "Failed")
+    world.run(5)
+    assert (run.status["attempt"], list(in_ray().values())) == (2, ["STOPPED", "RUNNING"])
+
+
+@pytest.mark.parametrize("fields", [SHARED, {}], ids=["shared", "own"])
+def test_the_driver_reads_the_number_of_its_attempt(world, in_ray, fields):
+    run = world.apply(job(**fields, backoffLimit=1, runtimeEnvYAML="env_vars: {MINE: kept}"))
+    run.end_in_ray("FAILED", then=5)
+    assert [body["runtime_env"]["env_vars"] for body in world.node.sent.values()] == [
+        {"METARAY_JOB_ATTEMPT": number, "MINE": "kept"} for number in "12"
+    ]
+    assert env_of(world.one(JOB)["spec"]["template"]["spec"]["containers"][0])["METARAY_JOB_ATTEMPT"] == "2"
+
+
+@in_both_modes
+def test_a_suspended_job_whose_status_is_wiped_resumes_as_a_new_attempt(world, in_ray, mode):
+    run = world.apply(job(**SHARED, submissionMode=mode))
+    run.patch(suspend=True)
+    world.run(5)
+    run.wipe_status()
+    run.patch(suspend=False)
+    world.run(5)
+    assert (run.outcome[0], list(in_ray().values())) == ("Running", ["STOPPED", "RUNNING"])
