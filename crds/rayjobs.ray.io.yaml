@@ -3585,6 +3585,31 @@ spec:
                         type: object
                         additionalProperties:
                           type: string
+                      disruptionBudget:
+                        description: Limits evictions of the group's pods, through a PodDisruptionBudget. Set one of its two
+                          counts.
+                        type: object
+                        properties:
+                          minAvailable:
+                            description: How many replicas must stay ready through evictions, as a number or a percentage
+                              rounded up.
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                          maxUnavailable:
+                            description: How many replicas evictions may leave unready, as a number or a percentage rounded
+                              up.
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                          unhealthyPodEvictionPolicy:
+                            description: As on a PodDisruptionBudget.
+                            type: string
+                            enum:
+                            - IfHealthyBudget
+                            - AlwaysAllow
                       serviceType:
                         description: The type of the head Service. The default is a headless `ClusterIP`.
                         type: string
@@ -7310,6 +7335,31 @@ spec:
                           type: object
                           additionalProperties:
                             type: string
+                        disruptionBudget:
+                          description: Limits evictions of the group's pods, through a PodDisruptionBudget. Set one of its
+                            two counts.
+                          type: object
+                          properties:
+                            minAvailable:
+                              description: How many replicas must stay ready through evictions, as a number or a percentage
+                                rounded up.
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              x-kubernetes-int-or-string: true
+                            maxUnavailable:
+                              description: How many replicas evictions may leave unready, as a number or a percentage rounded
+                                up.
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              x-kubernetes-int-or-string: true
+                            unhealthyPodEvictionPolicy:
+                              description: As on a PodDisruptionBudget.
+                              type: string
+                              enum:
+                              - IfHealthyBudget
+                              - AlwaysAllow
                         groupName:
                           description: The group's name, unique in the cluster. Ray calls it the node type.
                           type: string
@@ -7356,6 +7406,27 @@ spec:
                               type: array
                               items:
                                 type: string
+                        rollingUpdate:
+                          description: This group's own pace, in place of `upgradeStrategy.rollingUpdate`.
+                          type: object
+                          properties:
+                            maxUnavailable:
+                              description: How many of a group's replicas may be unready, as a number or a percentage rounded
+                                down. The default is 25%.
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              x-kubernetes-int-or-string: true
+                            maxSurge:
+                              description: How many replicas a group may have in excess, as a number or a percentage rounded
+                                up. The default is 25%.
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              x-kubernetes-int-or-string: true
+                        gracefulDrain:
+                          description: Lets a pod that is deleted or evicted finish its running tasks, within its `terminationGracePeriodSeconds`.
+                          type: boolean
                       required:
                       - template
                       - groupName
@@ -7365,6 +7436,26 @@ spec:
                     type: string
                   suspend:
                     description: Removes every pod, and keeps the Services and credentials.
+                    type: boolean
+                  idleTerminationOptions:
+                    description: Has Ray's autoscaler v2 suspend the cluster when it has had no driver for a time.
+                    type: object
+                    properties:
+                      timeoutSeconds:
+                        description: How long the cluster may be without a driver.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                      policy:
+                        description: What happens then. Ray's other policy, `Delete`, needs a finalizer that metaray could
+                          not remove.
+                        type: string
+                        enum:
+                        - Suspend
+                    required:
+                    - timeoutSeconds
+                  idleSuspend:
+                    description: As `suspend`, but set by the autoscaler. Clear it to resume.
                     type: boolean
                   managedBy:
                     description: The controller in charge. With `kueue.x-k8s.io/multikueue`, metaray leaves the cluster alone.
@@ -7379,12 +7470,31 @@ spec:
                     type: object
                     properties:
                       type:
-                        description: '`Recreate` replaces every pod when the spec changes. By default only new pods get the
-                          change.'
+                        description: '`Recreate` replaces every pod when the spec changes, and `RollingUpdate` the workers,
+                          a few at a time. By default only new pods get the change.'
                         type: string
                         enum:
                         - Recreate
+                        - RollingUpdate
                         - None
+                      rollingUpdate:
+                        description: The pace of a `RollingUpdate` in each group.
+                        type: object
+                        properties:
+                          maxUnavailable:
+                            description: How many of a group's replicas may be unready, as a number or a percentage rounded
+                              down. The default is 25%.
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                          maxSurge:
+                            description: How many replicas a group may have in excess, as a number or a percentage rounded
+                              up. The default is 25%.
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
                   enableInTreeAutoscaling:
                     description: Runs Ray's autoscaler beside the head, with the rights that it needs.
                     type: boolean
@@ -8538,7 +8648,8 @@ spec:
                 type: string
                 default: K8sJobMode
               jobId:
-                description: The job's submission id in Ray. By default each attempt gets its own.
+                description: The job's submission id in Ray. By default each attempt gets its own. On a shared cluster, later
+                  attempts add `-2`, `-3` and so on.
                 type: string
               runtimeEnvYAML:
                 description: Ray's runtime environment, as YAML. Values under `env_vars` stay the text that was typed.
@@ -12070,7 +12181,7 @@ spec:
                     type: integer
                     format: int32
               backoffLimit:
-                description: How many more attempts follow a failed one.
+                description: How many more attempts follow a failed one. The driver reads its number from `METARAY_JOB_ATTEMPT`.
                 type: integer
                 format: int32
                 default: 0

@@ -3571,6 +3571,31 @@ spec:
                         type: object
                         additionalProperties:
                           type: string
+                      disruptionBudget:
+                        description: Limits evictions of the group's pods, through a PodDisruptionBudget. Set one of its two
+                          counts.
+                        type: object
+                        properties:
+                          minAvailable:
+                            description: How many replicas must stay ready through evictions, as a number or a percentage
+                              rounded up.
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                          maxUnavailable:
+                            description: How many replicas evictions may leave unready, as a number or a percentage rounded
+                              up.
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                          unhealthyPodEvictionPolicy:
+                            description: As on a PodDisruptionBudget.
+                            type: string
+                            enum:
+                            - IfHealthyBudget
+                            - AlwaysAllow
                       serviceType:
                         description: The type of the head Service. The default is a headless `ClusterIP`.
                         type: string
@@ -7296,6 +7321,31 @@ spec:
                           type: object
                           additionalProperties:
                             type: string
+                        disruptionBudget:
+                          description: Limits evictions of the group's pods, through a PodDisruptionBudget. Set one of its
+                            two counts.
+                          type: object
+                          properties:
+                            minAvailable:
+                              description: How many replicas must stay ready through evictions, as a number or a percentage
+                                rounded up.
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              x-kubernetes-int-or-string: true
+                            maxUnavailable:
+                              description: How many replicas evictions may leave unready, as a number or a percentage rounded
+                                up.
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              x-kubernetes-int-or-string: true
+                            unhealthyPodEvictionPolicy:
+                              description: As on a PodDisruptionBudget.
+                              type: string
+                              enum:
+                              - IfHealthyBudget
+                              - AlwaysAllow
                         groupName:
                           description: The group's name, unique in the cluster. Ray calls it the node type.
                           type: string
@@ -7342,6 +7392,27 @@ spec:
                               type: array
                               items:
                                 type: string
+                        rollingUpdate:
+                          description: This group's own pace, in place of `upgradeStrategy.rollingUpdate`.
+                          type: object
+                          properties:
+                            maxUnavailable:
+                              description: How many of a group's replicas may be unready, as a number or a percentage rounded
+                                down. The default is 25%.
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              x-kubernetes-int-or-string: true
+                            maxSurge:
+                              description: How many replicas a group may have in excess, as a number or a percentage rounded
+                                up. The default is 25%.
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              x-kubernetes-int-or-string: true
+                        gracefulDrain:
+                          description: Lets a pod that is deleted or evicted finish its running tasks, within its `terminationGracePeriodSeconds`.
+                          type: boolean
                       required:
                       - template
                       - groupName
@@ -7351,6 +7422,26 @@ spec:
                     type: string
                   suspend:
                     description: Removes every pod, and keeps the Services and credentials.
+                    type: boolean
+                  idleTerminationOptions:
+                    description: Has Ray's autoscaler v2 suspend the cluster when it has had no driver for a time.
+                    type: object
+                    properties:
+                      timeoutSeconds:
+                        description: How long the cluster may be without a driver.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                      policy:
+                        description: What happens then. Ray's other policy, `Delete`, needs a finalizer that metaray could
+                          not remove.
+                        type: string
+                        enum:
+                        - Suspend
+                    required:
+                    - timeoutSeconds
+                  idleSuspend:
+                    description: As `suspend`, but set by the autoscaler. Clear it to resume.
                     type: boolean
                   managedBy:
                     description: The controller in charge. With `kueue.x-k8s.io/multikueue`, metaray leaves the cluster alone.
@@ -7365,12 +7456,31 @@ spec:
                     type: object
                     properties:
                       type:
-                        description: '`Recreate` replaces every pod when the spec changes. By default only new pods get the
-                          change.'
+                        description: '`Recreate` replaces every pod when the spec changes, and `RollingUpdate` the workers,
+                          a few at a time. By default only new pods get the change.'
                         type: string
                         enum:
                         - Recreate
+                        - RollingUpdate
                         - None
+                      rollingUpdate:
+                        description: The pace of a `RollingUpdate` in each group.
+                        type: object
+                        properties:
+                          maxUnavailable:
+                            description: How many of a group's replicas may be unready, as a number or a percentage rounded
+                              down. The default is 25%.
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                          maxSurge:
+                            description: How many replicas a group may have in excess, as a number or a percentage rounded
+                              up. The default is 25%.
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
                   enableInTreeAutoscaling:
                     description: Runs Ray's autoscaler beside the head, with the rights that it needs.
                     type: boolean

@@ -51,6 +51,10 @@ controllers:
       resource: networkpolicies
       updateStrategy:
         method: InPlace
+    - apiVersion: policy/v1
+      resource: poddisruptionbudgets
+      updateStrategy:
+        method: InPlace
     - apiVersion: route.openshift.io/v1
       resource: routes
       updateStrategy:
@@ -302,6 +306,12 @@ rules:
     verbs:
     - get
   - apiGroups:
+    - policy
+    resources:
+    - poddisruptionbudgets
+    verbs:
+    - get
+  - apiGroups:
     - ray.io
     resources:
     - rayclusters
@@ -462,6 +472,17 @@ rules:
     resources:
     - ingresses
     - networkpolicies
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - update
+    - delete
+  - apiGroups:
+    - policy
+    resources:
+    - poddisruptionbudgets
     verbs:
     - get
     - list

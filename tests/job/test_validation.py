@@ -38,6 +38,7 @@ def rules(*entries):
         ({"submitterPodTemplate": {}}, "spec.submitterPodTemplate.spec.containers"),
         ({"submissionMode": "InteractiveMode", "backoffLimit": 1}, "spec.backoffLimit"),
         ({"submissionMode": "SidecarMode", "submitterPodTemplate": template()}, "spec.submitterPodTemplate"),
+        (SHARED | {"suspend": True, "submissionMode": "InteractiveMode"}, "spec.suspend"),
         (SHARED | rules(rule("DeleteCluster", 0)), "deletionRules[0].policy: cannot be DeleteCluster"),
         (rules(rule("DeleteSelf", 0), rule("DeleteSelf", 1)), "deletionRules[1].policy: repeats"),
         (rules(rule("DeleteWorkers", 9), rule("DeleteCluster", 1)), "deletionRules[1].condition.ttlSeconds"),

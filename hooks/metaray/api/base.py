@@ -73,6 +73,9 @@ def _complaint(kind: str, message: str) -> str:
     return plain.get(kind) or message.removeprefix("Value error, ").replace("Input should", "must")
 
 
+_SCALAR_TYPES = {"Quantity": schema.QUANTITY, "IntOrString": schema.INT_OR_STRING}
+
+
 @dataclass(frozen=True)
 class Kube:
     """Marks a value of one of Kubernetes' own types. It is checked, and stays the JSON that the user wrote."""
@@ -81,7 +84,7 @@ class Kube:
 
     @property
     def schema(self) -> Json:
-        return schema.QUANTITY if self.type_name == "Quantity" else schema.schema_of(self.type_name)
+        return _SCALAR_TYPES.get(self.type_name) or schema.schema_of(self.type_name)
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         return core_schema.no_info_after_validator_function(self._check, handler(source))
@@ -123,6 +126,8 @@ Int32 = Annotated[int, Field(ge=-INT32_MAX - 1, le=INT32_MAX), Crd(format="int32
 Int64 = Annotated[int, Crd(format="int64")]
 Strings = dict[str, str]
 Quantity = Annotated[Any, Kube("Quantity")]
+Share = Annotated[Any, Kube("IntOrString")]
+"""A number of replicas, or a percentage of them."""
 PodTemplate = Annotated[Json, Kube("V1PodTemplateSpec")]
 EnvVars = Annotated[list[Json], Kube("List[V1EnvVar]")]
 Resources = Annotated[Json | None, Kube("V1ResourceRequirements")]

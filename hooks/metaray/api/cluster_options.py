@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from metaray.api.base import Crd, EnvVars, Int32, Kube, Model, Quantity, Resources, Stored
+from metaray.api.base import Crd, EnvVars, Int32, Kube, Model, Quantity, Resources, Share, Stored
 from metaray.kube.json import Json
 
 
@@ -139,6 +139,32 @@ class IngressOptions(Model):
     """The Ingress's certificates."""
 
 
+class RollingUpdate(Model):
+    max_unavailable: Share = None
+    """How many of a group's replicas may be unready, as a number or a percentage rounded down. The default is 25%."""
+    max_surge: Share = None
+    """How many replicas a group may have in excess, as a number or a percentage rounded up. The default is 25%."""
+
+
 class UpgradeStrategy(Model):
-    type: Literal["Recreate", "None"] | None = None
-    """`Recreate` replaces every pod when the spec changes. By default only new pods get the change."""
+    type: Literal["Recreate", "RollingUpdate", "None"] | None = None
+    """`Recreate` replaces every pod when the spec changes, and `RollingUpdate` the workers, a few at a time. By default
+    only new pods get the change."""
+    rolling_update: RollingUpdate = RollingUpdate()
+    """The pace of a `RollingUpdate` in each group."""
+
+
+class DisruptionBudget(Model):
+    min_available: Share = None
+    """How many replicas must stay ready through evictions, as a number or a percentage rounded up."""
+    max_unavailable: Share = None
+    """How many replicas evictions may leave unready, as a number or a percentage rounded up."""
+    unhealthy_pod_eviction_policy: Literal["IfHealthyBudget", "AlwaysAllow"] | None = None
+    """As on a PodDisruptionBudget."""
+
+
+class IdleTerminationOptions(Model):
+    timeout_seconds: Annotated[Int32, Crd(minimum=1)]
+    """How long the cluster may be without a driver."""
+    policy: Literal["Suspend"] | None = None
+    """What happens then. Ray's other policy, `Delete`, needs a finalizer that metaray could not remove."""

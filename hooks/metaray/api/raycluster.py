@@ -21,10 +21,13 @@ from metaray.api.base import (
 from metaray.api.cluster_options import (
     AuthOptions,
     AutoscalerOptions,
+    DisruptionBudget,
     GcsFaultToleranceOptions,
     HistoryServerOptions,
+    IdleTerminationOptions,
     IngressOptions,
     NetworkPolicyOptions,
+    RollingUpdate,
     TlsOptions,
     UpgradeStrategy,
 )
@@ -44,6 +47,8 @@ class GroupSpec(Model):
     """The logical resources that each node offers to Ray, in place of those derived from the container's."""
     labels: Strings = {}
     """Labels for both the Ray node and its pod."""
+    disruption_budget: DisruptionBudget | None = None
+    """Limits evictions of the group's pods, through a PodDisruptionBudget. Set one of its two counts."""
 
     @property
     def name(self) -> str:
@@ -107,6 +112,10 @@ class WorkerGroupSpec(GroupSpec):
     """Removes the group's pods."""
     scale_strategy: ScaleStrategy = ScaleStrategy()
     """Which pods to remove."""
+    rolling_update: RollingUpdate = RollingUpdate()
+    """This group's own pace, in place of `upgradeStrategy.rollingUpdate`."""
+    graceful_drain: bool = False
+    """Lets a pod that is deleted or evicted finish its running tasks, within its `terminationGracePeriodSeconds`."""
 
     @property
     def name(self) -> str:
@@ -130,6 +139,10 @@ class RayClusterSpec(Model):
     """The Ray release in the images. It chooses the probes and the default for token auth. Unset, the tag is used."""
     suspend: bool = False
     """Removes every pod, and keeps the Services and credentials."""
+    idle_termination_options: IdleTerminationOptions | None = None
+    """Has Ray's autoscaler v2 suspend the cluster when it has had no driver for a time."""
+    idle_suspend: bool = False
+    """As `suspend`, but set by the autoscaler. Clear it to resume."""
     managed_by: ManagedBy = ""
     """The controller in charge. With `kueue.x-k8s.io/multikueue`, metaray leaves the cluster alone."""
     upgrade_strategy: UpgradeStrategy = UpgradeStrategy()
@@ -150,6 +163,10 @@ class RayClusterSpec(Model):
     """Mutual TLS inside the cluster."""
     history_server_options: HistoryServerOptions | None = None
     """Collects logs and events for Ray's history server."""
+
+    @property
+    def is_suspended(self) -> bool:
+        return self.suspend or self.idle_suspend
 
     @property
     def groups(self) -> list[GroupSpec]:

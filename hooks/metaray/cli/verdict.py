@@ -13,6 +13,7 @@ _UNWELL = {
     ("ServeConfigApplied", "False"),
     ("ApplicationsRunning", "False"),
     ("UpgradeInProgress", "True"),
+    ("RollingUpdate", "True"),
 }
 _ADVICE = {
     "spec.serveConfigV2": "correct that field",
@@ -29,6 +30,7 @@ _ADVICE = {
     "is forbidden": "change the template, or the policy that refuses it",
     "Ray cannot be asked": "check the head's log, and that no NetworkPolicy keeps the hooks from it",
     "does not exist": "create it, or correct the name",
+    "spec.idleSuspend": "",
     "suspended": "set spec.suspend to false to go on",
     "spec.jobId": "",
 }

@@ -76,7 +76,18 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
     for path, group in cluster.spec.groups_by_path:
         if is_on and options.version == "v2" and group.pod_spec.get("restartPolicy", "Never") != "Never":
             yield Problem((*path, "template", "spec", "restartPolicy"), "must be Never with autoscaler v2")
+    yield from _idle_problems(cluster, is_v1=options.version == "v1" or bool(entry and not v2_by_env))
     yield from _group_problems(cluster, is_v2=v2_by_env or options.version == "v2")
+
+
+def _idle_problems(cluster: Cluster, *, is_v1: bool) -> Iterator[Problem]:
+    if not cluster.spec.idle_termination_options:
+        return
+    field = ("idleTerminationOptions",)
+    if is_v1 or not cluster.spec.enable_in_tree_autoscaling:
+        yield Problem(field, "needs enableInTreeAutoscaling, with autoscaler v2")
+    if cluster.origin != "RayCluster":
+        yield Problem(field, f"is not allowed in the cluster of a {cluster.origin}")
 
 
 def _group_problems(cluster: Cluster, *, is_v2: bool) -> Iterator[Problem]:

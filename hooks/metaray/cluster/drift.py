@@ -14,10 +14,13 @@ OPERATOR_VERSION = "ray.io/kuberay-version"
 OUR_VERSION = "metaray"
 
 _SCALING = ("replicas", "minReplicas", "maxReplicas", "scaleStrategy", "suspend")
-_UNHASHED = ("suspend", "managedBy", "upgradeStrategy")
+_UNHASHED = (
+    *("suspend", "idleSuspend", "idleTerminationOptions", "managedBy"),
+    *("upgradeStrategy", "rollingUpdate", "disruptionBudget"),
+)
 _ADMISSION = ("tolerations", "schedulingGates")  # Kueue edits these as it admits a workload
 _IN_EVERY_POD = ("rayVersion", "authOptions", "gcsFaultToleranceOptions", "tlsOptions", "historyServerOptions")
-_IN_A_GROUPS_PODS = ("template", "rayStartParams", "resources", "labels", "numOfHosts")
+_IN_A_GROUPS_PODS = ("template", "rayStartParams", "resources", "labels", "numOfHosts", "gracefulDrain")
 _READ_LIVE_BY_RAY = ("idleTimeoutSeconds", "upscalingMode")
 _SAME_AS_ABSENT: Json = {
     **dict.fromkeys(("readOnly", "hostNetwork", "hostPID", "hostIPC", "stdin", "stdinOnce", "tty"), False),

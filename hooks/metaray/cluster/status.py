@@ -115,7 +115,8 @@ def _suspension(roster: Roster, status: RayClusterStatus) -> tuple[str, str] | N
             "Suspending",
             f"Suspending: waiting for pod {min(pod.name for pod in roster.all)} to go" if roster.all else "",
         )
-    return ("Suspended", "The cluster is suspended") if status.holds(SUSPENDED) else None
+    suspended = status.condition(SUSPENDED) if status.holds(SUSPENDED) else None
+    return ("Suspended", suspended.message or "The cluster is suspended") if suspended else None
 
 
 def _what_pods_lack(roster: Roster, status: RayClusterStatus) -> tuple[str, str] | None:

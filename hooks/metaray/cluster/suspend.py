@@ -1,4 +1,4 @@
-"""`suspend`: all pods go, and a suspension that has begun is carried through."""
+"""`suspend` and `idleSuspend`: all pods go, and a suspension that has begun is carried through."""
 
 from metaray.api.raycluster import PROVISIONED, RayClusterStatus
 from metaray.cluster.roster import Roster
@@ -8,11 +8,12 @@ from metaray.decision.sync import Sync
 from metaray.kube import kinds, labels
 
 SUSPENDING, SUSPENDED = "RayClusterSuspending", "RayClusterSuspended"
+_IDLE = "The cluster was idle, so Ray has suspended it. Set spec.idleSuspend to false to resume"
 
 
 def apply(sync: Sync, draft: Draft, cluster: Cluster, roster: Roster, status: RayClusterStatus) -> bool:
     """Says whether the cluster is to have no pods."""
-    is_asked, has_begun = cluster.spec.suspend, status.holds(SUSPENDING)
+    is_asked, has_begun = cluster.spec.is_suspended, status.holds(SUSPENDING)
     is_ending = (is_asked or has_begun) and bool(roster.all)
     if is_ending:
         roster.drop(roster.all, "the cluster is suspended")
@@ -22,5 +23,6 @@ def apply(sync: Sync, draft: Draft, cluster: Cluster, roster: Roster, status: Ra
         if not is_asked:
             draft.wake_in(AT_ONCE)
     status.set_condition(SUSPENDING, is_ending, SUSPENDING, "", sync.now)
-    status.set_condition(SUSPENDED, is_asked and not is_ending, SUSPENDED, "", sync.now)
+    cause = _IDLE if cluster.spec.idle_suspend else ""
+    status.set_condition(SUSPENDED, is_asked and not is_ending, SUSPENDED, cause, sync.now)
     return is_asked or has_begun

@@ -5,10 +5,12 @@ from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
 from metaray.cluster import (
     auth_options,
     autoscaler_options,
+    disruption_budget,
     gcs_storage,
     head_group_spec,
     ingress,
     network_policy,
+    rolling_update,
     schedulers,
     services,
     suspend,
@@ -51,6 +53,7 @@ def decide(sync: Sync) -> Answer:
     if cluster:
         obstacle = _converge(sync, draft, cluster, roster, status)
         reports.report_spec(sync, cluster, roster, status)
+        rolling_update.report(sync, cluster, roster, status)
     else:
         obstacle = "ValidationFailed", f"The spec is invalid, so no pod is changed. {lifecycle.sentence(problems)}"
     roster.commit(cluster, status)
@@ -72,6 +75,7 @@ def _converge(sync: Sync, draft: Draft, cluster: Cluster, roster: Roster, status
     head = roster.head
     services.want_all(sync, draft, cluster, head.metadata.labels if head and head.is_alive else None)
     ingress.want(sync, draft, cluster)
+    disruption_budget.want_all(draft, cluster)
     lacking = _prerequisites(sync, draft, cluster)
     if suspend.apply(sync, draft, cluster, roster, status):
         return None

@@ -9,6 +9,7 @@ from metaray.cluster import (
     environment,
     fault_tolerance,
     gcs_storage,
+    graceful_drain,
     history_server_options,
     probes,
     ray_start_params,
@@ -48,6 +49,7 @@ def group_pod(cluster: Cluster, group: GroupSpec, access: Access) -> Json:
     _set_command(cluster, pod, start_line)
     environment.configure(cluster, group, spec, start_line)
     probes.configure(cluster, group, ray)
+    graceful_drain.configure(cluster, group, spec)
     containers.append_absent(ray, "ports", {"name": "metrics", "containerPort": ray_start_params.METRICS_PORT})
 
     settings = cluster.settings

@@ -7,11 +7,14 @@ from metaray.api.raycluster import RayClusterSpec
 from metaray.cluster import (
     auth_options,
     autoscaler_options,
+    disruption_budget,
     fault_tolerance,
     gcs_storage,
+    graceful_drain,
     history_server_options,
     network_policy,
     ray_start_params,
+    rolling_update,
     schedulers,
     services,
     tls_options,
@@ -24,8 +27,8 @@ from metaray.protocol.request import Controller
 MAX_PODS = 10_000
 
 _FEATURES = (
-    *(auth_options, autoscaler_options, fault_tolerance, gcs_storage),
-    *(history_server_options, network_policy, services, tls_options),
+    *(auth_options, autoscaler_options, disruption_budget, fault_tolerance, gcs_storage, graceful_drain),
+    *(history_server_options, network_policy, rolling_update, services, tls_options),
 )
 _GATED_FIELDS = {
     "network_policy": ("networkPolicy", "RayClusterNetworkPolicy"),

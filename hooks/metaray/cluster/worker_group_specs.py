@@ -3,6 +3,7 @@
 from itertools import islice
 
 from metaray.api.raycluster import WorkerGroupSpec
+from metaray.cluster import rolling_update
 from metaray.cluster.num_of_hosts import Replica, pods_of, replicas_of
 from metaray.cluster.roster import HEAD, Order, Roster, series_of
 from metaray.cluster.view import Cluster
@@ -46,10 +47,17 @@ class _Scaler:
                 leaving.append(replica)
             else:
                 live.append(replica)
-        live = self._without_surplus(live)
+        step = rolling_update.step(self.cluster, self.group, live, self.desired)
+        if not step:
+            live = self._without_surplus(live)
+        elif may_create:
+            for replica in step.retired:
+                self.roster.drop(replica.pods, "a rolling update replaces it")
+            leaving += step.retired
+            live = [replica for replica in live if self.roster.stays(replica.pods[0])]
         holding = [replica for replica in leaving if self._holds_its_place(replica)]
         if may_create:
-            self._create(self.desired - len(live) - len(holding), live, holding)
+            self._create((step.room if step else self.desired) - len(live) - len(holding), live, holding)
 
     def _why_it_ends(self, replica: Replica) -> str | None:
         if any(pod.name in self.named for pod in replica.pods):

@@ -45,6 +45,7 @@ ROLE = Kind("rbac.authorization.k8s.io/v1", "Role", "roles", in_place=True)
 ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings", in_place=True)
 INGRESS = Kind("networking.k8s.io/v1", "Ingress", "ingresses", in_place=True)
 NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", in_place=True)
+DISRUPTION_BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", in_place=True)
 
 ROUTE = Kind("route.openshift.io/v1", "Route", "routes", in_place=True, optional=True)
 ISSUER = Kind("cert-manager.io/v1", "Issuer", "issuers", in_place=True, optional=True)
@@ -64,6 +65,7 @@ NAMESPACE = Kind("v1", "Namespace", "namespaces")
 CHILDREN: dict[Kind, tuple[Kind, ...]] = {
     RAY_CLUSTER: (
         *(POD, JOB, SERVICE, SECRET, VOLUME_CLAIM, SERVICE_ACCOUNT, ROLE, ROLE_BINDING, INGRESS, NETWORK_POLICY),
+        DISRUPTION_BUDGET,
         *(ROUTE, ISSUER, CERTIFICATE, VOLCANO_POD_GROUP, PLUGINS_POD_GROUP, NATIVE_POD_GROUP, WORKLOAD),
     ),
     RAY_JOB: (RAY_CLUSTER, JOB, SERVICE, VOLCANO_POD_GROUP),

@@ -7,7 +7,7 @@ from metaray.api.rayservice import ServingStatus
 from metaray.cluster import drift, services
 from metaray.cluster.dashboard import Running
 from metaray.kube import kinds, labels, names
-from metaray.kube.json import Json, dig, digest, without_nulls
+from metaray.kube.json import Json, dig, digest, pick, without_nulls
 from metaray.protocol.objects import mappings, whole_number
 from metaray.service.rollout import Rollout
 
@@ -86,17 +86,20 @@ def _stamps(rollout: Rollout) -> dict[str, str]:
 def _tuning(spec: RayClusterSpec) -> Json:
     """What may change on a running cluster, by group. The head is under the empty name."""
     bounds = {g.name: {"minReplicas": g.min_replicas, "maxReplicas": g.max_replicas} for g in spec.worker_group_specs}
-    return {
-        (name := "" if group.is_head else group.name): (bounds.get(name, {}), group.pod_spec.get("tolerations", []))
-        for group in spec.groups
-    }
+    tuning = {}
+    for group in spec.groups:
+        name = "" if group.is_head else group.name
+        fields = bounds.get(name, {}) | pick(group.as_json(), "disruptionBudget")
+        tuning[name] = fields, group.pod_spec.get("tolerations", [])
+    return tuning
 
 
 def _tune(live: Json, spec: RayClusterSpec) -> None:
     tuning = _tuning(spec)
     for group in (live["headGroupSpec"], *mappings(live.get("workerGroupSpecs"))):
         if group.get("groupName", "") in tuning and (pod := dig(group, "template", "spec")):
-            bounds, tolerations = tuning[group.get("groupName", "")]
-            group |= bounds
+            fields, tolerations = tuning[group.get("groupName", "")]
+            group.pop("disruptionBudget", None)
+            group |= fields
             pod.pop("tolerations", None)
             pod |= {"tolerations": tolerations} if tolerations else {}
