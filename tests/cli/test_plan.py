@@ -22,8 +22,8 @@ def kinds_in(result):
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda path: path.stem)
-def test_every_example_gets_its_pods(path):
-    assert "pod" in kinds_in(plan(path.read_text(), "-o", "name"))
+def test_every_example_gets_its_pods_or_its_submitter(path):
+    assert ("job" if "clusterSelector" in path.read_text() else "pod") in kinds_in(plan(path.read_text(), "-o", "name"))
 
 
 @needs_corpus

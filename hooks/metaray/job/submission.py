@@ -12,12 +12,10 @@ from metaray.kube.yaml import YamlError, embedded_mapping
 MAX_BYTES = 100_000
 """The submission travels as one argument of a command, and Linux allows 128 KiB for that."""
 
-_runtime_env = lru_cache(maxsize=64)(embedded_mapping)
-
 
 def body(spec: RayJobSpec) -> Json:
     optional = present(
-        runtime_env=_runtime_env(spec.runtime_env_yaml),
+        runtime_env=_runtime_env(spec.runtime_env_yaml)[0],
         metadata=spec.metadata,
         entrypoint_num_cpus=spec.entrypoint_num_cpus or None,
         entrypoint_num_gpus=spec.entrypoint_num_gpus or None,
@@ -43,15 +41,22 @@ def of_attempt(spec: RayJobSpec, attempt: int) -> Json:
 def problems(spec: RayJobSpec) -> Iterator[Problem]:
     if _resources(spec.entrypoint_resources) is None:
         yield Problem(("entrypointResources",), 'must be a JSON object of numbers, such as {"accelerator": 1}')
-    try:
-        sizes = {field: len(compact(value)) for field, value in body(spec).items()}
-    except YamlError as error:
-        yield Problem(("runtimeEnvYAML",), str(error))
-        return
+    if complaint := _runtime_env(spec.runtime_env_yaml)[1]:
+        yield Problem(("runtimeEnvYAML",), complaint)
+    sizes = {field: len(compact(value)) for field, value in body(spec).items()}
     if sum(sizes.values()) > MAX_BYTES:
         largest = max(sizes, key=sizes.__getitem__)
         field = {"runtime_env": "runtimeEnvYAML", "entrypoint_resources": "entrypointResources"}.get(largest, largest)
         yield Problem((field,), f"takes the submission past the limit of {MAX_BYTES:,} bytes")
+
+
+@lru_cache(maxsize=64)
+def _runtime_env(text: str) -> tuple[Json, str]:
+    """The environment, or what is wrong with it."""
+    try:
+        return embedded_mapping(text), ""
+    except YamlError as error:
+        return {}, str(error)
 
 
 def _resources(text: str) -> Json | None:

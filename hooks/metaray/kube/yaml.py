@@ -16,6 +16,7 @@ from metaray.kube.schema import Path
 MAX_DEPTH = 100
 MAX_VALUES = 100_000
 MAX_CHARACTERS = 10_000_000
+MAX_EMBEDDED_CHARACTERS = 300_000
 
 _PLAIN = "?"
 _WORDS: dict[str, bool | None] = {
@@ -110,6 +111,8 @@ def documents(text: str, *, text_under: str = "") -> Iterator[Document]:
 
 def embedded_mapping(text: str) -> Json:
     """A mapping that a spec holds as a string, such as a runtime environment."""
+    if len(text) > MAX_EMBEDDED_CHARACTERS:
+        raise YamlError(f"is over the limit of {MAX_EMBEDDED_CHARACTERS:,} characters", 1)
     first: Any = next((d.value for d in documents(text, text_under="env_vars") if d.value is not None), {})
     if not isinstance(first, dict):
         raise YamlError("must be a mapping", 1)

@@ -13,6 +13,7 @@ from metaray.decision.facts import Facts, Unread
 from metaray.decision.sync import Sync
 from metaray.kube.json import Json
 from metaray.kube.schema import dotted
+from metaray.protocol.request import CompositeRequest
 from metaray.protocol.response import Answer, NotNow
 from metaray.readers.kubernetes import Unreadable
 from metaray.readers.live import Live
@@ -35,18 +36,18 @@ def bad_request(problems: list[Problem]) -> Response:
     return json_response({"detail": "; ".join(f"{e['field']}: {e['message']}" for e in errors), "errors": errors}, 422)
 
 
+def new_sync(request: CompositeRequest, settings: Settings, *, offline: bool) -> Sync:
+    now, facts = datetime.now(UTC), Facts(offline=offline)
+    return Sync(request.parent, request.children, request.controller, settings, now, secrets.token_bytes, facts)
+
+
 @dataclass(frozen=True)
 class Hooks:
     settings: Settings
     live: Live | None
 
     async def call(self, route: Route, parsed: Parsed) -> Response:
-        request = parsed.request
-        facts = Facts(offline=self.live is None)
-        now = datetime.now(UTC)
-        sync = Sync(
-            request.parent, request.children, request.controller, self.settings, now, secrets.token_bytes, facts
-        )
+        sync = new_sync(parsed.request, self.settings, offline=self.live is None)
         try:
             answer = await self._decide(route, sync, apart=parsed.is_large)
         except NotNow as refusal:

@@ -84,7 +84,9 @@ def _serve(rollout: Rollout) -> None:
     target, other = (rollout.pending, rollout.active) if is_for_pending else (rollout.active, rollout.pending)
     cluster = rollout.cluster_of(target)
     if not cluster:
-        rollout.waiting = f"RayCluster {target.ray_cluster_name} is being created"
+        config = serve_config.read(rollout.spec.serve_config_v2)
+        flaw = f". {config}" if isinstance(config, Problem) else ""
+        rollout.waiting = f"RayCluster {target.ray_cluster_name} is being created{flaw}"
         return
     if not rollout.is_rolling_back:
         ray_cluster_config.update(rollout, cluster)
