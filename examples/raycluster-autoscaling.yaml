@@ -1,4 +1,5 @@
-# No worker runs until a task needs one. A worker that has idled for a minute is removed.
+# No worker runs until a task needs one. A worker that has idled for a minute is removed, and an hour without a
+# driver suspends the cluster.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
@@ -9,6 +10,8 @@ spec:
   autoscalerOptions:
     version: v2
     idleTimeoutSeconds: 60
+  idleTerminationOptions:
+    timeoutSeconds: 3600
   headGroupSpec:
     rayStartParams:
       num-cpus: "0"

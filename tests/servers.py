@@ -11,7 +11,7 @@ from tests.world.store import matches
 
 
 @contextmanager
-def serving(respond):
+def serving(respond, host="127.0.0.1"):
     """Serves `respond(request) -> (code, body)`, and yields the address. None means that it has answered itself."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -30,11 +30,11 @@ def serving(respond):
         def log_message(self, *_):
             pass
 
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server = ThreadingHTTPServer((host, 0), Handler)
     server.handle_error = lambda *_: None  # a client may hang up
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     try:
-        yield f"127.0.0.1:{server.server_port}"
+        yield f"{host}:{server.server_port}"
     finally:
         server.shutdown()
         server.server_close()

@@ -11,6 +11,7 @@ import httpx
 from metaray.kube import kinds
 from metaray.readers.connection import connect
 from metaray.readers.kubernetes import path_of
+from tests.manifests import IMAGE, RAY_VERSION, ROOT
 
 
 def until(check, what, seconds=180):
@@ -43,6 +44,7 @@ class Kube:
             verify=connection.tls(),
             headers=connection.headers(),
             trust_env=False,
+            limits=httpx.Limits(keepalive_expiry=1),  # the drills restart the API server
             timeout=60,
         )
 
@@ -73,6 +75,13 @@ class Kube:
 
     def pods(self, selector=""):
         return [pod for pod in self.list(kinds.POD, selector) if "deletionTimestamp" not in pod["metadata"]]
+
+    def identities(self, selector):
+        """Each pod's UID, with how often its containers have restarted."""
+        return {
+            pod["metadata"]["uid"]: sum(c["restartCount"] for c in pod["status"].get("containerStatuses", []))
+            for pod in self.pods(selector)
+        }
 
     def workers(self):
         return self.pods("ray.io/node-type=worker")
@@ -120,6 +129,12 @@ class Kube:
         )
         assert done.returncode == 0, done.stderr
         return done.stdout
+
+    def apply_example(self, name):
+        text = (ROOT / f"examples/{name}.yaml").read_text()
+        self.kubectl(
+            "apply", "-f", "-", stdin=text.replace("rayproject/ray:2.61.0", IMAGE).replace("2.61.0", RAY_VERSION)
+        )
 
     def python_in(self, pod, program):
         return self.kubectl("exec", pod["metadata"]["name"], "-c", "ray", "--", "python", "-c", program)

@@ -4,7 +4,7 @@ import pytest
 
 from metaray.kube.kinds import CONFIG_MAP, JOB, POD, RAY_CLUSTER, RAY_JOB, SERVICE_ACCOUNT, Kind
 from tests.e2e.kube import until
-from tests.manifests import IMAGE, RAY_VERSION, ROOT, cluster, cluster_spec, group, job, template
+from tests.manifests import cluster, cluster_spec, group, job, template
 
 TASK = """python -c "import ray; ray.init(); print('answer', ray.get(ray.remote(lambda: 6 * 7).remote()))" """
 CLUSTER_ROLE = Kind("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles")
@@ -16,10 +16,7 @@ def outcome(status):
 
 
 def test_the_example_completes_and_its_output_is_in_the_log(kube):
-    example = (ROOT / "examples/rayjob.yaml").read_text()
-    kube.kubectl(
-        "apply", "-f", "-", stdin=example.replace("rayproject/ray:2.61.0", IMAGE).replace("2.61.0", RAY_VERSION)
-    )
+    kube.apply_example("rayjob")
     assert outcome(kube.finished("hello")) == ("Complete", "SUCCEEDED", None)
     assert kube.kubectl("logs", "job/hello").count("The answer is 42\n") == 1
 
