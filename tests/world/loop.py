@@ -5,7 +5,7 @@ from copy import deepcopy
 from datetime import timedelta
 
 from metaray.api.base import timestamp
-from metaray.decision.facts import Facts, Unread
+from metaray.decision.facts import Facts
 from metaray.decision.lifecycle import OUR_FINALIZER
 from metaray.decision.sync import Sync
 from metaray.kube import kinds, labels
@@ -37,6 +37,7 @@ class Loop:
         self.frozen = {}
         """The stale cache of each kind that lags."""
         self.loses_status_writes = False
+        self.before_applying = self.on_create = self.on_delete = lambda *_: None
         self.log = []
         self.wakes = {}
         self._synced_on = {}
@@ -92,21 +93,17 @@ class Loop:
 
     def _call(self, route, key, body):
         request = route.parse(json.dumps(body).encode())
-        facts = Facts(offline=False)
+        facts = Facts(self.answer)
         sync = Sync(
             request.parent, request.children, request.controller, self.settings, self.store.now, self._random, facts
         )
-        while True:
-            try:
-                answer = route.decide(sync)
-            except Unread as unread:
-                facts.learn(unread.query, self.answer(unread.query))
-            except NotNow as refusal:
-                return self._wake(key, refusal.retry_after)
-            else:
-                self.log += answer.changes
-                self._wake(key, answer.body.get("resyncAfterSeconds"))
-                return json.loads(json.dumps(answer.body))
+        try:
+            answer = route.decide(sync)
+        except NotNow as refusal:
+            return self._wake(key, refusal.retry_after)
+        self.log += answer.changes
+        self._wake(key, answer.body.get("resyncAfterSeconds"))
+        return json.loads(json.dumps(answer.body))
 
     def _random(self, size):
         self._tokens += 1
@@ -172,9 +169,12 @@ class Loop:
     def _apply(self, parent, children, desired):
         wanted = {key_of(child): child for child in desired}
         assert len(wanted) == len(desired), "a child is listed twice"
+        self.before_applying()
         for kind_key, group in children.items():
             for name, child in group.items():
                 if (kind_key, name) not in wanted and not is_terminating(child) and self._live(child):
+                    if not is_terminating(self._live(child)):
+                        self.on_delete(self._live(parent), self._live(child))
                     self.store.delete(child)
         errors = []
         for (kind_key, name), child in sorted(wanted.items(), key=lambda item: (item[1]["apiVersion"], item[0])):
@@ -198,7 +198,8 @@ class Loop:
             }
             child["metadata"].setdefault("annotations", {})[labels.LAST_APPLIED] = applied
             child["metadata"].setdefault("ownerReferences", []).append(owner)
-            self.store.create(child)
+            if created := self.store.create(child):
+                self.on_create(created)
         elif kinds.kind_of(child).in_place and not is_terminating(observed):
             last = json.loads(observed["metadata"].get("annotations", {}).get(labels.LAST_APPLIED, "{}"))
             updated = merged(deepcopy(observed), last, child)

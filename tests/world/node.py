@@ -32,6 +32,7 @@ class Node:
         self.starts_pods = self.ends_pods = self.runs_helpers = self.answers = True
         self.submissions = Counter()
         """How often each job id has reached a Ray."""
+        self.on_submit = lambda job_id: None
         self.sent = {}
         self.puts = []
         """The cluster and the config of every PUT to Serve."""
@@ -117,12 +118,25 @@ class Node:
         self.end_helper(job)
 
     def submit(self, ray, job_id, body=None):
+        self.on_submit(job_id)
         self.submissions[job_id] += 1
         self.sent[job_id] = body
         ray.jobs[job_id] = {"status": "RUNNING", "message": "Running.", "start_time": self.store.now.timestamp() * 1000}
 
     def end_job(self, ray, job_id, outcome, message=""):
         ray.jobs[job_id] |= {"status": outcome, "message": message, "end_time": self.store.now.timestamp() * 1000}
+
+    def running_jobs(self):
+        """Each job that runs, with its Ray. A head that terminates has ended its drivers."""
+        clusters = {
+            pod["metadata"]["labels"][labels.CLUSTER] for pod in self.store.all(kinds.POD, {labels.CLUSTER: None})
+        }
+        rays = filter(None, map(self.ray, sorted(clusters)))
+        return {name: ray for ray in rays for name, job in ray.jobs.items() if job["status"] not in FINAL_IN_RAY}
+
+    def end_running_jobs(self, outcome):
+        for job_id, ray in self.running_jobs().items():
+            self.end_job(ray, job_id, outcome)
 
     def end_helper(self, job, type="Complete", word=None):
         moment = timestamp(self.store.now)

@@ -28,7 +28,7 @@ class _Assumed(Facts):
     """Whatever a manifest refers to exists, and Ray is up with nothing to do."""
 
     def __init__(self, clusters: dict[str, Json], jobs: Json) -> None:
-        super().__init__(offline=True)
+        super().__init__()
         self._clusters, self._jobs = clusters, jobs
 
     def ask(self, query: Query) -> Any:
@@ -59,9 +59,7 @@ def as_parent(manifest: Json, namespace: str) -> Json:
 def sync_of(parent: Json, children: dict[str, Json], settings: Settings, facts: Facts | None = None) -> Sync:
     request = CompositeRequest.model_validate({"parent": parent, "children": children})
     now = datetime.now(UTC)
-    return Sync(
-        request.parent, request.children, request.controller, settings, now, bytes, facts or Facts(offline=True)
-    )
+    return Sync(request.parent, request.children, request.controller, settings, now, bytes, facts or Facts())
 
 
 class Rehearsal:

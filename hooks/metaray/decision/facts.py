@@ -1,9 +1,10 @@
 """Facts that a request lacks.
 
-A decision stays pure by never fetching one. It asks `Facts`, which raises `Unread` for a question that has no answer
-yet. The caller reads that one fact and decides again from the start.
+A decision stays pure by never fetching one. It asks `Facts`, whose reader the caller supplies. So it reads only what
+its path needs, and a test can answer for the whole world.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, overload
 
@@ -62,22 +63,15 @@ class RayReply:
 
 
 Query = Get | List | AskRay | AskProxy
-
-
-class Unread(Exception):
-    def __init__(self, query: Query) -> None:
-        super().__init__(query)
-        self.query = query
+Read = Callable[[Query], Any]
 
 
 class Facts:
-    def __init__(self, *, offline: bool) -> None:
-        self.offline = offline
+    def __init__(self, read: Read | None = None) -> None:
+        self.offline = read is None
         """With no cluster to read, the request is taken as true and every question has an empty answer."""
+        self._read = read or _nothing
         self._answers: dict[Query, Any] = {}
-
-    def learn(self, query: Query, answer: Json | list[Json] | RayReply | None) -> None:
-        self._answers[query] = answer
 
     @overload
     def ask(self, query: Get) -> Json | None: ...
@@ -86,8 +80,11 @@ class Facts:
     @overload
     def ask(self, query: AskRay | AskProxy) -> RayReply: ...
     def ask(self, query: Query) -> Any:
-        if query in self._answers:
-            return self._answers[query]
-        if not self.offline:
-            raise Unread(query)
-        return {Get: None, List: []}.get(type(query), RayReply(error="no cluster is configured"))
+        """A question has one answer throughout a decision."""
+        if query not in self._answers:
+            self._answers[query] = self._read(query)
+        return self._answers[query]
+
+
+def _nothing(query: Query) -> Any:
+    return {Get: None, List: []}.get(type(query), RayReply(error="no cluster is configured"))

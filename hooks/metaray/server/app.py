@@ -74,4 +74,4 @@ def _warm_up(settings: Settings) -> None:
     for route in ROUTES.values():
         request = route.parse(json.dumps(documentation.example(route)).encode())
         with suppress(NotNow):
-            route.decide(new_sync(request, settings, offline=True))
+            route.decide(new_sync(request, settings))

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from fastapi import Response
 
 from metaray.api.base import Problem
-from metaray.decision.facts import Facts, Unread
+from metaray.decision.facts import Facts, Query, Read
 from metaray.decision.sync import Sync
 from metaray.kube.json import Json
 from metaray.kube.schema import dotted
@@ -18,7 +18,7 @@ from metaray.protocol.response import Answer, NotNow
 from metaray.readers.kubernetes import Unreadable
 from metaray.readers.live import Live
 from metaray.routes import Route
-from metaray.server import logs
+from metaray.server import bridge, logs
 from metaray.server.intake import Parsed
 from metaray.settings import Settings
 
@@ -36,8 +36,8 @@ def bad_request(problems: list[Problem]) -> Response:
     return json_response({"detail": "; ".join(f"{e['field']}: {e['message']}" for e in errors), "errors": errors}, 422)
 
 
-def new_sync(request: CompositeRequest, settings: Settings, *, offline: bool) -> Sync:
-    now, facts = datetime.now(UTC), Facts(offline=offline)
+def new_sync(request: CompositeRequest, settings: Settings, read: Read | None = None) -> Sync:
+    now, facts = datetime.now(UTC), Facts(read)
     return Sync(request.parent, request.children, request.controller, settings, now, secrets.token_bytes, facts)
 
 
@@ -47,28 +47,30 @@ class Hooks:
     live: Live | None
 
     async def call(self, route: Route, parsed: Parsed) -> Response:
-        sync = new_sync(parsed.request, self.settings, offline=self.live is None)
+        parent = parsed.request.parent.metadata
         try:
-            answer = await self._decide(route, sync, apart=parsed.is_large)
+            answer = await self._decide(route, parsed)
         except NotNow as refusal:
             return json_response({"detail": str(refusal)}, 429, {"Retry-After": str(refusal.retry_after)})
         except (Unreadable, TimeoutError) as error:
             detail = f"Kubernetes cannot be read: {str(error) or f'no answer within {READ_SECONDS} s'}"
-            logs.problem(route, sync.meta, detail)
+            logs.problem(route, parent, detail)
             return json_response({"detail": detail}, 503)
         except Exception:
-            logs.problem(route, sync.meta, "unexpected error", with_traceback=True)
+            logs.problem(route, parent, "unexpected error", with_traceback=True)
             return json_response({"detail": "unexpected error; nothing was changed"}, 500)
-        logs.decision(route, sync.meta, answer.changes)
+        logs.decision(route, parent, answer.changes)
         return json_response(answer.body)
 
-    async def _decide(self, route: Route, sync: Sync, *, apart: bool) -> Answer:
-        """A large request is decided apart, in a thread, so that small ones get their turns meanwhile."""
-        deadline = asyncio.get_running_loop().time() + READ_SECONDS
-        while True:
-            try:
-                return await asyncio.to_thread(route.decide, sync) if apart else route.decide(sync)
-            except Unread as unread:
-                assert self.live
-                async with asyncio.timeout_at(deadline):
-                    sync.facts.learn(unread.query, await self.live.answer(unread.query))
+    async def _decide(self, route: Route, parsed: Parsed) -> Answer:
+        live, deadline = self.live, asyncio.get_running_loop().time() + READ_SECONDS
+
+        def decide(read: Read) -> Answer:
+            return route.decide(new_sync(parsed.request, self.settings, read if live else None))
+
+        async def read(query: Query) -> object:
+            assert live
+            async with asyncio.timeout_at(deadline):
+                return await live.answer(query)
+
+        return await (bridge.in_a_thread if parsed.is_large else bridge.on_the_loop)(decide, read)
