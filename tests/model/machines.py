@@ -1,0 +1,168 @@
+"""A state machine for each kind: the faults, mixed with what users and Ray's autoscaler do."""
+
+from hypothesis import strategies as st
+from hypothesis.stateful import initialize, precondition, rule
+
+from metaray.kube import kinds, labels
+from tests.manifests import cluster, cluster_spec, cronjob, group, head, job, serve_config, service, template
+from tests.model.faults import ANY, Faults, one_of
+from tests.model.promises import FINAL, image, marks
+from tests.world import Handle
+from tests.world.store import key_of
+
+IMAGES = st.sampled_from(["ray:2.61.0", "ray:2.61.1", "ray:2.61.2"])
+
+
+class Clusters(Faults):
+    cached = (kinds.POD, kinds.RAY_CLUSTER, kinds.SECRET)
+
+    @initialize(
+        hosts=st.sampled_from([1, 2]),
+        strategy=st.sampled_from(["None", "RollingUpdate", "Recreate"]),
+        autoscales=st.booleans(),
+    )
+    def a_cluster_is_applied(self, hosts, strategy, autoscales):
+        fields = {"upgradeStrategy": {"type": strategy}, "enableInTreeAutoscaling": autoscales}
+        self.subject = self.world.apply(cluster(group(2, numOfHosts=hosts), **fields))
+
+    @property
+    def spec(self):
+        return self.subject.object["spec"]
+
+    @rule(replicas=st.integers(0, 4))
+    def it_is_scaled(self, replicas):
+        self.subject.patch_group(replicas=replicas)
+
+    @precondition(lambda self: self.world.workers)
+    @rule(number=ANY)
+    def the_autoscaler_removes_a_worker(self, number):
+        named = {"workersToDelete": [one_of(self.world.workers, number)["metadata"]["name"]]}
+        self.subject.patch_group(replicas=max(self.spec["workerGroupSpecs"][0]["replicas"] - 1, 0), scaleStrategy=named)
+
+    @rule(tag=IMAGES)
+    def the_image_changes(self, tag):
+        self.subject.patch_group(template=template(image=tag))
+
+    @rule()
+    def it_is_suspended_or_resumed(self):
+        self.subject.patch(suspend=not self.spec.get("suspend"))
+
+    @rule()
+    def the_spec_is_invalid_for_a_while(self):
+        self.subject.patch_group(minReplicas=-1)
+        self.subject.patch_group(minReplicas=0)
+
+    def check_converged(self):
+        (wanted,) = self.spec["workerGroupSpecs"]
+        if self.spec.get("suspend"):
+            assert (self.subject.status["state"], self.pods()) == ("suspended", []), "it does not converge"
+            return
+        surplus = len(self.world.workers) - wanted["replicas"] * wanted["numOfHosts"]
+        assert surplus == 0 or (surplus > 0 and self.spec["enableInTreeAutoscaling"]), "it does not converge"
+        assert self.subject.condition("Ready")["status"] == "True", "it does not converge"
+        if self.spec["upgradeStrategy"]["type"] != "None":
+            assert {image(pod) for pod in self.world.workers} <= {image(wanted["template"])}, "it does not converge"
+
+
+class Jobs(Faults):
+    cached = (kinds.JOB, kinds.RAY_CLUSTER, kinds.RAY_JOB, kinds.SERVICE, kinds.POD, kinds.SECRET)
+
+    @initialize(mode=st.sampled_from(["K8sJobMode", "HTTPMode"]), is_shared=st.booleans(), retries=st.integers(0, 1))
+    def a_job_is_applied(self, mode, is_shared, retries):
+        where = {"clusterSelector": {labels.CLUSTER: "demo"}} if is_shared else {}
+        if is_shared:
+            self.world.apply(cluster())
+        manifest = job(submissionMode=mode, backoffLimit=retries, shutdownAfterJobFinishes=True, **where)
+        self.subject = self.world.apply(manifest)
+
+    @precondition(lambda self: self.world.node.running_jobs())
+    @rule(outcome=st.sampled_from(["SUCCEEDED", "FAILED"]))
+    def the_driver_ends(self, outcome):
+        self.world.node.end_running_jobs(outcome)
+        self.world.run()
+
+    @rule()
+    def it_is_suspended_or_resumed(self):
+        self.subject.patch(suspend=not self.subject.object["spec"].get("suspend"))
+
+    @rule(seconds=st.sampled_from([20, 200]))
+    def it_gets_a_deadline(self, seconds):
+        self.subject.patch(activeDeadlineSeconds=seconds)
+
+    @precondition(lambda self: "rayClusterSpec" in self.subject.object["spec"] and self.world.all(kinds.RAY_CLUSTER))
+    @rule(replicas=st.integers(0, 3))
+    def the_autoscaler_scales_its_cluster(self, replicas):
+        own = Handle(self.world, key_of(self.world.all(kinds.RAY_CLUSTER)[0]))
+        own.patch_group(replicas=replicas)
+        assert not own.object or own.object["spec"]["workerGroupSpecs"][0]["replicas"] == replicas, "scaling is undone"
+
+    def check_converged(self):
+        for _ in range(2):
+            self.world.node.end_running_jobs("SUCCEEDED")
+            self.world.run(35)
+        state, is_suspended = self.subject.outcome[0], self.subject.object["spec"].get("suspend")
+        assert state in FINAL or (is_suspended and state == "Suspended"), "it does not converge"
+        assert not self.world.store.all(kinds.RAY_CLUSTER, {labels.ORIGIN_KIND: "RayJob"}), "it does not converge"
+
+
+class Services(Faults):
+    cached = (kinds.RAY_CLUSTER, kinds.SERVICE, kinds.RAY_SERVICE, kinds.JOB, kinds.POD)
+
+    @initialize()
+    def a_service_is_applied(self):
+        self.price = 1
+        self.subject = self.world.apply(service(rayClusterDeletionDelaySeconds=5))
+        self.world.run(3)
+
+    @rule(price=st.integers(1, 3))
+    def the_config_changes(self, price):
+        self.price = price
+        self.subject.patch(serveConfigV2=serve_config(price))
+
+    @rule(tag=IMAGES)
+    def the_image_changes(self, tag):
+        self.subject.patch(rayClusterConfig=cluster_spec(headGroupSpec=head(template=template(image=tag))))
+
+    @rule()
+    def it_is_suspended_or_resumed(self):
+        self.subject.patch(suspend=not self.subject.object["spec"].get("suspend"))
+
+    def check_converged(self):
+        spec = self.subject.object["spec"]
+        if spec.get("suspend"):
+            assert self.world.all(kinds.RAY_CLUSTER) == [], "it does not converge"
+            return
+        assert (self.subject.condition("Ready")["status"], len(self.pods())) == ("True", 1), "it does not converge"
+        (application,) = self.world.node.ray(marks(self.world.head)[labels.CLUSTER]).serve["applications"]
+        wanted = image(spec["rayClusterConfig"]["headGroupSpec"]["template"])
+        assert (application["args"]["price"], image(self.world.head)) == (self.price, wanted), "it does not converge"
+
+
+class CronJobs(Faults):
+    cached = (kinds.RAY_JOB, kinds.RAY_CRON_JOB, kinds.RAY_CLUSTER)
+
+    @initialize(policy=st.sampled_from(["Allow", "Forbid", "Replace"]))
+    def a_cron_job_is_applied(self, policy):
+        limits = {"successfulJobsHistoryLimit": 0, "failedJobsHistoryLimit": 0}
+        self.subject = self.world.apply(cronjob("* * * * *", concurrencyPolicy=policy, **limits))
+        self.world.run(60)
+
+    @precondition(lambda self: self.world.node.running_jobs())
+    @rule(outcome=st.sampled_from(["SUCCEEDED", "FAILED"]))
+    def the_drivers_end(self, outcome):
+        self.world.node.end_running_jobs(outcome)
+        self.world.run()
+
+    @rule()
+    def it_is_suspended_or_resumed(self):
+        self.subject.patch(suspend=not self.subject.object["spec"].get("suspend"))
+
+    def check_converged(self):
+        self.subject.patch(suspend=True)
+        self.world.run(2)
+        self.world.node.end_running_jobs("SUCCEEDED")
+        self.world.run(35)
+        assert not self.subject.status.get("active"), "it does not converge"
+
+
+MACHINES = (Clusters, Jobs, Services, CronJobs)

@@ -1,0 +1,151 @@
+"""What must hold whatever happens. It is judged on the stored objects, with none of the hooks' own code."""
+
+from collections import Counter
+
+from metaray.kube import kinds, labels
+from tests.manifests import condition, env_of
+from tests.world.store import controller_of, is_terminating, key_of
+
+FINAL = ("Complete", "Failed")
+
+
+def is_live(pod):
+    return not is_terminating(pod) and pod["status"]["phase"] not in ("Failed", "Succeeded")
+
+
+def marks(obj):
+    return obj["metadata"].get("labels", {})
+
+
+def image(pod_or_template):
+    return pod_or_template["spec"]["containers"][0]["image"]
+
+
+def replica_of(pod):
+    return marks(pod).get(labels.REPLICA_NAME, pod["metadata"]["name"])
+
+
+def is_recorded(pod, cluster):
+    series = "head" if marks(pod)[labels.NODE_TYPE] == "head" else f"worker/{marks(pod)[labels.GROUP]}"
+    runs = cluster.get("status", {}).get("podSerials", {}).get(series, {}).get("seen", "").split(",")
+    ends = [[int(end) for end in run.split("-")] for run in runs if run]
+    return any(run[0] <= int(marks(pod)[labels.SERIAL]) <= run[-1] for run in ends)
+
+
+def _images(cluster):
+    return [image(group["template"]) for group in cluster["spec"].get("workerGroupSpecs", [])]
+
+
+class Promises:
+    def __init__(self, world):
+        self.world, self.store, self.broken = world, world.store, []
+        self._used_names, self._made_from, self._outcomes = {}, {}, {}
+        self._ticks = Counter()
+        self._before = {}
+        world.loop.before_applying = lambda: setattr(self, "_before", dict(self.store.objects))
+        world.loop.on_create, world.loop.on_delete = self._on_create, self._on_delete
+        world.node.on_submit = self._on_submit
+        world.after_each_step = self._check_outcomes
+
+    def check(self):
+        assert not self.broken, self.broken[0]
+
+    def forget_status(self, parent):
+        """With it go the names that were used, and the ticks whose jobs are gone."""
+        uid = parent["metadata"]["uid"]
+        self._ticks.clear()
+        self._used_names = {name: owner for name, owner in self._used_names.items() if owner != uid}
+
+    def delete_as_user(self, pod):
+        """No hook can know of a pod that came and went before any status recorded it."""
+        cluster = self.store.get(kinds.RAY_CLUSTER, marks(pod)[labels.CLUSTER])
+        if not cluster or not is_recorded(pod, cluster):
+            self._used_names.pop(pod["metadata"]["name"], None)
+        self.store.delete(pod)
+
+    def _demand(self, holds, complaint):
+        if not holds:
+            self.broken.append(complaint)
+
+    def _on_create(self, child):
+        name = child["metadata"]["name"]
+        if child["kind"] == "RayJob":
+            self._ticks[name] += 1
+            self._demand(self._ticks[name] == 1, f"tick {name} runs twice")
+        if child["kind"] != "Pod":
+            return
+        self._demand(name not in self._used_names, f"the name {name} is reused")
+        self._used_names[name] = controller_of(child)["uid"]
+        self._made_from[child["metadata"]["uid"]] = _images(
+            self.store.get(kinds.RAY_CLUSTER, marks(child)[labels.CLUSTER])
+        )
+        secret = env_of(child["spec"]["containers"][0])["RAY_AUTH_TOKEN"]["secretKeyRef"]["name"]
+        self._demand(self.store.get(kinds.SECRET, secret), f"pod {name} comes before its Secret")
+        heads = self.store.all(kinds.POD, {labels.CLUSTER: marks(child)[labels.CLUSTER], labels.NODE_TYPE: "head"})
+        self._demand(sum(map(self._may_run, heads)) <= 1, f"two heads are live beside {name}")
+
+    def _may_run(self, pod):
+        gone_by = pod["metadata"].get("deletionTimestamp", "9")
+        return pod["status"]["phase"] != "Failed" and gone_by > self.store.now.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+    def _on_delete(self, parent, child):
+        is_asked = {"Pod": self._may_lose_pod, "RayCluster": self._may_lose_cluster, "RayJob": self._may_lose_job}
+        if child["kind"] in is_asked:
+            complaint = f"healthy {child['kind']} {child['metadata']['name']} is deleted"
+            self._demand(is_asked[child["kind"]](parent, child), complaint)
+
+    def _may_lose_pod(self, cluster, pod):
+        spec, name = cluster["spec"], cluster["metadata"]["name"]
+        is_suspending = (condition(cluster, "RayClusterSuspending") or {}).get("status") == "True"
+        if not is_live(pod) or spec.get("suspend") or is_suspending:
+            return True
+        before = [
+            obj for obj in self._before.values() if obj["kind"] == "Pod" and marks(obj).get(labels.CLUSTER) == name
+        ]
+        groups = {"headgroup": spec["headGroupSpec"]} | {g["groupName"]: g for g in spec.get("workerGroupSpecs", [])}
+        group, strategy = groups.get(marks(pod)[labels.GROUP]), spec.get("upgradeStrategy", {}).get("type")
+        if not group or (
+            strategy == "Recreate" and any(self._made_from[p["metadata"]["uid"]] != _images(cluster) for p in before)
+        ):
+            return True
+        if group is spec["headGroupSpec"]:
+            return False
+        if strategy in ("Recreate", "RollingUpdate") and image(pod) != image(group["template"]):
+            return True
+        named = group.get("scaleStrategy", {}).get("workersToDelete", [])
+        wanted = [p for p in before if is_live(p) and marks(p)[labels.GROUP] == group["groupName"]]
+        sizes = Counter(replica_of(p) for p in wanted if p["metadata"]["name"] not in named)
+        if sizes[replica_of(pod)] < group["numOfHosts"]:
+            return True
+        left = {replica_of(p) for p in wanted if (now := self.store.objects.get(key_of(p))) and is_live(now)}
+        return not spec.get("enableInTreeAutoscaling") and len(left - {replica_of(pod)}) >= group["replicas"]
+
+    def _may_lose_cluster(self, owner, cluster):
+        status = owner.get("status", {})
+        if is_terminating(owner):
+            return True
+        if owner["kind"] == "RayJob":
+            return status.get("jobDeploymentStatus") in (*FINAL, "Suspending", "Retrying")
+        if owner["spec"].get("suspend") or (condition(owner, "Suspending") or {}).get("status") == "True":
+            return True
+        service = self.store.get(kinds.SERVICE, f"{owner['metadata']['name']}-serve-svc")
+        return not service or service["spec"]["selector"][labels.CLUSTER] != cluster["metadata"]["name"]
+
+    def _may_lose_job(self, cron, job):
+        is_over = job.get("status", {}).get("jobDeploymentStatus") in FINAL
+        return is_over or cron["spec"].get("concurrencyPolicy") == "Replace"
+
+    def _on_submit(self, job_id):
+        """`HTTPMode` is meant to send a job again to a head that has lost it."""
+        owner = self.store.get(kinds.RAY_JOB, job_id.rpartition("-")[0])
+        may_repeat = owner and owner["spec"]["submissionMode"] == "HTTPMode"
+        self._demand(may_repeat or not self.world.node.submissions[job_id], f"attempt {job_id} is submitted twice")
+        running = [name for name in self.world.node.running_jobs() if name[:-5] == job_id[:-5]]
+        self._demand(not running, f"attempt {job_id} overlaps {running}")
+
+    def _check_outcomes(self):
+        for job in self.store.all(kinds.RAY_JOB):
+            state, uid = job.get("status", {}).get("jobDeploymentStatus"), job["metadata"]["uid"]
+            if state in FINAL:
+                self._outcomes.setdefault(uid, state)
+            self._demand(not state or self._outcomes.get(uid, state) == state, f"a final state changes to {state}")
