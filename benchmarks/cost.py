@@ -30,6 +30,10 @@ def peak_mebibytes(pids: list[int]) -> float:
     return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
 
 
+def name_of(pid: int) -> str:
+    return Path(f"/proc/{pid}/comm").read_text().strip()
+
+
 def writes(namespace: str) -> Counter[str]:
     """The operator's write requests in a namespace, as "verb resource code"."""
     counts: Counter[str] = Counter()
@@ -54,4 +58,6 @@ class Meter:
         figures: Object = {"writes": counts.total(), "by_kind": dict(counts.most_common())}
         if self._pids:
             figures |= {"cpu_seconds": cpu_seconds(self._pids) - self._cpu, "peak_mib": peak_mebibytes(self._pids)}
+        if len(self._pids) > 1:
+            figures |= {f"peak_mib_{name_of(pid)}": peak_mebibytes([pid]) for pid in self._pids}
         return figures

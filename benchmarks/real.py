@@ -42,14 +42,27 @@ def cluster(kube: Kube, namespace: str) -> Object:
 
 def job(kube: Kube, namespace: str, mode: str = "K8sJobMode") -> Object:
     """One task on a new head and worker: from creation to `Complete`."""
-    start = time.monotonic()
-    kube.create(workloads.job("bench", submissionMode=mode), namespace)
-    until(lambda: field(kube, "rayjobs", namespace, "bench", "endTime"), 240, "the job's end", 0.1)
+    return time_job(kube, namespace, workloads.job("bench", submissionMode=mode))
+
+
+def time_job(kube: Kube, namespace: str, manifest: Object) -> Object:
+    name, start = manifest["metadata"]["name"], time.monotonic()
+    kube.create(manifest, namespace)
+    until(lambda: field(kube, "rayjobs", namespace, name, "endTime"), 240, "the job's end", 0.1)
     seconds = time.monotonic() - start
-    outcome = field(kube, "rayjobs", namespace, "bench", "jobStatus")
+    outcome = field(kube, "rayjobs", namespace, name, "jobStatus")
     if outcome != "SUCCEEDED":
         raise RuntimeError(f"the job ended as {outcome}")
     return {"seconds": seconds}
+
+
+def shared(kube: Kube, namespace: str) -> Object:
+    """The figure of `cluster`, and then one task on that running cluster: from creation to `Complete`."""
+    ready = cluster(kube, namespace)
+    time.sleep(3)
+    spec = {"entrypoint": workloads.ENTRYPOINT.strip(), "clusterSelector": {"ray.io/cluster": "bench"}}
+    figures = time_job(kube, namespace, workloads.resource("RayJob", "task", spec))
+    return {**figures, "cluster_seconds": ready["seconds"]}
 
 
 def service(kube: Kube, namespace: str) -> Object:

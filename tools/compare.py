@@ -7,39 +7,57 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 
+from metaray.kube import kinds
 from metaray.kube.json import Json
+from metaray.readers.kubernetes import path_of
 from tools import dev
 
 BENCH = Path(__file__).resolve().parent.parent / "benchmarks/bench"
-OPERATORS = {
-    "metaray": [sys.executable, "-m", "tools.dev"],
-    "KubeRay": [
-        *("kuberay-operator", "--reconcile-concurrency=16", "--qps=1000", "--burst=2000"),
-        *("--enable-leader-election=false", "--metrics-addr=0", "--health-probe-bind-address=0"),
-    ],
-}
-_START_SECONDS = 10
+KUBERAY = [
+    *("kuberay-operator", "--reconcile-concurrency=16", "--qps=1000", "--burst=2000"),
+    *("--enable-leader-election=false", "--metrics-addr=0", "--health-probe-bind-address=0"),
+]
+SCENARIOS = ["job", "floor", "shared", "service", "fleet", "wide", "heal", "heal 0 1000", "rest", "sync"]
+_OURS_ALONE = ("floor", "sync")
+_PORT = 8000
 
 
 @contextmanager
-def running(command: list[str]) -> Iterator[int]:
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        try:
-            time.sleep(_START_SECONDS)
-            if process.poll() is not None:
-                sys.exit(f"`{' '.join(command)}` has ended with {process.returncode}; run it to see why")
-            yield process.pid
-        finally:
-            process.terminate()
+def running(operator: str) -> Iterator[list[int]]:
+    """An operator's processes, once it has shown that it works."""
+    with ExitStack() as stack:
+
+        def start(command: list[str]) -> subprocess.Popen[bytes]:
+            quiet = subprocess.DEVNULL
+            process = stack.enter_context(subprocess.Popen(command, stdout=quiet, stderr=quiet))
+            stack.callback(process.terminate)
+            return process
+
+        processes = [start(KUBERAY if operator == "KubeRay" else dev.hooks_command(_PORT))]
+        if operator == "metaray":
+            dev.wait_until_listening(processes[0], _PORT)
+            processes.append(start(dev.metacontroller_command()))
+        _see_it_work()
+        yield [process.pid for process in processes]
 
 
-def measure(scenario: str, command: list[str]) -> Json:
-    with running(command) as pid:
-        line = subprocess.check_output([sys.executable, BENCH, *scenario.split(), f"--pid={pid}"])
+def _see_it_work() -> None:
+    head = {"template": {"spec": {"containers": [{"name": "ray", "image": "none"}]}}}
+    cluster = kinds.RAY_CLUSTER.new("warm-up", spec={"suspend": True, "headGroupSpec": head})
+    dev.kubectl("apply", "-f", "-", objects=[cluster])
+    dev.kubectl("wait", "--for=jsonpath={.status.state}=suspended", "raycluster/warm-up", "--timeout=1m")
+    dev.kubectl("delete", "raycluster/warm-up")
+    time.sleep(1)
+
+
+def measure(scenario: str, operator: str) -> Json:
+    with running(operator) as pids:
+        line = subprocess.check_output([sys.executable, BENCH, *scenario.split(), *(f"--pid={pid}" for pid in pids)])
+        print(operator, line.decode().strip(), file=sys.stderr, flush=True)
         clean_up()
     figures: Json = json.loads(line)
     return {name: value for name, value in figures.items() if isinstance(value, int | float)}
@@ -50,7 +68,11 @@ def clean_up() -> None:
     for namespace in dev.kubectl("get", "namespaces", "-o", "jsonpath={.items[*].metadata.name}").split():
         if namespace.startswith("bench-"):
             dev.kubectl("delete", "namespace", namespace, "--wait=false", "--ignore-not-found")
-            dev.kubectl("delete", "--raw", f"/api/v1/namespaces/{namespace}/pods?gracePeriodSeconds=0")
+            for kind in (kinds.RAY_JOB, kinds.RAY_SERVICE, kinds.RAY_CLUSTER, kinds.JOB, kinds.POD, kinds.SERVICE):
+                path = path_of(kind, namespace)
+                while json.loads(dev.kubectl("get", "--raw", f"{path}?limit=1"))["items"]:
+                    dev.kubectl("delete", "--raw", f"{path}?gracePeriodSeconds=0", check=False)
+                    time.sleep(0.3)
             dev.kubectl("wait", "--for=delete", f"namespace/{namespace}", "--timeout=10m")
 
 
@@ -60,7 +82,9 @@ def spread(values: list[float]) -> str:
 
 def report(scenario: str, runs: dict[str, list[Json]]) -> None:
     for figure in runs["metaray"][0]:
-        values = {name: [run[figure] for run in of_operator] for name, of_operator in runs.items()}
+        values = {
+            name: [run[figure] for run in of_operator] for name, of_operator in runs.items() if figure in of_operator[0]
+        }
         cells = [f"{name} {spread(numbers)}" for name, numbers in values.items()]
         if all(values.get("KubeRay", [0])):
             cells.append(f"ratio {spread([a / b for a, b in zip(values['metaray'], values['KubeRay'], strict=True)])}")
@@ -69,19 +93,21 @@ def report(scenario: str, runs: dict[str, list[Json]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenarios", nargs="*", default=["job", "floor", "cluster", "service", "fleet", "wide", "heal"])
+    parser.add_argument("scenarios", nargs="*", default=SCENARIOS)
     parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--alone", action="store_true", help="leave KubeRay out")
     options = parser.parse_args()
     if not shutil.which("metacontroller"):
         sys.exit(dev.HOW_TO_GET_IT)
-    operators = {name: command for name, command in OPERATORS.items() if shutil.which(command[0])}
-    if len(operators) < len(OPERATORS):
+    operators = ["metaray", "KubeRay"] if shutil.which(KUBERAY[0]) and not options.alone else ["metaray"]
+    if len(operators) == 1 and not options.alone:
         print("kuberay-operator is not on PATH, so metaray is measured alone", file=sys.stderr)
+    dev.install(f"http://127.0.0.1:{_PORT}")
     for scenario in options.scenarios:
         runs: dict[str, list[Json]] = {}
         for _ in range(options.runs):
-            for name in ["metaray"] if scenario == "floor" else operators:
-                runs.setdefault(name, []).append(measure(scenario, operators[name]))
+            for name in ["metaray"] if scenario.startswith(_OURS_ALONE) else operators:
+                runs.setdefault(name, []).append(measure(scenario, name))
         report(scenario, runs)
 
 

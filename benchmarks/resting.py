@@ -1,0 +1,72 @@
+"""Many running jobs, on a simulated node whose pods all lead to one stand-in for Ray's dashboard."""
+
+from __future__ import annotations
+
+import json
+import os
+import statistics
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import cost
+import workloads
+from kube import Kube, Object, until
+from kubelet import NODE, SimulatedNode
+
+WINDOWS, WINDOW_SECONDS = 5, 12
+
+
+class Dashboard(ThreadingHTTPServer):
+    """Says of every job that it has run since it was first asked about."""
+
+    request_queue_size = 256
+
+    def __init__(self, address: str) -> None:
+        super().__init__((address, 8265), Answer)
+        self.started: dict[str, int] = {}
+        self.asked_at: list[float] = []
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+
+class Answer(BaseHTTPRequestHandler):
+    server: Dashboard
+
+    def do_GET(self) -> None:
+        self.server.asked_at.append(time.monotonic())
+        since = self.server.started.setdefault(self.path, int(time.time() * 1000))
+        body = json.dumps({"status": "RUNNING", "message": "Running.", "start_time": since}).encode()
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+def rest(kube: Kube, namespace: str, count: int = 500) -> Object:
+    """Running jobs, each with a head of its own: the requests to Ray and the writes in a minute of rest."""
+    address = os.environ["TESTBED_NODE_IP"]
+    SimulatedNode(kube, namespace, address=address)
+    dashboard, states = Dashboard(address), {}
+    kube.watch("rayjobs", namespace, lambda _, job: states.update({job["metadata"]["name"]: job.get("status", {})}))
+    submitter = {"spec": workloads.template("submitter", NODE)["spec"] | {"restartPolicy": "Never"}}
+    fields = {"rayClusterSpec": workloads.cluster_spec(0, NODE), "submitterPodTemplate": submitter}
+    start = time.monotonic()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda number: kube.create(workloads.job(f"j{number}", **fields), namespace), range(count)))
+    until(lambda: sum(s.get("jobStatus") == "RUNNING" for s in list(states.values())) == count, 1200, "every job", 0.5)
+    running = time.monotonic() - start
+    time.sleep(15)
+    writes, start = cost.writes(namespace).total(), time.monotonic()
+    time.sleep(WINDOWS * WINDOW_SECONDS)
+    windows = [(moment - start) // WINDOW_SECONDS for moment in list(dashboard.asked_at)]
+    rates = [windows.count(window) / WINDOW_SECONDS for window in range(WINDOWS)]
+    return {
+        "seconds_to_running": running,
+        "requests_per_second": statistics.median(rates),
+        "most_requests_per_second": max(rates),
+        "writes_at_rest": cost.writes(namespace).total() - writes,
+    }
