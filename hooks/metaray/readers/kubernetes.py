@@ -10,6 +10,7 @@ from metaray.kube.json import Json, dig, present
 from metaray.kube.kinds import Kind
 from metaray.readers import http
 from metaray.readers.connection import Connection
+from metaray.readers.listing import Listing
 
 _LIMIT = 192 * 2**20
 _PAGE = 100
@@ -30,7 +31,7 @@ def path_of(kind: Kind, namespace: str, name: str = "") -> str:
 
 class Kubernetes:
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        self._connection, self._listing = connection, Listing(self._fetch_list)
         self._client = http.Client(keeps_connections=True, tls=connection.tls(), proxy=connection.configuration.proxy)
 
     async def get(self, query: Get) -> Json | None:
@@ -39,10 +40,12 @@ class Kubernetes:
         return await self.read(path_of(query.kind, query.namespace, query.name))
 
     async def list(self, query: List) -> list[Json]:
-        selectors = urlencode(present(labelSelector=query.labels, fieldSelector=query.fields))
+        return await self._listing.items(query)
+
+    async def _fetch_list(self, query: List, options: dict[str, str]) -> Json:
+        parameters = urlencode(present(labelSelector=query.labels, fieldSelector=query.fields, **options))
         accept = _METADATA_ONLY if query.metadata_only else "application/json"
-        found = await self.read(f"{path_of(query.kind, query.namespace)}?{selectors}", accept)
-        return (found or {}).get("items") or []
+        return await self.read(f"{path_of(query.kind, query.namespace)}?{parameters}", accept) or {}
 
     async def everywhere(self, kind: Kind) -> AsyncIterator[Json]:
         """Every object of a kind, read in pages so that few are held at once."""

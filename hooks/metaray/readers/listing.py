@@ -1,0 +1,52 @@
+"""Lists that are as fresh as etcd, without etcd's cost where that is high.
+
+Before Kubernetes 1.31, or on an older etcd, a list with a selector decodes every object of the namespace. The API
+server's cache filters far faster, and can be asked to catch up with the present revision first. But it learns of a
+revision only with the next change to an object of that kind, so this pays only in a large and busy namespace.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+from metaray.decision.facts import List
+from metaray.kube.json import Json, dig
+
+SLOW_SECONDS = 0.03
+_LONGEST_WAIT_SECONDS = 1.0
+_REMEMBERED = 1000
+
+Fetch = Callable[[List, dict[str, str]], Awaitable[Json]]
+
+
+class Listing:
+    def __init__(self, fetch: Fetch) -> None:
+        self._fetch = fetch
+        self._slow: dict[tuple[str, str], float] = {}
+        """How long the last list from etcd took, by kind and namespace, where that was long."""
+
+    async def items(self, query: List) -> list[Json]:
+        place = query.kind.key, query.namespace
+        found = await self._from_cache(query, self._slow[place]) if query.labels and place in self._slow else None
+        if found is None:
+            began = time.monotonic()
+            found = await self._fetch(query, {})
+            self._note(place, time.monotonic() - began)
+        return found.get("items") or []
+
+    async def _from_cache(self, query: List, usual_seconds: float) -> Json | None:
+        nothing = List(query.kind, query.namespace, fields="metadata.name=-", metadata_only=True)
+        try:
+            async with asyncio.timeout(min(2 * usual_seconds, _LONGEST_WAIT_SECONDS)):
+                present = dig(await self._fetch(nothing, {}), "metadata", "resourceVersion")
+                freshness = {"resourceVersion": present, "resourceVersionMatch": "NotOlderThan"}
+                return await self._fetch(query, freshness) if present else None
+        except TimeoutError:
+            return None
+
+    def _note(self, place: tuple[str, str], seconds: float) -> None:
+        self._slow.pop(place, None)
+        if seconds > SLOW_SECONDS:
+            self._slow[place] = seconds
+        if len(self._slow) > _REMEMBERED:
+            del self._slow[next(iter(self._slow))]
