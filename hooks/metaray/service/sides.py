@@ -10,6 +10,7 @@ from metaray.kube.json import dig
 from metaray.service import incremental, ray_cluster_config, traffic
 from metaray.service.rollout import Rollout
 
+_SIDES = ("activeServiceStatus", "pendingServiceStatus")
 _DELAY_SECONDS = 60
 _PROPAGATION_SECONDS = 3  # the delay starts when every node has stopped sending traffic
 
@@ -45,22 +46,9 @@ def stranger(rollout: Rollout) -> str | None:
 
 def choose(rollout: Rollout) -> None:
     """Makes the pending cluster the one that the spec calls for, if the active one is not."""
-    if rollout.active.ray_cluster_name and not rollout.cluster_of(rollout.active):
-        rollout.draft.note(f"RayCluster {rollout.active.ray_cluster_name}, which served, is gone")
-        rollout.status.active_service_status = ServingStatus()
-        rollout.status.clear_condition("RollbackInProgress")
-    active, pending = rollout.cluster_of(rollout.active), rollout.cluster_of(rollout.pending)
-    if pending:
-        fits = ray_cluster_config.is_foreign(pending) or ray_cluster_config.fits(rollout, pending)
-        if active and rollout.incremental:
-            incremental.set_direction(rollout, forward=fits)
-        elif not fits:
-            rollout.abandon("the spec has changed again")
-    elif rollout.pending.ray_cluster_name and _was_lost(rollout):
-        rollout.abandon("it is gone")
-    if rollout.pending.ray_cluster_name and not pending and active and not _needs_upgrade(rollout):
-        rollout.abandon("the spec is the active cluster's again")
-    if not rollout.pending.ray_cluster_name and (not active or _needs_upgrade(rollout)):
+    _forget_lost_active(rollout)
+    _review_pending(rollout)
+    if not rollout.pending.ray_cluster_name and (not rollout.cluster_of(rollout.active) or _needs_upgrade(rollout)):
         ray_cluster_config.begin(rollout)
     if rollout.pending.ray_cluster_name and not rollout.cluster_of(rollout.pending):
         ray_cluster_config.create(rollout)
@@ -68,23 +56,49 @@ def choose(rollout: Rollout) -> None:
 
 def retire(rollout: Rollout, *, at_once_if_unused: bool = True) -> None:
     """Deletes the other clusters: after the delay if they have served, and never while a Service leads to them."""
-    sync, status = rollout.sync, rollout.status
-    stored = [
-        dig(sync.parent.status, side, "rayClusterName") for side in ("activeServiceStatus", "pendingServiceStatus")
-    ]
-    delay = rollout.spec.ray_cluster_deletion_delay_seconds
-    lifetime = timedelta(seconds=(_DELAY_SECONDS if delay is None else delay) + _PROPAGATION_SECONDS)
+    sync, status, lifetime = rollout.sync, rollout.status, _lifetime(rollout)
+    was_active, was_pending = (dig(sync.parent.status, side, "rayClusterName") for side in _SIDES)
     before, status.retired_clusters = status.retired_clusters, {}
     for name in sorted(rollout.clusters.keys() - {rollout.active.ray_cluster_name, rollout.pending.ray_cluster_name}):
         if traffic.leads_to(rollout, name):
             continue
-        never_served = at_once_if_unused and name == stored[1] and not rollout.incremental
-        since = status.retired_clusters[name] = before.get(name) or sync.stamp - never_served * lifetime
+        never_served = at_once_if_unused and name == was_pending and not rollout.incremental
+        since = before.get(name) or (sync.stamp - lifetime if never_served else sync.stamp)
+        status.retired_clusters[name] = since
         rollout.draft.wake_at(since + lifetime)
-        if name in stored:
+        if name in (was_active, was_pending):  # record, then destroy
             rollout.draft.wake_in(AT_ONCE)
         elif sync.now >= since + lifetime:
             rollout.draft.drop(kinds.RAY_CLUSTER, rollout.clusters[name].cluster.meta, "it no longer serves")
+
+
+def _lifetime(rollout: Rollout) -> timedelta:
+    delay = rollout.spec.ray_cluster_deletion_delay_seconds
+    return timedelta(seconds=(_DELAY_SECONDS if delay is None else delay) + _PROPAGATION_SECONDS)
+
+
+def _forget_lost_active(rollout: Rollout) -> None:
+    if rollout.active.ray_cluster_name and not rollout.cluster_of(rollout.active):
+        rollout.draft.note(f"RayCluster {rollout.active.ray_cluster_name}, which served, is gone")
+        rollout.status.active_service_status = ServingStatus()
+        rollout.status.clear_condition("RollbackInProgress")
+
+
+def _review_pending(rollout: Rollout) -> None:
+    """Abandons a pending cluster that the spec no longer calls for, or turns an incremental upgrade round."""
+    active, pending = rollout.cluster_of(rollout.active), rollout.cluster_of(rollout.pending)
+    if not rollout.pending.ray_cluster_name:
+        return
+    if pending:
+        fits = ray_cluster_config.is_foreign(pending) or ray_cluster_config.fits(rollout, pending)
+        if active and rollout.incremental:
+            incremental.set_direction(rollout, forward=fits)
+        elif not fits:
+            rollout.abandon("the spec has changed again")
+    elif _was_lost(rollout):
+        rollout.abandon("it is gone")
+    elif active and not _needs_upgrade(rollout):
+        rollout.abandon("the spec is the active cluster's again")
 
 
 def _needs_upgrade(rollout: Rollout) -> bool:
