@@ -9,6 +9,7 @@ from tests.world import World
 
 SWITCHES = ("starts_pods", "ends_pods", "runs_helpers", "answers")
 ANY = st.integers(0, 11)
+SOME = st.sets(ANY, max_size=2)
 
 
 def one_of(items, number):
@@ -34,27 +35,22 @@ class Faults(RuleBasedStateMachine):
     def time_passes(self, seconds):
         self.world.run(seconds)
 
-    @rule(number=ANY)
-    def a_cache_starts_or_stops_lagging(self, number):
-        kind = one_of(self.cached, number)
-        if self.world.loop.frozen.pop(kind.key, None) is None:
-            self.world.lag(kind)
-        self.world.run(0)
-
-    @rule(switch=st.sampled_from(SWITCHES))
-    def the_node_or_ray_stalls_or_recovers(self, switch):
-        setattr(self.world.node, switch, not getattr(self.world.node, switch))
-        self.world.run(0)
-
-    @rule(number=ANY)
-    def creates_are_refused_or_allowed(self, number):
-        kind = one_of(self.cached, number).name
-        if not self.world.store.refusals.pop(kind, None):
-            self.world.store.refusals[kind] = "exceeded quota"
-
-    @rule()
-    def status_writes_are_lost_or_kept(self):
-        self.world.loop.loses_status_writes = not self.world.loop.loses_status_writes
+    @rule(
+        lagging=SOME,
+        refused=st.none() | ANY,
+        stalled=st.sets(st.sampled_from(SWITCHES), max_size=2),
+        loses=st.booleans(),
+    )
+    def the_faults_change(self, lagging, refused, stalled, loses):
+        """Caches lag, a kind's creation is refused, the node or Ray stalls, and status writes are lost."""
+        world, stale = self.world, [one_of(self.cached, number) for number in sorted(lagging)]
+        world.lag(*stale)
+        world.loop.frozen = {kind.key: world.loop.frozen[kind.key] for kind in stale}
+        world.store.refusals = {} if refused is None else {one_of(self.cached, refused).name: "exceeded quota"}
+        for switch in SWITCHES:
+            setattr(world.node, switch, switch not in stalled)
+        world.loop.loses_status_writes = loses
+        world.run(0)
 
     @precondition(lambda self: self.subject.status)
     @rule()
@@ -94,11 +90,7 @@ class Faults(RuleBasedStateMachine):
         if not self.subject or self.promises.broken:
             return
         world = self.world
-        for switch in SWITCHES:
-            setattr(world.node, switch, True)
-        world.loop.frozen.clear()
-        world.store.refusals.clear()
-        world.loop.loses_status_writes = False
+        self.the_faults_change(lagging=(), refused=None, stalled=(), loses=False)
         world.run(70)
         self.check_converged()
         self.promises.check()

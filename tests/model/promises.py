@@ -1,5 +1,6 @@
 """What must hold whatever happens. It is judged on the stored objects, with none of the hooks' own code."""
 
+import math
 from collections import Counter
 
 from metaray.kube import kinds, labels
@@ -42,6 +43,8 @@ class Promises:
         self._used_names, self._made_from, self._outcomes = {}, {}, {}
         self._ticks = Counter()
         self._before = {}
+        self._most = 0
+        """The most replicas that a spec has allowed. A lagging cache may hide pods from before a scale-down."""
         world.loop.before_applying = lambda: setattr(self, "_before", dict(self.store.objects))
         world.loop.on_create, world.loop.on_delete = self._on_create, self._on_delete
         world.node.on_submit = self._on_submit
@@ -82,7 +85,18 @@ class Promises:
         secret = env_of(child["spec"]["containers"][0])["RAY_AUTH_TOKEN"]["secretKeyRef"]["name"]
         self._demand(self.store.get(kinds.SECRET, secret), f"pod {name} comes before its Secret")
         heads = self.store.all(kinds.POD, {labels.CLUSTER: marks(child)[labels.CLUSTER], labels.NODE_TYPE: "head"})
+        self._demand(self._has_room(child), f"pod {name} is one too many")
         self._demand(sum(map(self._may_run, heads)) <= 1, f"two heads are live beside {name}")
+
+    def _has_room(self, pod):
+        spec = self.store.get(kinds.RAY_CLUSTER, marks(pod)[labels.CLUSTER])["spec"]
+        group = next((g for g in spec.get("workerGroupSpecs", []) if g["groupName"] == marks(pod)[labels.GROUP]), None)
+        if not group:
+            return True
+        same = self.store.all(kinds.POD, {key: marks(pod)[key] for key in (labels.CLUSTER, labels.GROUP)})
+        surge = math.ceil(group["replicas"] / 4) * (spec.get("upgradeStrategy", {}).get("type") == "RollingUpdate")
+        self._most = max(self._most, group["replicas"] + surge)
+        return len({replica_of(other) for other in same if is_live(other)}) <= self._most
 
     def _may_run(self, pod):
         gone_by = pod["metadata"].get("deletionTimestamp", "9")
