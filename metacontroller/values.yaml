@@ -127,8 +127,10 @@ metacontroller:
       memory: 256Mi
     limits:
       memory: 4Gi
-  # More variables for the container.
-  env: []
+  # The container's variables. Keep GOGC, which holds its memory near the size of its cache.
+  env:
+  - name: GOGC
+    value: '50'
   # More labels for the pods.
   podLabels: {}
   # More annotations for the pods.

@@ -67,6 +67,8 @@ class Hooks(Workload):
 class Metacontroller(Workload):
     install: bool = True
     """False uses the Metacontroller that the cluster already has, which needs the flags below."""
+    env: list[Free] = [{"name": name, "value": value} for name, value in controllers.ENVIRONMENT.items()]
+    """The container's variables. Keep GOGC, which holds its memory near the size of its cache."""
     flags: Free = dict(controllers.FLAGS)
     """Its flags, without their dashes."""
 

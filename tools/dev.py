@@ -61,7 +61,8 @@ def wait_until_listening(hooks: subprocess.Popen[bytes], port: int) -> None:
 
 def metacontroller_command() -> list[str]:
     flags = controllers.FLAGS | {"metrics-address": "0", "health-probe-bind-address": "0"}  # it opens no port
-    return ["metacontroller", *(f"--{name}={value}" for name, value in flags.items())]
+    variables = [f"{name}={os.environ.get(name, value)}" for name, value in controllers.ENVIRONMENT.items()]
+    return ["env", *variables, "metacontroller", *(f"--{name}={value}" for name, value in flags.items())]
 
 
 def hooks_command(port: int) -> list[str]:
