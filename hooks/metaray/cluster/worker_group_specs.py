@@ -11,7 +11,7 @@ from metaray.decision.draft import Draft
 from metaray.decision.sync import Sync
 from metaray.kube import labels
 
-BATCH = 250
+BATCH = 500
 """The most pods that a group asks for at once. Metacontroller creates them in turn, and writes the status after."""
 
 
