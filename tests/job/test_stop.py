@@ -69,6 +69,25 @@ def test_a_deadline_stops_the_job(world, in_ray, mode):
     assert world.writes_during(600) == []
 
 
+@pytest.mark.parametrize("has_cluster", [False, True])
+def test_a_job_that_missed_its_deadline_never_stops_a_later_one_of_its_id(world, has_cluster):
+    world.node.starts_pods = False
+    if has_cluster:
+        world.apply(cluster())
+    first = world.apply(job("first", **SHARED, jobId="train", preRunningDeadlineSeconds=5))
+    world.run(30)
+    world.node.starts_pods = True
+    if not has_cluster:
+        world.apply(cluster())
+    world.run(30)
+    second = world.apply(job("second", **SHARED, jobId="train"))
+    world.loop.restart()
+    world.run(30)
+    first.delete()
+    world.run(30)
+    assert (first.object, second.outcome) == (None, ("Running", "RUNNING", None))
+
+
 def test_a_retry_first_stops_a_driver_that_has_outlived_its_submitter(world, in_ray):
     run = world.apply(job(**SHARED, backoffLimit=1))
     world.run(2)

@@ -20,6 +20,8 @@ def stop_in_ray(run: Run) -> str | None:
     # The pods are read before Ray is, lest one submits the job and ends between the two.
     at_work = None if stopper else helper_jobs.pod_at_work(run.sync, run.draft, run.child_labels)
     reply = dashboard.ask(run.sync, cluster.name, "api", "jobs", run.status.job_id)
+    if _is_anothers(run, cluster, reply.body):
+        return None
     if reply.body.get("status") in FINAL_IN_RAY:
         run.status.job_status = reply.body["status"]
         return None
@@ -35,6 +37,15 @@ def stop_in_ray(run: Run) -> str | None:
     _want_stopper(run, cluster, name, stopper)
     trouble = helper_jobs.trouble(run.sync, stopper) if stopper else None
     return f"Waiting for Job {name} to stop the job in Ray{f'. {trouble}' if trouble else ''}"
+
+
+def _is_anothers(run: Run, cluster: dashboard.Running, in_ray: Json) -> bool:
+    """Whether the cluster, or its job of our id, came after our end. Users give a later job the same `jobId`."""
+    ended, born, started = run.status.end_time, cluster.cluster.meta.creation_timestamp, in_ray.get("start_time")
+    if not ended:
+        return False
+    is_later = isinstance(started, int | float) and started > (ended.timestamp() + _EAGER_SECONDS) * 1000
+    return is_later or bool(born and born > ended)
 
 
 def _drop_submitter(run: Run, stopper: str) -> str | None:
