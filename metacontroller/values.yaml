@@ -124,7 +124,7 @@ metacontroller:
   resources:
     requests:
       cpu: 200m
-      memory: 256Mi
+      memory: 512Mi
     limits:
       memory: 4Gi
   # The container's variables. Keep GOGC, which holds its memory near the size of its cache.

@@ -92,7 +92,7 @@ class Values(Model):
     metacontroller: Metacontroller = Metacontroller(
         image=Image(repository="ghcr.io/metacontroller/metacontroller", tag="v4.17.2"),
         replicas=1,
-        resources=_resources("200m", "256Mi", "4Gi"),
+        resources=_resources("200m", "512Mi", "4Gi"),
     )
     """The Deployment that watches and applies."""
     network_policy: NetworkPolicy = NetworkPolicy()
