@@ -36,13 +36,13 @@ def test_a_cluster_and_a_job_are_deleted_with_a_policy(shared, tally, faults, po
 
 
 @pytest.mark.parametrize("is_running", [False, True])
-def test_the_namespace_is_deleted(tally, faults, is_running):
+def test_the_namespace_is_deleted(shared, tally, faults, is_running):
     with new_namespace() as kube:
         kube.create(light_cluster(light_group(2)))
         kube.create(job(entrypoint=tally.entrypoint("job", 600), rayClusterSpec=cluster_spec()))
         kube.wait(RAY_JOB, "job", **{"jobStatus": "RUNNING"} if is_running else {"attempt": 1})
     faults["namespace"] += 1
-    until(lambda: not kube.call("GET", f"/api/v1/namespaces/{kube.namespace}"), "the namespace to go", 120)
+    until(lambda: not shared.call("GET", f"/api/v1/namespaces/{kube.namespace}"), "the namespace to go", 120)
     assert tally["job/begun"] <= 1
 
 
