@@ -58,8 +58,14 @@ class Meta(Model):
         """What a hook last asked this child to be."""
         applied = json_object(self.annotations.get(labels.LAST_APPLIED, ""))
         metadata = applied.get("metadata")
-        is_whole = isinstance(metadata, dict) and metadata.get("name") == self.name and "kind" in applied
-        return applied if is_whole else None
+        if not isinstance(metadata, dict) or metadata.get("name") != self.name or "kind" not in applied:
+            return None
+        # A child that was restored from a backup has another parent now, and perhaps another namespace.
+        if "namespace" in metadata:
+            metadata["namespace"] = self.namespace
+        if isinstance(metadata.get("labels"), dict) and labels.CONTROLLER_UID in self.labels:
+            metadata["labels"][labels.CONTROLLER_UID] = self.labels[labels.CONTROLLER_UID]
+        return applied
 
 
 class Object(Model):
