@@ -28,6 +28,10 @@ class Faults(RuleBasedStateMachine):
         self.promises = Promises(self.world)
         self.subject = None
 
+    @property
+    def spec(self):
+        return self.subject.object["spec"]
+
     def pods(self):
         return [pod for pod in self.world.store.all(kinds.POD, {labels.NODE_TYPE: None}) if is_live(pod)]
 
@@ -58,6 +62,10 @@ class Faults(RuleBasedStateMachine):
         self.promises.forget_status(self.subject.object)
         self.world.store.edit(self.subject.object, lambda obj: obj.pop("status"))
         self.metacontroller_restarts()
+
+    @rule()
+    def it_is_suspended_or_resumed(self):
+        self.subject.patch(suspend=not self.spec.get("suspend"))
 
     @rule()
     def metacontroller_restarts(self):

@@ -25,10 +25,6 @@ class Clusters(Faults):
         fields = {"upgradeStrategy": {"type": strategy}, "enableInTreeAutoscaling": autoscales}
         self.subject = self.world.apply(cluster(group(2, numOfHosts=hosts), **fields))
 
-    @property
-    def spec(self):
-        return self.subject.object["spec"]
-
     @rule(replicas=st.integers(0, 4))
     def it_is_scaled(self, replicas):
         self.subject.patch_group(replicas=replicas)
@@ -42,10 +38,6 @@ class Clusters(Faults):
     @rule(tag=IMAGES)
     def the_image_changes(self, tag):
         self.subject.patch_group(template=template(image=tag))
-
-    @rule()
-    def it_is_suspended_or_resumed(self):
-        self.subject.patch(suspend=not self.spec.get("suspend"))
 
     @rule()
     def the_spec_is_invalid_for_a_while(self):
@@ -64,7 +56,15 @@ class Clusters(Faults):
             assert {image(pod) for pod in self.world.workers} <= {image(wanted["template"])}, "it does not converge"
 
 
-class Jobs(Faults):
+class WithDrivers(Faults):
+    @precondition(lambda self: self.world.node.running_jobs())
+    @rule(outcome=st.sampled_from(["SUCCEEDED", "FAILED"]))
+    def the_drivers_end(self, outcome):
+        self.world.node.end_running_jobs(outcome)
+        self.world.run()
+
+
+class Jobs(WithDrivers):
     cached = (kinds.JOB, kinds.RAY_CLUSTER, kinds.RAY_JOB, kinds.SERVICE, kinds.POD, kinds.SECRET)
 
     @initialize(mode=st.sampled_from(["K8sJobMode", "HTTPMode"]), is_shared=st.booleans(), retries=st.integers(0, 1))
@@ -75,21 +75,11 @@ class Jobs(Faults):
         manifest = job(submissionMode=mode, backoffLimit=retries, shutdownAfterJobFinishes=True, **where)
         self.subject = self.world.apply(manifest)
 
-    @precondition(lambda self: self.world.node.running_jobs())
-    @rule(outcome=st.sampled_from(["SUCCEEDED", "FAILED"]))
-    def the_driver_ends(self, outcome):
-        self.world.node.end_running_jobs(outcome)
-        self.world.run()
-
-    @rule()
-    def it_is_suspended_or_resumed(self):
-        self.subject.patch(suspend=not self.subject.object["spec"].get("suspend"))
-
     @rule(seconds=st.sampled_from([20, 200]))
     def it_gets_a_deadline(self, seconds):
         self.subject.patch(activeDeadlineSeconds=seconds)
 
-    @precondition(lambda self: "rayClusterSpec" in self.subject.object["spec"] and self.world.all(kinds.RAY_CLUSTER))
+    @precondition(lambda self: "rayClusterSpec" in self.spec and self.world.all(kinds.RAY_CLUSTER))
     @rule(replicas=st.integers(0, 3))
     def the_autoscaler_scales_its_cluster(self, replicas):
         own = Handle(self.world, key_of(self.world.all(kinds.RAY_CLUSTER)[0]))
@@ -100,7 +90,7 @@ class Jobs(Faults):
         for _ in range(2):
             self.world.node.end_running_jobs("SUCCEEDED")
             self.world.run(35)
-        state, is_suspended = self.subject.outcome[0], self.subject.object["spec"].get("suspend")
+        state, is_suspended = self.subject.outcome[0], self.spec.get("suspend")
         assert state in FINAL or (is_suspended and state == "Suspended"), "it does not converge"
         assert not self.world.store.all(kinds.RAY_CLUSTER, {labels.ORIGIN_KIND: "RayJob"}), "it does not converge"
 
@@ -123,12 +113,8 @@ class Services(Faults):
     def the_image_changes(self, tag):
         self.subject.patch(rayClusterConfig=cluster_spec(headGroupSpec=head(template=template(image=tag))))
 
-    @rule()
-    def it_is_suspended_or_resumed(self):
-        self.subject.patch(suspend=not self.subject.object["spec"].get("suspend"))
-
     def check_converged(self):
-        spec = self.subject.object["spec"]
+        spec = self.spec
         if spec.get("suspend"):
             assert self.world.all(kinds.RAY_CLUSTER) == [], "it does not converge"
             return
@@ -138,7 +124,7 @@ class Services(Faults):
         assert (application["args"]["price"], image(self.world.head)) == (self.price, wanted), "it does not converge"
 
 
-class CronJobs(Faults):
+class CronJobs(WithDrivers):
     cached = (kinds.RAY_JOB, kinds.RAY_CRON_JOB, kinds.RAY_CLUSTER)
 
     @initialize(policy=st.sampled_from(["Allow", "Forbid", "Replace"]))
@@ -146,16 +132,6 @@ class CronJobs(Faults):
         limits = {"successfulJobsHistoryLimit": 0, "failedJobsHistoryLimit": 0}
         self.subject = self.world.apply(cronjob("* * * * *", concurrencyPolicy=policy, **limits))
         self.world.run(60)
-
-    @precondition(lambda self: self.world.node.running_jobs())
-    @rule(outcome=st.sampled_from(["SUCCEEDED", "FAILED"]))
-    def the_drivers_end(self, outcome):
-        self.world.node.end_running_jobs(outcome)
-        self.world.run()
-
-    @rule()
-    def it_is_suspended_or_resumed(self):
-        self.subject.patch(suspend=not self.subject.object["spec"].get("suspend"))
 
     def check_converged(self):
         self.subject.patch(suspend=True)
