@@ -33,8 +33,8 @@ class Model(BaseModel):
     rules: ClassVar[dict[str, str]] = {}
     """CEL rules for the API server, each with its message."""
 
-    def as_json(self) -> Json:
-        return self.model_dump(mode="json", exclude_defaults=True)
+    def as_json(self, *only: str) -> Json:
+        return self.model_dump(mode="json", exclude_defaults=True, include=set(only) or None)
 
     @classmethod
     def salvage(cls, fields: Json) -> Self:

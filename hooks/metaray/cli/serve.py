@@ -1,8 +1,6 @@
 """`metaray serve`."""
 
-import gc
 import os
-import sys
 from pathlib import Path
 
 import click
@@ -15,6 +13,7 @@ from metaray.readers.live import Live
 from metaray.server import logs
 from metaray.server.app import create_app
 from metaray.server.authentication import CallerToken
+from metaray.server.warm_up import warm_up
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
@@ -56,9 +55,7 @@ def serve(
     live = Live(connection.connect(kubeconfig, context), settings) if reads_cluster else None
     app = create_app(settings, live, _token(token_file) if token_file else None)
     logs.log.info("Serving on %s:%s%s", host, port, "" if live else ". No cluster is read: requests are taken as true")
-    gc.freeze()
-    gc.set_threshold(50_000)  # a large request makes many objects and few cycles
-    sys.setswitchinterval(0.0005)  # a small request needs many turns while a large one is in a thread
+    warm_up(settings)
     uvicorn.run(
         app,
         host=host,

@@ -13,6 +13,7 @@ from metaray.protocol.objects import Meta
 
 _PATIENCE_SECONDS = 2
 _SLOWEST_RETRY_SECONDS = 15
+_PODS_PER_SECOND = 100  # Metacontroller syncs ten times as many, and the next change has to wait for that
 _PREAMBLE = re.compile(r"^.*?can't reconcile children for \S+ \S+: ", re.DOTALL)
 _NEXT_ERROR = re.compile(r""", (?=\S+ "[^"]+" (?:is|not) |admission webhook |can't (?:create|update|delete) )""")
 
@@ -48,9 +49,9 @@ def report(sync: Sync, draft: Draft, status: ParentStatus) -> Refusal | None:
 
 
 def retry_seconds(sync: Sync, status: ParentStatus) -> float:
-    """How soon to ask again: the longer a change has been refused, the less often."""
+    """How soon to ask again: the longer a change has been refused, or the more a sync costs, the less often."""
     waited = sync.seconds_since(status.pending_child.since) if status.pending_child else 0
-    return min(max(waited / 4, _PATIENCE_SECONDS), _SLOWEST_RETRY_SECONDS)
+    return min(max(waited / 4, len(sync.children.pods) / _PODS_PER_SECOND, _PATIENCE_SECONDS), _SLOWEST_RETRY_SECONDS)
 
 
 def unclaimed(sync: Sync, kind: str, child: Meta) -> str:

@@ -2,6 +2,7 @@
 
 from metaray.api.rayjob import FINAL_IN_RAY
 from metaray.cluster import dashboard, helper_jobs
+from metaray.job import submitter_end
 from metaray.job.run import Run
 from metaray.kube import containers, kinds
 from metaray.kube.json import Json
@@ -9,6 +10,7 @@ from metaray.protocol.objects import Object
 
 STOP_SECONDS = 60
 _EAGER_SECONDS, _RECHECK_SECONDS = 15, 0.5
+_CLOCK_SKEW_SECONDS = 15
 
 
 def stop_in_ray(run: Run) -> str | None:
@@ -44,7 +46,7 @@ def _is_anothers(run: Run, cluster: dashboard.Running, in_ray: Json) -> bool:
     ended, born, started = run.status.end_time, cluster.cluster.meta.creation_timestamp, in_ray.get("start_time")
     if not ended:
         return False
-    is_later = isinstance(started, int | float) and started > (ended.timestamp() + _EAGER_SECONDS) * 1000
+    is_later = isinstance(started, int | float) and started > (ended.timestamp() + _CLOCK_SKEW_SECONDS) * 1000
     return is_later or bool(born and born > ended)
 
 
@@ -52,8 +54,7 @@ def _drop_submitter(run: Run, stopper: str) -> str | None:
     """It could still send the job, after our stop."""
     run.sync.confirm_all(kinds.JOB)
     for job in run.sync.children.of(kinds.JOB).values():
-        if job.name != stopper and not job.true_condition("Complete", "Failed"):
-            run.draft.drop(kinds.JOB, job.metadata, "the job is not to be submitted any more")
+        if job.name != stopper and submitter_end.call_off(run, job):
             return f"Waiting for Job {job.name} to go"
     return None
 

@@ -58,8 +58,16 @@ def has_exited(run: Run) -> bool:
 def withdraw(run: Run) -> None:
     """For a job that has ended. A submitter that is still to send it would start it after all."""
     job = observed_job(run)
-    if job and not run.status.job_status and not job.true_condition("Complete", "Failed", "FailureTarget"):
-        run.draft.drop(kinds.JOB, job.metadata, "the job is not to be submitted any more")
+    if job and not run.status.job_status:
+        call_off(run, job)
+
+
+def call_off(run: Run, job: Object) -> bool:
+    """Drops a submitter that can still start a pod, and says whether it was one."""
+    if job.true_condition("Complete", "Failed", "FailureTarget"):
+        return False
+    run.draft.drop(kinds.JOB, job.metadata, "the job is not to be submitted any more")
+    return True
 
 
 def last_word(run: Run, end: End) -> Json:

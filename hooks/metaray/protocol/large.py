@@ -3,11 +3,10 @@
 The whole text at once would hold Python's lock until it is done, and take several times its size in memory.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import TypeVar
 
 import msgspec
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from metaray.api.base import Problem, problems_of
 from metaray.kube import kinds
@@ -18,6 +17,8 @@ from metaray.protocol.request import Children, CompositeRequest, Controller, Par
 MAX_OBJECT_BYTES = 4 * 2**20
 """The API server accepts 3 MiB for an object."""
 MAX_CHILDREN = 50_000
+
+M = TypeVar("M", bound=BaseModel)
 
 
 class Malformed(Exception):
@@ -40,26 +41,21 @@ def parse(body: bytes | bytearray, *, is_decorator: bool) -> CompositeRequest:
         raise Malformed(Problem((), str(error))) from error
     if sum(map(len, parts.children.values())) > MAX_CHILDREN:
         raise Malformed(Problem(("children",), f"are over the limit of {MAX_CHILDREN:,}"))
-    with _part(*((parts.object, "object") if is_decorator else (parts.parent, "parent"))) as text:
-        parent = Parent.model_validate_json(text)
-    with _part(parts.controller, "controller") as text:
-        controller = Controller.model_validate_json(text)
-    children: dict[str, dict[str, Pod | Object]] = {}
+    parent = _part(Parent, parts.object, "object") if is_decorator else _part(Parent, parts.parent, "parent")
+    controller = _part(Controller, parts.controller, "controller")
+    children = {}
     for key, group in parts.children.items():
-        model, parsed = Pod if key == kinds.POD.key else Object, children.setdefault(key, {})
-        for name, raw in group.items():
-            with _part(raw, "children", key, name) as text:
-                parsed[name] = model.model_validate_json(text)
+        model: type[BaseModel] = Pod if key == kinds.POD.key else Object
+        children[key] = {name: _part(model, raw, "children", key, name) for name, raw in group.items()}
     return CompositeRequest(parent=parent, controller=controller, children=Children.model_validate(children))
 
 
-@contextmanager
-def _part(raw: msgspec.Raw, *path: str) -> Iterator[bytes]:
-    if not 0 < len(raw) <= MAX_OBJECT_BYTES:
-        raise Malformed(
-            Problem(path, f"is over the limit of {MAX_OBJECT_BYTES // 2**20} MiB" if raw else "is required")
-        )
+def _part(model: type[M], raw: msgspec.Raw, *path: str) -> M:
+    if not raw:
+        raise Malformed(Problem(path, "is required"))
+    if len(raw) > MAX_OBJECT_BYTES:
+        raise Malformed(Problem(path, f"is over the limit of {MAX_OBJECT_BYTES // 2**20} MiB"))
     try:
-        yield bytes(raw)
+        return model.model_validate_json(bytes(raw))
     except ValidationError as error:
         raise Malformed(*(problem.under(*path) for problem in problems_of(error))) from error

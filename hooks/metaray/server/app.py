@@ -1,21 +1,19 @@
 """The routes."""
 
-import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from metaray.protocol.large import Malformed
-from metaray.protocol.response import NotNow
 from metaray.readers.live import Live
 from metaray.routes import ROUTES, Route
 from metaray.server import documentation
 from metaray.server.authentication import CallerToken
-from metaray.server.hooks import Hooks, bad_request, json_response, new_sync
+from metaray.server.hooks import Hooks, bad_request, json_response
 from metaray.server.intake import MAX_REQUEST_BYTES, Intake, TooLarge
 from metaray.server.metrics import Metrics
 from metaray.settings import Settings
@@ -26,7 +24,6 @@ def create_app(settings: Settings, live: Live | None = None, token: CallerToken 
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        _warm_up(settings)
         yield
         if live:
             await live.close()
@@ -67,11 +64,3 @@ def create_app(settings: Settings, live: Live | None = None, token: CallerToken 
     app.get("/metrics", summary="Series for Prometheus", response_class=Response)(scrape)
     documentation.add_components(app)
     return app
-
-
-def _warm_up(settings: Settings) -> None:
-    """Models and schemas are built at their first use, which no user's request should wait for."""
-    for route in ROUTES.values():
-        request = route.parse(json.dumps(documentation.example(route)).encode())
-        with suppress(NotNow):
-            route.decide(new_sync(request, settings))

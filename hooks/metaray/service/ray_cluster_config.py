@@ -7,7 +7,7 @@ from metaray.api.rayservice import ServingStatus
 from metaray.cluster import drift, services
 from metaray.cluster.dashboard import Running
 from metaray.kube import kinds, labels, names
-from metaray.kube.json import Json, dig, digest, pick, without_nulls
+from metaray.kube.json import Json, dig, digest, without_nulls
 from metaray.protocol.objects import mappings, whole_number
 from metaray.service.rollout import Rollout
 
@@ -89,7 +89,7 @@ def _tuning(spec: RayClusterSpec) -> Json:
     tuning = {}
     for group in spec.groups:
         name = "" if group.is_head else group.name
-        fields = bounds.get(name, {}) | pick(group.as_json(), "disruptionBudget")
+        fields = bounds.get(name, {}) | group.as_json("disruption_budget")
         tuning[name] = fields, group.pod_spec.get("tolerations", [])
     return tuning
 
