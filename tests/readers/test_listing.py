@@ -15,11 +15,12 @@ def list_twice(*, cache_catches_up):
         asked.append(options or query.fields or "etcd")
         if options and not cache_catches_up:
             await asyncio.Event().wait()
-        return {"metadata": {"resourceVersion": str(len(asked))}, "items": [len(asked)]}
+        pod = POD.new(str(len(asked)), {"ray.io/cluster": "demo"})
+        return {"metadata": {"resourceVersion": str(len(asked))}, "items": [pod]}
 
     async def twice():
         lists = Listing(fetch)
-        return [await lists.items(QUERY) for _ in range(2)]
+        return [[int(pod["metadata"]["name"]) for pod in await lists.items(QUERY)] for _ in range(2)]
 
     return asyncio.run(twice()), asked
 

@@ -3,6 +3,7 @@
 Before Kubernetes 1.31, or on an older etcd, a list with a selector decodes every object of the namespace. The API
 server's cache filters far faster, and can be asked to catch up with the present revision first. But it learns of a
 revision only with the next change to an object of that kind, so this pays only in a large and busy namespace.
+When no change comes, all who waited for one share a list from etcd.
 """
 
 import asyncio
@@ -11,6 +12,7 @@ from collections.abc import Awaitable, Callable
 
 from metaray.decision.facts import List
 from metaray.kube.json import Json, dig
+from metaray.readers.sharing import Sharing
 
 SLOW_SECONDS = 0.03
 _LONGEST_WAIT_SECONDS = 1.0
@@ -21,17 +23,22 @@ Fetch = Callable[[List, dict[str, str]], Awaitable[Json]]
 
 class Listing:
     def __init__(self, fetch: Fetch) -> None:
-        self._fetch = fetch
+        self._fetch, self._shared = fetch, Sharing(self._from_etcd)
         self._slow: dict[tuple[str, str], float] = {}
         """How long the last list from etcd took, by kind and namespace, where that was long."""
 
     async def items(self, query: List) -> list[Json]:
-        place = query.kind.key, query.namespace
-        found = await self._from_cache(query, self._slow[place]) if query.labels and place in self._slow else None
-        if found is None:
-            began = time.monotonic()
-            found = await self._fetch(query, {})
-            self._note(place, time.monotonic() - began)
+        usual_seconds = self._slow.get((query.kind.key, query.namespace))
+        if not query.labels or usual_seconds is None:
+            return await self._from_etcd(query)
+        if (cached := await self._from_cache(query, usual_seconds)) is not None:
+            return cached.get("items") or []
+        return await self._shared.items(query)
+
+    async def _from_etcd(self, query: List) -> list[Json]:
+        began = time.monotonic()
+        found = await self._fetch(query, {})
+        self._note((query.kind.key, query.namespace), time.monotonic() - began)
         return found.get("items") or []
 
     async def _from_cache(self, query: List, usual_seconds: float) -> Json | None:
