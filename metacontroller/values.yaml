@@ -130,7 +130,7 @@ metacontroller:
   # The container's variables. Keep GOGC, which holds its memory near the size of its cache.
   env:
   - name: GOGC
-    value: '50'
+    value: '40'
   # More labels for the pods.
   podLabels: {}
   # More annotations for the pods.

@@ -1,5 +1,6 @@
 import pytest
 
+from metaray.cluster import worker_group_specs
 from metaray.cluster.worker_group_specs import BATCH
 from metaray.kube import labels
 from metaray.kube.kinds import POD, SERVICE
@@ -116,6 +117,24 @@ def test_a_large_group_is_created_in_batches(world):
     assert len(world.workers) == BATCH
     world.catch_up()
     assert demo.status["readyWorkerReplicas"] == BATCH + 5
+
+
+def test_the_batches_grow_with_the_group(world, monkeypatch):
+    monkeypatch.setattr(worker_group_specs, "BATCH", 4)
+    demo = world.apply(cluster(group(20)))
+    world.lag(POD)
+    demo.patch_group(replicas=50)
+    assert len(world.workers) == 30
+
+
+@pytest.mark.parametrize(("workers", "seconds"), [(3, 2), (400, 4)])
+def test_a_large_cluster_is_checked_again_later_than_a_small_one(world, workers, seconds):
+    demo = world.apply(cluster(group(workers)))
+    world.loop.wakes.clear()
+    world.lag(POD)
+    asked = world.store.now
+    demo.patch_group(replicas=workers + 1)
+    assert [round((moment - asked).total_seconds()) for moment in world.loop.wakes.values()] == [seconds]
 
 
 def test_long_and_odd_names_give_valid_distinct_pod_names(world):

@@ -12,7 +12,10 @@ from metaray.decision.sync import Sync
 from metaray.kube import labels
 
 BATCH = 500
-"""The most pods that a group asks for at once. Metacontroller creates them in turn, and writes the status after."""
+"""How many pods a group asks for at once. Metacontroller creates them in turn, and writes the status after.
+
+A large group asks for half as many as it has, since each sync costs as much as creating a tenth of them.
+"""
 
 
 def scale_all(sync: Sync, draft: Draft, cluster: Cluster, roster: Roster, *, may_create: bool) -> None:
@@ -98,7 +101,8 @@ class _Scaler:
         begun = {r.serial: r.index or 0 for r in live if r.serial is not None and len(r.pods) < self.hosts}
         self.ledger.asked |= begun
         free = (s for s in self.ledger.unseen() if s not in begun and self.named.isdisjoint(self._pods_of(s)))
-        serials = [*begun, *islice(free, max(0, min(missing, max(BATCH // self.hosts, 1))))]
+        batch = max(BATCH // self.hosts, len(live) // 2, 1)
+        serials = [*begun, *islice(free, max(0, min(missing, batch)))]
         if self.ledger.asked.keys() - serials:  # they are no longer wanted; forget them once we know they have no pod
             self.roster.confirm(self.series)
             self.ledger.asked = {serial: index for serial, index in self.ledger.asked.items() if serial in serials}

@@ -19,7 +19,7 @@ FLAGS = {
     "discovery-interval": "10s",
     "zap-log-level": "error",  # at `info` it logs every child in full, a new token's Secret too
 }
-ENVIRONMENT = {"GOGC": "50"}
+ENVIRONMENT = {"GOGC": "40"}
 """Go's default lets Metacontroller's memory grow to twice its cache."""
 
 
