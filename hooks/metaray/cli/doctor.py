@@ -15,6 +15,7 @@ from metaray.install import controllers, crds, rights
 from metaray.kube import kinds
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
+from metaray.kube.wording import first_few
 from metaray.readers import http
 from metaray.readers.kubernetes import Unreadable, path_of
 
@@ -25,7 +26,6 @@ _CLUSTER_ROLE, _BINDING = (
 )
 _LEAST_FLAGS = {"client-go-qps": 100, "client-go-burst": 100, "events-qps": 1}
 _UPGRADE = "Run `helm upgrade`, or apply `metaray manifests`"
-_SHOWN = 5
 
 
 class Checks:
@@ -45,7 +45,7 @@ class Checks:
             if not live:
                 yield f"The CRD {definition.name} is not installed. {_UPGRADE}"
             elif lacking := list(_lacking(definition.schema, live)):
-                yield f"The CRD {definition.name} is older than the hooks: it lacks {_some(lacking)}. {_UPGRADE}"
+                yield f"The CRD {definition.name} is older than the hooks: it lacks {first_few(lacking)}. {_UPGRADE}"
 
     def controllers(self) -> Iterator[str]:
         for wanted in controllers.controllers(""):
@@ -64,7 +64,7 @@ class Checks:
             yield f"KubeRay is still running as {workload.name} in {workload.namespace}. Run `metaray migrate`"
         running = [f"{w.name} in {w.namespace}" for w in self._operators.metacontrollers if w.is_running]
         if len(running) > 1:
-            yield f"Several Metacontrollers run: {_some(running)}. Keep one; see the value metacontroller.install"
+            yield f"Several Metacontrollers run: {first_few(running)}. Keep one; see the value metacontroller.install"
         if not running and self._operators.hooks:
             yield "No Metacontroller is running. Scale it up, or set the chart's value metacontroller.install"
 
@@ -94,14 +94,15 @@ class Checks:
         for workload, needed in needs:
             account = workload.pod.get("serviceAccountName", "default")
             if lacking := rights.lacking(needed, self._rules_of(workload.namespace, account)):
-                yield f"The ServiceAccount {account} of {workload.name} may not {_some(lacking)}. Run `helm upgrade`"
+                who = f"The ServiceAccount {account} of {workload.name}"
+                yield f"{who} may not {first_few(lacking)}. Run `helm upgrade`"
 
     def children(self) -> Iterator[str]:
         for parent in family.parents(self._api, self._namespace):
             advice = f"Run the commands that `metaray migrate -n {parent.meta.namespace}` prints"
             where = f"{parent.title} in {parent.meta.namespace}"
             if parent.unclaimed:
-                yield f"{where} has unclaimed children: {_some([c.title for c in parent.unclaimed])}. {advice}"
+                yield f"{where} has unclaimed children: {first_few([c.title for c in parent.unclaimed])}. {advice}"
             elif stale := [name for name in parent.meta.finalizers if name in family.KUBERAY_FINALIZERS]:
                 yield f"{where} still has KubeRay's finalizer {stale[0]}, which blocks its deletion. {advice}"
 
@@ -122,11 +123,8 @@ class Checks:
         def is_meant(subject: Json) -> bool:
             if subject["kind"] == "Group":
                 return subject["name"] in groups
-            return (subject["kind"], subject.get("namespace"), subject["name"]) == (
-                "ServiceAccount",
-                namespace,
-                account,
-            )
+            is_account = subject["kind"] == "ServiceAccount"
+            return is_account and (subject.get("namespace"), subject["name"]) == (namespace, account)
 
         bound = {b["roleRef"]["name"] for b in self._api.list(_BINDING) if any(map(is_meant, b.get("subjects") or []))}
         return [rule for name in bound for rule in dig(self._api.get(_CLUSTER_ROLE, "", name), "rules") or []]
@@ -183,7 +181,3 @@ def _number(text: str | None) -> float:
         return float(text or 0)
     except ValueError:
         return 0
-
-
-def _some(items: list[str]) -> str:
-    return ", ".join(items[:_SHOWN]) + (f" and {len(items) - _SHOWN} more" if len(items) > _SHOWN else "")

@@ -95,21 +95,16 @@ def trouble(sync: Sync, job: Object) -> str | None:
 def last_word(sync: Sync, job: Object) -> Json:
     """What a Job's latest pod left in its termination message."""
     pods = sync.facts.ask(List(kinds.POD, sync.meta.namespace, f"{_OF_JOB}={job.metadata.uid}"))
-    ended = [
-        state
-        for pod in pods
-        if (
-            container := containers.named(
-                dig(pod, "status", "containerStatuses") or [], pod["spec"]["containers"][0]["name"]
-            )
-        )
-        and (state := dig(container, "state", "terminated"))
-    ]
-    return word_in(
-        max(ended, key=lambda state: (bool(state.get("message")), state.get("finishedAt") or ""), default={})
-    )
+    ends = filter(None, map(_end_of_first_container, pods))
+    return word_in(max(ends, key=lambda end: (bool(end.get("message")), end.get("finishedAt") or ""), default={}))
 
 
 def word_in(terminated: Json) -> Json:
     text = terminated.get("message") or ""
     return json_object(text) or ({"message": text} if text.strip("{}") else {})
+
+
+def _end_of_first_container(pod: Json) -> Json | None:
+    status = containers.named(dig(pod, "status", "containerStatuses") or [], pod["spec"]["containers"][0]["name"])
+    end: Json | None = dig(status, "state", "terminated")
+    return end

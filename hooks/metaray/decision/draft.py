@@ -11,6 +11,7 @@ from metaray.decision.sync import Sync
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, pick
 from metaray.kube.kinds import Kind
+from metaray.kube.wording import first_few
 from metaray.protocol.objects import Meta, Object
 from metaray.protocol.response import Answer
 
@@ -114,9 +115,7 @@ class Draft:
         for change in self.changes:
             names.setdefault((change.action, change.kind.name, change.reason), []).append(change.name)
         return [
-            f"{action} {kind} {', '.join(some[:_LOGGED_NAMES])}"
-            + (f" and {len(some) - _LOGGED_NAMES} more" if len(some) > _LOGGED_NAMES else "")
-            + f": {reason}"
+            f"{action} {kind} {first_few(some, _LOGGED_NAMES)}: {reason}"
             for (action, kind, reason), some in names.items()
         ]
 

@@ -10,12 +10,12 @@ from metaray.decision.draft import AT_ONCE, Draft
 from metaray.decision.sync import Sync
 from metaray.kube import kinds
 from metaray.kube.json import Json
+from metaray.kube.wording import first_few
 from metaray.protocol.response import Answer, NotOurs
 
 Decide = Callable[[Sync], Answer]
 
 OUR_FINALIZER = "metacontroller.io/compositecontroller-"
-_PROBLEMS_SHOWN = 5
 
 
 def hooks(on_sync: Decide, on_finalize: Decide) -> tuple[Decide, Decide]:
@@ -73,8 +73,7 @@ def is_being_collected(sync: Sync) -> bool:
 
 
 def sentence(problems: list[Problem]) -> str:
-    more = len(problems) - _PROBLEMS_SHOWN
-    return "; ".join(map(str, problems[:_PROBLEMS_SHOWN])) + (f"; and {more} more" if more > 0 else "")
+    return first_few(problems, separator="; ")
 
 
 def report_problems(sync: Sync, status: ParentStatus, problems: list[Problem]) -> None:

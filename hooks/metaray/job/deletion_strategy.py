@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from metaray.api.base import Problem
-from metaray.api.rayjob import DeletionCondition, DeletionStrategy, Policy, RayJobSpec, RayJobStatus
+from metaray.api.rayjob import DeletionCondition, DeletionRule, DeletionStrategy, Policy, RayJobSpec, RayJobStatus
 from metaray.job.run import Run
 from metaray.kube import kinds
 from metaray.kube.json import Json
@@ -113,16 +113,18 @@ def _of_rules(spec: RayJobSpec, strategy: DeletionStrategy) -> Iterator[Problem]
             yield Problem((*path, "condition"), "must set exactly one of jobStatus and jobDeploymentStatus")
         if when.ttl_seconds < 0:
             yield Problem((*path, "condition", "ttlSeconds"), "cannot be negative")
-        for other_index, other in enumerate(strategy.deletion_rules):
-            if (other.condition.job_status, other.condition.job_deployment_status) != (
-                when.job_status,
-                when.job_deployment_status,
-            ):
-                continue
-            if other.policy == rule.policy and other_index < index:
-                yield Problem((*path, "policy"), f"repeats {rule.policy} for one condition")
-                break
-            is_weaker = 0 < _BY_STRENGTH.index(other.policy) < _BY_STRENGTH.index(rule.policy)
-            if is_weaker and other.condition.ttl_seconds > when.ttl_seconds:
-                yield Problem((*path, "condition", "ttlSeconds"), f"cannot be less than that of {other.policy}")
-                break
+        alike = {i: other for i, other in enumerate(strategy.deletion_rules) if _is_alike(other.condition, when)}
+        if any(other.policy == rule.policy for i, other in alike.items() if i < index):
+            yield Problem((*path, "policy"), f"repeats {rule.policy} for one condition")
+        elif overtaken := next((other for other in alike.values() if _overtakes(rule, other)), None):
+            yield Problem((*path, "condition", "ttlSeconds"), f"cannot be less than that of {overtaken.policy}")
+
+
+def _is_alike(one: DeletionCondition, other: DeletionCondition) -> bool:
+    return (one.job_status, one.job_deployment_status) == (other.job_status, other.job_deployment_status)
+
+
+def _overtakes(rule: DeletionRule, other: DeletionRule) -> bool:
+    """Whether a rule deletes more than another, and sooner."""
+    is_stronger = 0 < _BY_STRENGTH.index(other.policy) < _BY_STRENGTH.index(rule.policy)
+    return is_stronger and rule.condition.ttl_seconds < other.condition.ttl_seconds
