@@ -81,24 +81,44 @@ def service(kube: Kube, namespace: str) -> Object:
     return {"seconds": time.monotonic() - start}
 
 
-def floor(kube: Kube, namespace: str) -> Object:
-    """The same job with no operator: three bare pods, created at once, until the submitter has exited."""
-    auth = [{"name": "RAY_AUTH_MODE", "value": "token"}, {"name": "RAY_AUTH_TOKEN", "value": secrets.token_hex()}]
+def bare_pod(name: str, token: str, *command: str, **fields: object) -> Object:
+    auth = [{"name": "RAY_AUTH_MODE", "value": "token"}, {"name": "RAY_AUTH_TOKEN", "value": token}]
+    spec = workloads.template(name, None)["spec"]
+    spec["containers"][0] |= {"command": command, "env": auth, **fields}
+    metadata = {"name": name, "labels": {"role": name}}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {**spec, "restartPolicy": "Never"}}
 
-    def pod(name: str, *command: str) -> Object:
-        spec = workloads.template(name, None)["spec"]
-        spec["containers"][0] |= {"command": command, "env": auth}
-        metadata = {"name": name, "labels": {"role": name}}
-        return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {**spec, "restartPolicy": "Never"}}
 
-    start = time.monotonic()
+def start_bare_ray(kube: Kube, namespace: str, token: str, **fields: object) -> None:
     service = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": {"role": "head"}}
     kube.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "floor"}, "spec": service}, namespace)
     ray_start = "ray start --block --memory=4294967296"
     wait = "until (: </dev/tcp/floor/6379) 2>/dev/null; do sleep 0.1; done"
-    kube.create(pod("head", "bash", "-c", f"{ray_start} --head --num-cpus=0 --dashboard-host=0.0.0.0"), namespace)
-    kube.create(pod("worker", "bash", "-c", f"{wait}; {ray_start} --num-cpus=2 --address=floor:6379"), namespace)
-    kube.create(pod("submitter", "python", "-c", BARE_SUBMITTER, workloads.ENTRYPOINT), namespace)
+    head = f"{ray_start} --head --num-cpus=0 --dashboard-host=0.0.0.0"
+    worker = f"{wait}; {ray_start} --num-cpus=2 --address=floor:6379"
+    for name, script in (("head", head), ("worker", worker)):
+        kube.create(bare_pod(name, token, "bash", "-c", script, **fields), namespace)
+
+
+def cluster_floor(kube: Kube, namespace: str) -> Object:
+    """The same cluster with no operator: two bare pods, probed as often as Kubernetes can, until both are ready."""
+    probe = {"httpGet": {"path": "/api/healthz", "port": 52365}, "periodSeconds": 1, "timeoutSeconds": 5}
+    start = time.monotonic()
+    start_bare_ray(kube, namespace, secrets.token_hex(), readinessProbe=probe)
+
+    def is_ready(name: str) -> bool:
+        containers = field(kube, "pods", namespace, name, "containerStatuses")
+        return isinstance(containers, list) and containers[0]["ready"]
+
+    until(lambda: is_ready("worker") and is_ready("head"), 180, "both pods", 0.1)
+    return {"seconds": time.monotonic() - start}
+
+
+def floor(kube: Kube, namespace: str) -> Object:
+    """The same job with no operator: three bare pods, created at once, until the submitter has exited."""
+    start, token = time.monotonic(), secrets.token_hex()
+    start_bare_ray(kube, namespace, token)
+    kube.create(bare_pod("submitter", token, "python", "-c", BARE_SUBMITTER, workloads.ENTRYPOINT), namespace)
 
     def submitter_exit() -> Object | None:
         containers = field(kube, "pods", namespace, "submitter", "containerStatuses")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import statistics
@@ -16,6 +17,7 @@ from kube import Kube, Object, until
 from kubelet import NODE, SimulatedNode
 
 WINDOWS, WINDOW_SECONDS = 5, 12
+GARBAGE = bytes(range(256)) * 4096
 
 
 class Dashboard(ThreadingHTTPServer):
@@ -27,6 +29,7 @@ class Dashboard(ThreadingHTTPServer):
         super().__init__((address, 8265), Answer)
         self.started: dict[str, int] = {}
         self.asked_at: list[float] = []
+        self.fault = ""
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
 
@@ -35,6 +38,10 @@ class Answer(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         self.server.asked_at.append(time.monotonic())
+        if self.server.fault:
+            with contextlib.suppress(OSError):
+                self.misbehave(self.server.fault)
+            return
         since = self.server.started.setdefault(self.path, int(time.time() * 1000))
         body = json.dumps({"status": "RUNNING", "message": "Running.", "start_time": since}).encode()
         self.send_response(200)
@@ -42,22 +49,60 @@ class Answer(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
+    def misbehave(self, fault: str) -> None:
+        if fault == "hangs":
+            self.rfile.read()
+            return
+        self.send_response(200)
+        self.end_headers()
+        for _ in range(4096 if fault == "floods" else 1):
+            self.wfile.write(GARBAGE)
+
     def log_message(self, *_: object) -> None:
         pass
 
 
-def rest(kube: Kube, namespace: str, count: int = 500) -> Object:
-    """Running jobs, each with a head of its own: the requests to Ray and the writes in a minute of rest."""
+def start_jobs(kube: Kube, namespace: str, count: int) -> tuple[Dashboard, dict[str, Object]]:
+    """Returns once they all run, with the latest status of each job of the namespace."""
     address = os.environ["TESTBED_NODE_IP"]
     SimulatedNode(kube, namespace, address=address)
     dashboard, states = Dashboard(address), {}
     kube.watch("rayjobs", namespace, lambda _, job: states.update({job["metadata"]["name"]: job.get("status", {})}))
     submitter = {"spec": workloads.template("submitter", NODE)["spec"] | {"restartPolicy": "Never"}}
     fields = {"rayClusterSpec": workloads.cluster_spec(0, NODE), "submitterPodTemplate": submitter}
-    start = time.monotonic()
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda number: kube.create(workloads.job(f"j{number}", **fields), namespace), range(count)))
     until(lambda: sum(s.get("jobStatus") == "RUNNING" for s in list(states.values())) == count, 1200, "every job", 0.5)
+    return dashboard, states
+
+
+def broken(kube: Kube, namespace: str, fault: str = "hangs", count: int = 20) -> Object:
+    """Running jobs whose Ray `hangs`, `babbles` or `floods`: the wait for another job's status."""
+    dashboard, states = start_jobs(kube, namespace, count)
+
+    def wait_of(name: str) -> float:
+        time.sleep(0.5)
+        start = time.monotonic()
+        kube.create(workloads.job(name, suspend=True, shutdownAfterJobFinishes=True), namespace)
+        until(lambda: states.get(name, {}).get("jobDeploymentStatus") == "Suspended", 120, "a status", 0.002)
+        return time.monotonic() - start
+
+    before = [wait_of(f"before{number}") for number in range(20)]
+    dashboard.fault, asked = fault, len(dashboard.asked_at)
+    meanwhile = [wait_of(f"meanwhile{number}") for number in range(50)]
+    return {
+        "before_seconds": statistics.median(before),
+        "meanwhile_seconds": statistics.median(meanwhile),
+        "slowest_seconds": max(meanwhile),
+        "bad_answers": len(dashboard.asked_at) - asked,
+        "still_running": sum(status.get("jobDeploymentStatus") == "Running" for status in states.values()),
+    }
+
+
+def rest(kube: Kube, namespace: str, count: int = 500) -> Object:
+    """Running jobs, each with a head of its own: the requests to Ray and the writes in a minute of rest."""
+    start = time.monotonic()
+    dashboard, _ = start_jobs(kube, namespace, count)
     running = time.monotonic() - start
     time.sleep(15)
     writes, start = cost.writes(namespace).total(), time.monotonic()

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 
+from metaray.install import controllers
 from metaray.kube import kinds
 from metaray.kube.json import Json
 from metaray.readers.kubernetes import path_of
@@ -21,9 +22,17 @@ KUBERAY = [
     *("kuberay-operator", "--reconcile-concurrency=16", "--qps=1000", "--burst=2000"),
     *("--enable-leader-election=false", "--metrics-addr=0", "--health-probe-bind-address=0"),
 ]
-SCENARIOS = ["job", "floor", "shared", "service", "fleet", "wide", "heal", "heal 0 1000", "rest", "sync"]
-_OURS_ALONE = ("floor", "sync")
+SCENARIOS = ["job", "cluster", "shared", "service", "fleet", "wide", "heal", "heal 0 1000", "rest", "sync"]
+_FLOORS = {"job": "floor", "cluster": "cluster_floor"}
+_OURS_ALONE = ("sync", "broken")
+_ALSO_BARE = ("fleet", "wide", "heal")
 _PORT = 8000
+_URL = f"http://127.0.0.1:{_PORT}"
+_COMMANDS = {
+    "metaray": dev.hooks_command(_PORT),
+    "KubeRay": KUBERAY,
+    "bare": [sys.executable, "-m", "tools.bare_hook", str(_PORT)],
+}
 
 
 @contextmanager
@@ -37,8 +46,13 @@ def running(operator: str) -> Iterator[list[int]]:
             stack.callback(process.terminate)
             return process
 
-        processes = [start(KUBERAY if operator == "KubeRay" else dev.hooks_command(_PORT))]
-        if operator == "metaray":
+        if operator == "bare":
+            stack.callback(dev.install, _URL)
+            change = json.dumps([{"op": "remove", "path": "/spec/hooks/finalize"}])
+            controller = f"compositecontroller/{controllers.name_of(kinds.RAY_CLUSTER)}"
+            dev.kubectl("patch", controller, "--type=json", "--patch", change)
+        processes = [start(_COMMANDS[operator])]
+        if operator != "KubeRay":
             dev.wait_until_listening(processes[0], _PORT)
             processes.append(start(dev.metacontroller_command()))
         _see_it_work()
@@ -82,12 +96,11 @@ def spread(values: list[float]) -> str:
 
 def report(scenario: str, runs: dict[str, list[Json]]) -> None:
     for figure in runs["metaray"][0]:
-        values = {
-            name: [run[figure] for run in of_operator] for name, of_operator in runs.items() if figure in of_operator[0]
-        }
+        values = {name: [run[figure] for run in own] for name, own in runs.items() if figure in own[0]}
         cells = [f"{name} {spread(numbers)}" for name, numbers in values.items()]
-        if all(values.get("KubeRay", [0])):
-            cells.append(f"ratio {spread([a / b for a, b in zip(values['metaray'], values['KubeRay'], strict=True)])}")
+        theirs = values.pop("KubeRay", [0])
+        for name, numbers in values.items() if all(theirs) else ():
+            cells.append(f"{name} to KubeRay {spread([a / b for a, b in zip(numbers, theirs, strict=True)])}")
         print(f"{scenario}, {figure}: {'; '.join(cells)}", flush=True)
 
 
@@ -96,18 +109,22 @@ def main() -> None:
     parser.add_argument("scenarios", nargs="*", default=SCENARIOS)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--alone", action="store_true", help="leave KubeRay out")
+    parser.add_argument("--bare", action="store_true", help="also measure Metacontroller with the least possible hook")
     options = parser.parse_args()
     if not shutil.which("metacontroller"):
         sys.exit(dev.HOW_TO_GET_IT)
     operators = ["metaray", "KubeRay"] if shutil.which(KUBERAY[0]) and not options.alone else ["metaray"]
     if len(operators) == 1 and not options.alone:
         print("kuberay-operator is not on PATH, so metaray is measured alone", file=sys.stderr)
-    dev.install(f"http://127.0.0.1:{_PORT}")
+    dev.install(_URL)
     for scenario in options.scenarios:
         runs: dict[str, list[Json]] = {}
+        bare = ["bare"] if options.bare and scenario.startswith(_ALSO_BARE) else []
         for _ in range(options.runs):
-            for name in ["metaray"] if scenario.startswith(_OURS_ALONE) else operators:
+            for name in ["metaray"] if scenario.startswith(_OURS_ALONE) else [*operators, *bare]:
                 runs.setdefault(name, []).append(measure(scenario, name))
+            if scenario in _FLOORS:
+                runs.setdefault("floor", []).append(measure(_FLOORS[scenario], "metaray"))
         report(scenario, runs)
 
 
