@@ -1,7 +1,7 @@
 import pytest
 
 from metaray.kube import labels
-from metaray.kube.kinds import JOB, POD, RAY_CLUSTER, SERVICE
+from metaray.kube.kinds import JOB, POD, RAY_CLUSTER, RAY_JOB, SERVICE
 from tests.manifests import cluster, env_of, job, names, template
 from tests.world import Handle
 
@@ -239,10 +239,10 @@ def test_a_job_whose_status_is_wiped_never_runs_again(world, fields, has_ended):
 
 def test_a_cluster_is_dropped_only_once_the_outcome_is_stored(world):
     run = world.apply(job(shutdownAfterJobFinishes=True))
-    world.loop.loses_status_writes = True
+    world.loop.loses_status_of = [RAY_JOB]
     run.end_in_ray(then=30)
     assert len(world.all(RAY_CLUSTER)) == 1
-    world.loop.loses_status_writes = False
+    world.loop.loses_status_of = ()
     world.run(3)
     assert (run.outcome[0], run.status["succeeded"], world.all(RAY_CLUSTER)) == ("Complete", 1, [])
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from metaray.kube import kinds, labels
-from tests.model.promises import Promises, is_live
+from tests.model.promises import Promises, is_live, marks
 from tests.world import World
 
 SWITCHES = ("starts_pods", "ends_pods", "runs_helpers", "answers")
@@ -43,7 +43,7 @@ class Faults(RuleBasedStateMachine):
         lagging=SOME,
         refused=st.none() | ANY,
         stalled=st.sets(st.sampled_from(SWITCHES), max_size=2),
-        loses=st.booleans(),
+        loses=st.sampled_from(["none", "own", "all", "none"]),
     )
     def the_faults_change(self, lagging, refused, stalled, loses):
         """Caches lag, a kind's creation is refused, the node or Ray stalls, and status writes are lost."""
@@ -53,7 +53,8 @@ class Faults(RuleBasedStateMachine):
         world.store.refusals = {} if refused is None else {one_of(self.cached, refused).name: "exceeded quota"}
         for switch in SWITCHES:
             setattr(world.node, switch, switch not in stalled)
-        world.loop.loses_status_writes = loses
+        own = [kind for kind in kinds.CHILDREN if kind.name == self.subject.object["kind"]]
+        world.loop.loses_status_of = {"none": (), "own": own, "all": kinds.CHILDREN}[loses]
         world.run(0)
 
     @precondition(lambda self: self.subject.status)
@@ -76,6 +77,7 @@ class Faults(RuleBasedStateMachine):
     @rule(number=ANY, is_deleted=st.booleans())
     def a_pod_dies(self, number, is_deleted):
         pod = one_of(self.pods(), number)
+        self.promises.ray_has_lost_something |= marks(pod)[labels.NODE_TYPE] == "head"
         if is_deleted:
             self.promises.delete_as_user(pod)
         else:
@@ -86,6 +88,7 @@ class Faults(RuleBasedStateMachine):
     @rule(number=ANY)
     def a_head_loses_its_state(self, number):
         if ray := self.world.node.ray(one_of(self.pods(), number)["metadata"]["labels"][labels.CLUSTER]):
+            self.promises.ray_has_lost_something = True
             ray.jobs.clear()
             ray.serve = {}
         self.world.run(0)
@@ -98,7 +101,8 @@ class Faults(RuleBasedStateMachine):
         if not self.subject or self.promises.broken:
             return
         world = self.world
-        self.the_faults_change(lagging=(), refused=None, stalled=(), loses=False)
+        self.the_faults_change(lagging=(), refused=None, stalled=(), loses="none")
+        world.loop.loses_updates_of = ()
         world.run(70)
         self.check_converged()
         self.promises.check()

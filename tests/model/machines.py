@@ -113,6 +113,10 @@ class Services(Faults):
     def the_image_changes(self, tag):
         self.subject.patch(rayClusterConfig=cluster_spec(headGroupSpec=head(template=template(image=tag))))
 
+    @rule()
+    def its_services_cannot_be_changed(self):
+        self.world.loop.loses_updates_of = [kinds.SERVICE]
+
     def check_converged(self):
         spec = self.spec
         if spec.get("suspend"):

@@ -1,30 +1,38 @@
 """Each protective rule is removed in turn, and the model check must notice. `make mutants` runs this."""
 
 import itertools
+from collections import namedtuple
 
 import pytest
 from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from metaray import routes
-from metaray.cluster import auth_options, roster, serials
+from metaray.cluster import auth_options
+from metaray.cluster.roster import Roster
 from metaray.cronjob import sync as cronjob
 from metaray.decision import draft, lifecycle
 from metaray.decision.sync import Sync
 from metaray.job import record, stop
 from metaray.job.run import Run
-from metaray.kube import names
+from metaray.kube import kinds, names
 from metaray.protocol.objects import Meta
 from metaray.service import traffic
 from tests.model.machines import Clusters, CronJobs, Jobs, Services
 
-_answer, _unchanged, _suffix = draft.Draft.answer, draft._unchanged, names.suffix
+Mutant = namedtuple("Mutant", "machine owner name replacement complaint")
+
+_answer, _unchanged, _new_roster = draft.Draft.answer, draft._unchanged, Roster.__init__
 _provide_secret, _drop, _stamped = auth_options.provide_secret, cronjob._drop, lifecycle.stamped
 _calls = itertools.count()
 
 
 def nothing(*_):
     return None
+
+
+def always(*_):
+    return True
 
 
 def omit_when_invalid(self, status, **options):
@@ -38,8 +46,25 @@ def echo_what_was_applied(key, child):
     return child.metadata.last_applied if key.startswith("RayCluster") else _unchanged(key, child)
 
 
+def send_a_stub(key, child):
+    return kinds.SERVICE.new(child.name) if key == kinds.SERVICE.key else _unchanged(key, child)
+
+
 def random_suffix(self, series, serial):
-    return _suffix(series, next(_calls))
+    return names.suffix(series, next(_calls))
+
+
+def forget_serials(self, sync, answer, status):
+    _new_roster(self, sync, answer, status.model_copy(update={"pod_serials": {}}))
+    self._is_recorded = always
+
+
+def drop_unrecorded(answer, child, _, reason):
+    return _drop(answer, child, child.tick, reason)
+
+
+def take_secret_for_granted(*arguments):
+    return _provide_secret(*arguments) or True
 
 
 def stamp_always(sync, status):
@@ -47,33 +72,32 @@ def stamp_always(sync, status):
 
 
 MUTANTS = {
-    "an invalid spec keeps every child": (Clusters, draft.Draft, "answer", omit_when_invalid),
-    "a cluster's observed spec is echoed": (Jobs, draft, "_unchanged", echo_what_was_applied),
-    "names are derived": (Clusters, roster.Roster, "suffix", random_suffix),
-    "the status holds the serials seen": (Clusters, serials.Ledger, "stored", lambda _: serials.Serials()),
-    "a pod is recorded before it is dropped": (Clusters, roster.Roster, "_is_recorded", lambda *_: True),
-    "an outcome is recorded before the cluster is dropped": (Jobs, Run, "is_recorded", lambda _: True),
-    "a tick is recorded before its job is dropped": (
-        *(CronJobs, cronjob, "_drop"),
-        lambda answer, child, _, reason: _drop(answer, child, child.tick, reason),
-    ),
-    "prerequisites come first": (Clusters, auth_options, "provide_secret", lambda *a: _provide_secret(*a) or True),
-    "the answer is a fixed point": (Clusters, lifecycle, "stamped", stamp_always),
-    "a change asks for a resync": (Clusters, draft.Draft, "wake_in", nothing),
-    "a lost status is rebuilt": (Jobs, record, "restore", nothing),
-    "the parent is read live": (Clusters, routes, "_use_live_parent", nothing),
-    "the children are read live": (Clusters, Sync, "compare", nothing),
-    "a terminating head is waited for": (Clusters, Meta, "is_overdue", lambda *_: True),
-    "a shared cluster's job is stopped before the next attempt": (Jobs, stop, "stop_in_ray", nothing),
-    "a cluster stays while a Service leads to it": (Services, traffic, "leads_to", nothing),
+    "an invalid spec keeps every child": Mutant(Clusters, draft.Draft, "answer", omit_when_invalid, "healthy Pod"),
+    "a cluster's observed spec is echoed": Mutant(Jobs, draft, "_unchanged", echo_what_was_applied, "is undone"),
+    "a Service is kept by its echo": Mutant(Jobs, draft, "_unchanged", send_a_stub, "."),
+    "names are derived": Mutant(Clusters, Roster, "suffix", random_suffix, "one too many"),
+    "the status holds the serials seen": Mutant(Clusters, Roster, "__init__", forget_serials, "is reused"),
+    "a child is of one attempt": Mutant(Jobs, Run, "is_of_this_attempt", always, "."),
+    "a pod is recorded before it is dropped": Mutant(Clusters, Roster, "_is_recorded", always, "is reused"),
+    "an outcome is recorded before the cluster goes": Mutant(Jobs, Run, "is_recorded", always, "healthy RayCluster"),
+    "a tick is recorded before its job goes": Mutant(CronJobs, cronjob, "_drop", drop_unrecorded, "runs twice"),
+    "prerequisites come first": Mutant(Clusters, auth_options, "provide_secret", take_secret_for_granted, "its Secret"),
+    "the answer is a fixed point": Mutant(Clusters, lifecycle, "stamped", stamp_always, "never cease"),
+    "a change asks for a resync": Mutant(Clusters, draft.Draft, "wake_in", nothing, "does not converge"),
+    "a lost status is rebuilt": Mutant(Jobs, record, "restore", nothing, "a final state changes"),
+    "the parent is read live": Mutant(Clusters, routes, "_use_live_parent", nothing, "."),
+    "the children are read live": Mutant(Clusters, Sync, "compare", nothing, "."),
+    "a terminating head is waited for": Mutant(Clusters, Meta, "is_overdue", always, "two heads"),
+    "a shared cluster's job is stopped first": Mutant(Jobs, stop, "stop_in_ray", nothing, "overlaps"),
+    "a cluster stays while a Service leads to it": Mutant(Services, traffic, "leads_to", nothing, "healthy RayCluster"),
 }
 
 
 @pytest.mark.parametrize("rule", MUTANTS)
 def test_the_check_fails_without(rule, monkeypatch):
-    machine, *patch = MUTANTS[rule]
-    monkeypatch.setattr(*patch)
-    search = settings(max_examples=1500, stateful_step_count=25, phases=[Phase.generate], report_multiple_bugs=False)
+    machine, owner, name, replacement, complaint = MUTANTS[rule]
+    monkeypatch.setattr(owner, name, replacement)
+    search = settings(max_examples=1000, stateful_step_count=25, phases=[Phase.generate], report_multiple_bugs=False)
     with pytest.raises(AssertionError) as caught:
         run_state_machine_as_test(machine, settings=search)
-    print(f"{rule}: {str(caught.value).splitlines()[0]}")
+    assert complaint in str(caught.value).splitlines()[0]

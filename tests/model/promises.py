@@ -33,6 +33,10 @@ def is_recorded(pod, cluster):
     return any(run[0] <= int(marks(pod)[labels.SERIAL]) <= run[-1] for run in ends)
 
 
+def owner_of(job_id):
+    return job_id.rpartition("-")[0]
+
+
 def _images(cluster):
     return [image(group["template"]) for group in cluster["spec"].get("workerGroupSpecs", [])]
 
@@ -44,7 +48,8 @@ class Promises:
         self._ticks = Counter()
         self._before = {}
         self._most = 0
-        """The most replicas that a spec has allowed. A lagging cache may hide pods from before a scale-down."""
+        """The most replicas allowed while the pods' cache has lagged, which may hide pods from before a scale-down."""
+        self.ray_has_lost_something = False
         world.loop.before_applying = lambda: setattr(self, "_before", dict(self.store.objects))
         world.loop.on_create, world.loop.on_delete = self._on_create, self._on_delete
         world.node.on_submit = self._on_submit
@@ -95,8 +100,11 @@ class Promises:
             return True
         same = self.store.all(kinds.POD, {key: marks(pod)[key] for key in (labels.CLUSTER, labels.GROUP)})
         surge = math.ceil(group["replicas"] / 4) * (spec.get("upgradeStrategy", {}).get("type") == "RollingUpdate")
-        self._most = max(self._most, group["replicas"] + surge)
-        return len({replica_of(other) for other in same if is_live(other)}) <= self._most
+        self._most = max(self._most if kinds.POD.key in self.world.loop.frozen else 0, group["replicas"] + surge)
+        named = group.get("scaleStrategy", {}).get("workersToDelete", [])
+        leaving = {replica_of(other) for other in same if other["metadata"]["name"] in named}
+        others = {replica_of(other) for other in same if is_live(other) and other is not pod} - leaving
+        return replica_of(pod) in others or len(others) < self._most
 
     def _may_run(self, pod):
         gone_by = pod["metadata"].get("deletionTimestamp", "9")
@@ -151,15 +159,27 @@ class Promises:
 
     def _on_submit(self, job_id):
         """`HTTPMode` is meant to send a job again to a head that has lost it."""
-        owner = self.store.get(kinds.RAY_JOB, job_id.rpartition("-")[0])
+        owner = self.store.get(kinds.RAY_JOB, owner_of(job_id))
         may_repeat = owner and owner["spec"]["submissionMode"] == "HTTPMode"
         self._demand(may_repeat or not self.world.node.submissions[job_id], f"attempt {job_id} is submitted twice")
-        running = [name for name in self.world.node.running_jobs() if name[:-5] == job_id[:-5]]
+        running = [name for name in self.world.node.running_jobs() if owner_of(name) == owner_of(job_id)]
         self._demand(not running, f"attempt {job_id} overlaps {running}")
 
     def _check_outcomes(self):
         for job in self.store.all(kinds.RAY_JOB):
             state, uid = job.get("status", {}).get("jobDeploymentStatus"), job["metadata"]["uid"]
-            if state in FINAL:
-                self._outcomes.setdefault(uid, state)
+            if state in FINAL and uid not in self._outcomes:
+                self._outcomes[uid] = state
+                self._demand(self._is_true_outcome(job), f"the outcome is wrong: {job['status']}")
             self._demand(not state or self._outcomes.get(uid, state) == state, f"a final state changes to {state}")
+
+    def _is_true_outcome(self, job):
+        status, endings = job["status"], self.world.node.endings
+        job_id, in_ray, reason = status.get("jobId"), status.get("jobStatus"), status.get("reason")
+        if status["jobDeploymentStatus"] == "Complete":
+            return in_ray != "FAILED" and (job_id, in_ray) in endings
+        if reason == "DeadlineExceeded":
+            return "activeDeadlineSeconds" in job["spec"]
+        if reason == "JobStatusCheckTimeoutExceeded":
+            return "jobStatusCheckFailureStartTime" in status
+        return (job_id, "FAILED") in endings or self.ray_has_lost_something

@@ -36,7 +36,8 @@ class Loop:
         self.store, self.settings, self.answer = store, settings, answer
         self.frozen = {}
         """The stale cache of each kind that lags."""
-        self.loses_status_writes = False
+        self.loses_status_of = self.loses_updates_of = ()
+        """The kinds whose writes end in a conflict, which Metacontroller swallows."""
         self.before_applying = self.on_create = self.on_delete = lambda *_: None
         self.log = []
         self.wakes = {}
@@ -161,7 +162,7 @@ class Loop:
             self._apply(parent, children, body["children"])
         status = {**body["status"], "observedGeneration": parent["metadata"]["generation"]}
         if (live := self._live(parent)) and live.get("status") != status:
-            if self.loses_status_writes:
+            if kind in self.loses_status_of:
                 self._wake((kind.name, parent["metadata"]["uid"]), 1)
             else:
                 self.store.write_status(live, status)
@@ -204,7 +205,8 @@ class Loop:
             last = json.loads(observed["metadata"].get("annotations", {}).get(labels.LAST_APPLIED, "{}"))
             updated = merged(deepcopy(observed), last, child)
             updated["metadata"].setdefault("annotations", {})[labels.LAST_APPLIED] = applied
-            if updated != observed and self._live(observed) is observed:  # a conflict is swallowed
+            conflicts = self._live(observed) is not observed or kinds.kind_of(child) in self.loses_updates_of
+            if updated != observed and not conflicts:
                 self.store.update(updated)
 
     def _report(self, parent, errors):

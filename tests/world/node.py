@@ -42,6 +42,8 @@ class Node:
         self.questions = 0
         self._rays = {}
         self._following = set()
+        self.endings = set()
+        """Each job's id with an outcome that it has really had."""
 
     def step(self):
         for pod in self.store.all(kinds.POD):
@@ -124,6 +126,7 @@ class Node:
         ray.jobs[job_id] = {"status": "RUNNING", "message": "Running.", "start_time": self.store.now.timestamp() * 1000}
 
     def end_job(self, ray, job_id, outcome, message=""):
+        self.endings.add((job_id, outcome))
         ray.jobs[job_id] |= {"status": outcome, "message": message, "end_time": self.store.now.timestamp() * 1000}
 
     def running_jobs(self):
