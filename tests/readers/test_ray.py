@@ -1,7 +1,9 @@
 """Ray's dashboard through the API server's proxy, which lets a server of the test's own stand for it."""
 
 import asyncio
+import gc
 import threading
+import tracemalloc
 
 import pytest
 
@@ -51,6 +53,26 @@ def test_the_token_goes_in_the_header_that_the_proxy_passes_on(tmp_path):
 )
 def test_whatever_ray_answers_is_a_reply(tmp_path, answer, reply):
     assert ask(tmp_path, lambda _: answer) == reply
+
+
+@pytest.mark.parametrize(("mebibytes", "then_hangs"), [(9, False), (7, True)])
+def test_what_was_read_of_a_bad_answer_is_freed_without_the_collector(tmp_path, monkeypatch, mebibytes, then_hangs):
+    flood, released = b"HTTP/1.0 200 OK\r\n\r\n" + b" " * mebibytes * 2**20, threading.Event()
+
+    def respond(request):
+        request.wfile.write(flood)
+        released.wait(30)
+
+    monkeypatch.setattr(patience, "FULL_SECONDS", 0.3 if then_hangs else 30)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        assert ask(tmp_path, respond).error
+        assert tracemalloc.get_traced_memory()[0] < 3 * 2**20
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+        released.set()
 
 
 def test_a_ray_that_hangs_is_given_up(tmp_path, monkeypatch):

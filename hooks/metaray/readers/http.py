@@ -42,9 +42,9 @@ class Client:
 
     async def get(self, url: str, headers: dict[str, str], limit: int) -> tuple[int, bytes]:
         """The status and the body. It is never decompressed, so the limit is on what we hold."""
+        chunks, size = [], 0
         try:
             async with self._session.get(URL(url, encoded=True), headers=headers, allow_redirects=False) as response:
-                chunks, size = [], 0
                 async for chunk in response.content.iter_any():
                     size += len(chunk)
                     if size > limit:
@@ -53,6 +53,8 @@ class Client:
                 return response.status, b"".join(chunks)
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError) as error:
             raise Failed(str(error) or type(error).__name__) from error
+        finally:
+            chunks.clear()  # an error's traceback keeps this frame, and the collector runs seldom
 
     async def close(self) -> None:
         await self._session.close()
