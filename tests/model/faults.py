@@ -57,6 +57,10 @@ class Faults(RuleBasedStateMachine):
         world.loop.loses_status_of = {"none": (), "own": own, "all": kinds.CHILDREN}[loses]
         world.run(0)
 
+    @rule(number=ANY)
+    def one_more_cache_lags(self, number):
+        self.world.lag(one_of(self.cached, number))
+
     @precondition(lambda self: self.subject.status)
     @rule()
     def the_status_is_wiped(self):

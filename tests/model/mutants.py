@@ -74,7 +74,7 @@ def stamp_always(sync, status):
 MUTANTS = {
     "an invalid spec keeps every child": Mutant(Clusters, draft.Draft, "answer", omit_when_invalid, "healthy Pod"),
     "a cluster's observed spec is echoed": Mutant(Jobs, draft, "_unchanged", echo_what_was_applied, "is undone"),
-    "a Service is kept by its echo": Mutant(Jobs, draft, "_unchanged", send_a_stub, "."),
+    "a Service is kept by its echo": Mutant(Jobs, draft, "_unchanged", send_a_stub, "does not converge"),
     "names are derived": Mutant(Clusters, Roster, "suffix", random_suffix, "one too many"),
     "the status holds the serials seen": Mutant(Clusters, Roster, "__init__", forget_serials, "is reused"),
     "a child is of one attempt": Mutant(Jobs, Run, "is_of_this_attempt", always, "."),
