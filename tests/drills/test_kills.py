@@ -61,12 +61,9 @@ def test_the_control_plane_is_killed(shared, operator, tally, faults, victim, ti
     shared.wait(RAY_CLUSTER, victim, readyWorkerReplicas=replicas + 2, availableWorkerReplicas=replicas + 2)
     scaled = shared.pods(f"{labels.CLUSTER}={victim},{labels.GROUP}=small")
     serials = sorted(int(pod["metadata"]["labels"][labels.SERIAL]) for pod in scaled)
-    assert (shared.identities(unscaled), len(serials), serials[0] < 2, serials[-1] < added) == (
-        before,
-        replicas,
-        True,
-        True,
-    )
+    assert (shared.identities(unscaled), len(serials)) == (before, replicas)
+    assert serials[0] < 2, "the oldest worker was replaced"
+    assert serials[-1] < added, "more workers were made than the scaling asked for"
     until(lambda: not shared.list(RAY_CLUSTER, f"{labels.ORIGIN_KIND}=RayJob"), "the jobs' clusters to go")
     shared.delete(RAY_CLUSTER, victim)
 
@@ -85,19 +82,23 @@ def test_the_submitter_is_killed(shared, tally, faults):
         list(pool.map(drill, range(16)))
 
 
-def test_the_head_is_killed(shared, tally, faults):
+@pytest.mark.parametrize(("victim", "moments"), [("head", [0, 21, 3, 18, 6, 15, 9, 12]), ("node", [4, 17, 9, 13])])
+def test_the_head_is_killed(shared, tally, faults, victim, moments):
+    """The submitter prefers the head's node, so the loss of that node takes both."""
+
     def drill(seconds):
-        name = f"head-{seconds}"
+        name = f"{victim}-{seconds}"
         shared.create(job(name, entrypoint=tally.entrypoint(name, 20), **OWN))
         own = until(lambda: shared.status(RAY_JOB, name).get("rayClusterName"), "the cluster")
         (head,) = until(lambda: shared.pods(f"{labels.CLUSTER}={own}"), "the head")
         time.sleep(seconds)
-        shared.delete(POD, head["metadata"]["name"], "gracePeriodSeconds=1")
-        faults["head"] += 1
+        for pod in [head, *(shared.pods(f"job-name={name}") if victim == "node" else [])]:
+            shared.delete(POD, pod["metadata"]["name"], "gracePeriodSeconds=1")
+        faults[victim] += 1
         state, _ = outcome(shared, name)
-        print(f"A head killed after {seconds} s: {state}, begun {tally[f'{name}/begun']} times")
+        print(f"A {victim} killed after {seconds} s: {state}, begun {tally[f'{name}/begun']} times")
         assert (state, tally[f"{name}/begun"] <= 1) == ("Complete" if tally[f"{name}/ended"] else "Failed", True)
         until(lambda: not shared.get(RAY_CLUSTER, own), "the cluster to go")
 
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(drill, [0, 21, 3, 18, 6, 15, 9, 12]))
+        list(pool.map(drill, moments))

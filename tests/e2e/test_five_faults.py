@@ -14,9 +14,8 @@ THEIRS = "example.com/archive"
 
 
 def test_a_deleted_job_with_a_foreign_finalizer_is_never_written_after_ours_is_gone(kube):
-    if not any(
-        "nvidia.com/gpu" in node["status"]["allocatable"] for node in kube.call("GET", "/api/v1/nodes")["items"]
-    ):
+    nodes = kube.call("GET", "/api/v1/nodes")["items"]
+    if not any("nvidia.com/gpu" in node["status"].get("allocatable", {}) for node in nodes):
         pytest.skip("no node offers a GPU; start the testbed with TESTBED_GPUS=1")
     kube.create(CONFIG_MAP.new("code", data={"main.py": "import time; print('started'); time.sleep(600)"}))
     pod = template(

@@ -74,6 +74,12 @@ class Jobs(WithDrivers):
             self.world.apply(cluster())
         manifest = job(submissionMode=mode, backoffLimit=retries, shutdownAfterJobFinishes=True, **where)
         self.subject = self.world.apply(manifest)
+        self.first_jobs = self.world.all(kinds.JOB)
+
+    @rule()
+    def a_restart_reads_jobs_from_an_api_server_that_is_far_behind(self):
+        self.world.loop.frozen[kinds.JOB.key] = self.first_jobs
+        self.metacontroller_restarts()
 
     @rule(seconds=st.sampled_from([20, 200]))
     def it_gets_a_deadline(self, seconds):
