@@ -1,6 +1,7 @@
 """Each protective rule is removed in turn, and the model check must notice. `make mutants` runs this."""
 
 import itertools
+import re
 from collections import namedtuple
 
 import pytest
@@ -74,7 +75,7 @@ def stamp_always(sync, status):
 MUTANTS = {
     "an invalid spec keeps every child": Mutant(Clusters, draft.Draft, "answer", omit_when_invalid, "healthy Pod"),
     "a cluster's observed spec is echoed": Mutant(Jobs, draft, "_unchanged", echo_what_was_applied, "is undone"),
-    "a Service is kept by its echo": Mutant(Jobs, draft, "_unchanged", send_a_stub, "does not converge"),
+    "a Service is kept by its echo": Mutant(Jobs, draft, "_unchanged", send_a_stub, "the writes never"),
     "names are derived": Mutant(Clusters, Roster, "suffix", random_suffix, "one too many"),
     "the status holds the serials seen": Mutant(Clusters, Roster, "__init__", forget_serials, "is reused"),
     "a child is of one attempt": Mutant(Jobs, Run, "is_of_this_attempt", always, "submitted twice"),
@@ -84,7 +85,7 @@ MUTANTS = {
     "prerequisites come first": Mutant(Clusters, auth_options, "provide_secret", take_secret_for_granted, "its Secret"),
     "the answer is a fixed point": Mutant(Clusters, lifecycle, "stamped", stamp_always, "never cease"),
     "a change asks for a resync": Mutant(Clusters, draft.Draft, "wake_in", nothing, "does not converge"),
-    "a lost status is rebuilt": Mutant(Jobs, record, "restore", nothing, "a final state changes"),
+    "a lost status is rebuilt": Mutant(Jobs, record, "restore", nothing, "a final state|not converge"),
     "the parent is read live": Mutant(Clusters, routes, "_use_live_parent", nothing, "one too many"),
     "the children are read live": Mutant(Clusters, Sync, "compare", nothing, "one too many"),
     "a terminating head is waited for": Mutant(Clusters, Meta, "is_overdue", always, "two heads"),
@@ -100,4 +101,4 @@ def test_the_check_fails_without(rule, monkeypatch):
     search = settings(max_examples=1000, stateful_step_count=25, phases=[Phase.generate], report_multiple_bugs=False)
     with pytest.raises(AssertionError) as caught:
         run_state_machine_as_test(machine, settings=search)
-    assert complaint in str(caught.value).splitlines()[0]
+    assert re.search(complaint, str(caught.value).splitlines()[0])

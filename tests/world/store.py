@@ -132,7 +132,7 @@ class Store:
         if self.fills_defaults and (schema := SCHEMAS.get(key_of(obj)[0])):
             _fill_defaults(obj, schema)
         if obj["kind"] == kinds.SERVICE.name:
-            obj["spec"] = {"type": "ClusterIP", "clusterIP": "10.96.0.9", **obj["spec"]}
+            obj["spec"] = {"type": "ClusterIP", "clusterIP": "10.96.0.9", **obj.get("spec", {})}
             for port in obj["spec"].get("ports", []):
                 port.setdefault("protocol", "TCP")
                 port.setdefault("targetPort", port["port"])
