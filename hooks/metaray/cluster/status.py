@@ -120,9 +120,9 @@ def _suspension(roster: Roster, status: RayClusterStatus) -> tuple[str, str] | N
 
 
 def _what_pods_lack(roster: Roster, status: RayClusterStatus) -> tuple[str, str] | None:
-    pods = sorted((pod for pod in roster.all if roster.stays(pod)), key=lambda pod: (pod is not roster.head, pod.name))
+    head, pods = roster.head, [pod for pod in roster.all if roster.stays(pod)]
     heads = [pod.name for pod in roster.heads if roster.stays(pod)]
-    unready = [pod for pod in pods if not pod.is_ready]
+    unready = sorted((pod for pod in pods if not pod.is_ready), key=lambda pod: (pod is not head, pod.name))
     if len(heads) > 1:
         return "SeveralHeads", f"The cluster has several heads: {', '.join(sorted(heads))}. Delete all but one"
     if trouble := next((trouble for pod in unready if (trouble := pod.trouble)), None):

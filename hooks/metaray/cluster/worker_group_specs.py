@@ -42,7 +42,7 @@ class _Scaler:
 
     def scale(self, *, may_create: bool) -> None:
         replicas = replicas_of(self.roster.pods.get(self.series, []), self.hosts)
-        self.ledger.see(r.serial for r in replicas if len(r.pods) >= self.hosts and r.serial is not None)
+        self.ledger.see(serial for r in replicas if len(r.pods) >= self.hosts and (serial := r.serial) is not None)
         live, leaving = [], []
         for replica in replicas:
             if reason := self._why_it_ends(replica):
@@ -98,7 +98,7 @@ class _Scaler:
         return live[surplus:]
 
     def _create(self, missing: int, live: list[Replica], holding: list[Replica]) -> None:
-        begun = {r.serial: r.index or 0 for r in live if r.serial is not None and len(r.pods) < self.hosts}
+        begun = {r.serial: r.index or 0 for r in live if len(r.pods) < self.hosts and r.serial is not None}
         self.ledger.asked |= begun
         free = (s for s in self.ledger.unseen() if s not in begun and self.named.isdisjoint(self._pods_of(s)))
         batch = max(BATCH // self.hosts, len(live) // 2, 1)

@@ -3,6 +3,7 @@
 The whole text at once would hold Python's lock until it is done, and take several times its size in memory.
 """
 
+from contextlib import suppress
 from typing import TypeVar
 
 import msgspec
@@ -10,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from metaray.api.base import Problem, problems_of
 from metaray.kube import kinds
+from metaray.protocol import trimming
 from metaray.protocol.objects import Object
 from metaray.protocol.pod import Pod
 from metaray.protocol.request import Children, CompositeRequest, Controller, Parent
@@ -55,6 +57,9 @@ def _part(model: type[M], raw: msgspec.Raw, *path: str) -> M:
         raise Malformed(Problem(path, "is required"))
     if len(raw) > MAX_OBJECT_BYTES:
         raise Malformed(Problem(path, f"is over the limit of {MAX_OBJECT_BYTES // 2**20} MiB"))
+    if model is Pod:  # the others hold free JSON, whose depth only Pydantic's parser limits
+        with suppress(ValueError, RecursionError):  # the slow way words the complaint as for a small request
+            return model.model_validate(trimming.decoder(model).decode(raw))
     try:
         return model.model_validate_json(bytes(raw))
     except ValidationError as error:
