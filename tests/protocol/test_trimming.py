@@ -1,7 +1,4 @@
-import copy
 import json
-from functools import reduce
-from operator import getitem
 
 import pytest
 from pydantic import ValidationError
@@ -11,6 +8,7 @@ from metaray.kube.kinds import POD
 from metaray.protocol import large, trimming
 from metaray.protocol.pod import Pod
 from metaray.protocol.request import CompositeRequest
+from tests.nonsense import NONSENSE, paths_in, spoiled
 
 STATE = {"name": "ray", "restartCount": 2, "state": {"terminated": {"exitCode": 1, "reason": "Error"}}}
 WHOLE = {
@@ -24,14 +22,7 @@ WHOLE = {
     "spec": {"restartPolicy": "Never", "containers": [{"name": "ray", "image": "ray"}], "nodeName": "one"},
     "status": {"podIP": "10.0.0.1", "conditions": [{"type": "Ready", "status": "False"}], "containerStatuses": [STATE]},
 }
-ODD = [None, True, 0, 1.5, 2**70, "", "7", "2026-01-01", [], [None], [{}], {}, {"a": 1}]
-
-
-def paths_in(value):
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield (key,)
-            yield from ((key, *rest) for rest in paths_in(value[key]))
+ODD = [*NONSENSE, "7", "2026-01-01", {"a": 1}]
 
 
 def test_only_the_fields_of_the_model_are_kept():
@@ -41,13 +32,12 @@ def test_only_the_fields_of_the_model_are_kept():
     assert kept["status"] == WHOLE["status"]
 
 
-@pytest.mark.parametrize("value", ODD, ids=repr)
+@pytest.mark.parametrize("value", ODD, ids=lambda value: repr(value)[:24])
 def test_a_pod_reads_alike_in_a_large_and_a_small_request(value):
-    for *path, last in paths_in(WHOLE):
-        pod = copy.deepcopy(WHOLE)
-        reduce(getitem, path, pod)[last] = value
+    for path in filter(None, paths_in(WHOLE)):
+        pod = spoiled(json.dumps(WHOLE), path, value)
         body = json.dumps({"parent": {"metadata": {"name": "demo"}}, "children": {POD.key: {"a": pod}}}).encode()
-        assert as_large(body) == as_small(body), (*path, last)
+        assert as_large(body) == as_small(body), path
 
 
 def as_small(body):

@@ -11,27 +11,11 @@ from hypothesis import strategies as st
 from metaray.server.app import create_app
 from metaray.settings import Settings
 from tests.manifests import cluster, cronjob, group, job, service
+from tests.nonsense import NONSENSE, paths_in, spoiled
 from tests.server.test_app import request_for
 from tests.world import World
 
 CLIENT = TestClient(create_app(Settings()))
-NONSENSE = [
-    None,
-    True,
-    -1,
-    0,
-    2**70,
-    1.5,
-    "",
-    "x",
-    "9" * 5000,
-    "0001-01-01T00:00:00Z",
-    [],
-    [None],
-    [{}],
-    {},
-    {"a": None},
-]
 PARENTS = {
     "raycluster": cluster(
         group(1, numOfHosts=2), enableInTreeAutoscaling=True, gcsFaultToleranceOptions={"redisAddress": "r"}
@@ -42,12 +26,6 @@ PARENTS = {
 }
 
 
-def paths_in(value, path=()):
-    yield path
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
-        yield from paths_in(item, (*path, key))
-
-
 @cache
 def real_request(kind):
     world = World()
@@ -56,14 +34,6 @@ def real_request(kind):
     request = request_for(world, parent)
     unread = [path for path in paths_in(request) if "Pod.v1" in path and "spec" in path and len(path) > 5]
     return json.dumps(request), sorted(set(paths_in(request)) - {(), *unread}, key=str)
-
-
-def spoiled(text, path, value):
-    request = holder = json.loads(text)
-    for step in path[:-1]:
-        holder = holder[step]
-    holder[path[-1]] = value
-    return request
 
 
 @pytest.mark.parametrize("kind", PARENTS)
