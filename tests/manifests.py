@@ -5,12 +5,15 @@ from pathlib import Path
 
 import pytest
 
+from metaray.cluster.ray_release import RayRelease
+
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 SAMPLES = sorted((SHARED / "corpus/kuberay-samples").glob("*.json"))
 needs_corpus = pytest.mark.skipif(not SAMPLES, reason="the corpus in ../shared is absent")
 
 RAY_VERSION = os.environ.get("E2E_RAY_VERSION", "2.61.0")
+RAY_RELEASE = RayRelease.parse(RAY_VERSION)
 IMAGE = os.environ.get("E2E_RAY_IMAGE", f"rayproject/ray:{RAY_VERSION}")
 
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from metaray.api.raycluster import RayClusterSpec
 from metaray.cli import files
-from metaray.cluster import ray_start_params
-from metaray.cluster.view import Cluster
-from metaray.kube import duration, names, quantity, share
-from metaray.protocol import large
+from metaray.cluster.raycluster import Cluster
+from metaray.cluster.template import ray_start
+from metaray.kube import duration, int_or_percent, names, quantity
+from metaray.protocol import large_request
 from metaray.protocol.objects import Meta
 from metaray.settings import Settings
 from tests.manifests import cluster_spec, head, template
@@ -42,7 +42,7 @@ def test_a_quantity_is_finite_or_none(text):
 
 @given(text_like("0123456789%-\n"), st.integers(0, 10_000), st.booleans())
 def test_a_valid_percentage_is_within_the_total(text, total, rounds_up):
-    assert not share.is_valid(text) or 0 <= share.count(text, total, rounds_up=rounds_up) <= total
+    assert not int_or_percent.is_valid(text) or 0 <= int_or_percent.count(text, total, rounds_up=rounds_up) <= total
 
 
 @given(st.text(), st.integers(0, 2**31))
@@ -58,9 +58,9 @@ def test_any_version_and_resources_give_a_start_line_or_a_problem(version, writt
             cluster_spec(rayVersion=version, headGroupSpec=head(template=pod, **fields))
         )
         cluster = Cluster(Meta(name="demo"), spec, Settings())
-        assert cluster.version is None or len(cluster.version) == 2
-        problems = list(ray_start_params.problems(cluster.head))
-        assert problems or ray_start_params.start_line(cluster, cluster.head).startswith("ray start")
+        assert cluster.release is None or len(cluster.release) == 2
+        problems = list(ray_start.problems(cluster.head))
+        assert problems or ray_start.start_line(cluster, cluster.head).startswith("ray start")
 
 
 @given(st.binary(max_size=20) | text_like('{}[]":,\\u \n\t-&*!d8').map(lambda text: text.encode(errors="replace")))
@@ -84,5 +84,5 @@ def test_a_json_file_is_read_as_it_was_written(tmp_path_factory, value):
     st.dictionaries(st.sampled_from(["parent", "children", "controller"]), JSON | st.just({"metadata": {"name": "a"}}))
 )
 def test_a_large_request_is_parsed_or_malformed(request_):
-    with contextlib.suppress(large.Malformed):
-        assert large.parse(json.dumps(request_).encode(), is_decorator=False).parent.name == "a"
+    with contextlib.suppress(large_request.Malformed):
+        assert large_request.parse(json.dumps(request_).encode(), is_decorator=False).parent.name == "a"

@@ -12,8 +12,10 @@ import msgspec
 import uvicorn
 
 from metaray.api.raycluster import RayClusterSpec
-from metaray.cluster import auth_options, services, template
-from metaray.cluster.view import Cluster
+from metaray.cluster import services
+from metaray.cluster.features import auth_options
+from metaray.cluster.raycluster import Cluster
+from metaray.cluster.template.pod import group_pod, named_pod
 from metaray.kube import kinds
 from metaray.kube.json import Json
 from metaray.protocol.objects import Meta
@@ -53,9 +55,9 @@ def answer(body: bytes) -> Json:
     for group, count in ((cluster.head, 1), *((group, group.replicas) for group in spec.worker_group_specs)):
         prefix = f"{cluster.name}-{group.name}-"
         if (missing := count - sum(name.startswith(prefix) for name in live)) > 0:
-            pod = template.group_pod(cluster, group, auth_options.planned_access(cluster))
+            pod = group_pod(cluster, group, auth_options.planned_auth(cluster))
             free = [name for serial in range(count + len(pods)) if (name := f"{prefix}{serial}") not in pods]
-            children += (template.named_pod(pod, name, {}) for name in free[:missing])
+            children += (named_pod(pod, name, {}) for name in free[:missing])
     workers = max(sum(pod.status.phase == "Running" for pod in live.values()) - 1, 0)
     state = "ready" if workers == spec.desired_workers else ""
     return {"status": {"state": state, "readyWorkerReplicas": workers}, "children": children}

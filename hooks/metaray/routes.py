@@ -1,27 +1,30 @@
 """Every hook: its route, its parent's kind, and the decision behind it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
-from metaray.api.base import Problem
 from metaray.cluster import finalize as cluster_finalize
 from metaray.cluster import sync as cluster_sync
+from metaray.cluster import validation as cluster_validation
 from metaray.cronjob import sync as cronjob
+from metaray.cronjob import validation as cronjob_validation
 from metaray.decision import lifecycle
 from metaray.decision.facts import Get
 from metaray.decision.lifecycle import Decide
 from metaray.decision.sync import Sync
+from metaray.decision.validation import Validator
 from metaray.job import expiry
 from metaray.job import finalize as job_finalize
 from metaray.job import sync as job_sync
-from metaray.job.validation import read_job
+from metaray.job import validation as job_validation
 from metaray.kube import kinds
 from metaray.kube.kinds import Kind
 from metaray.protocol.request import CompositeRequest, DecoratorRequest, Parent
 from metaray.protocol.response import Answer, NotNow
 from metaray.service import head_label
 from metaray.service import sync as service
-from metaray.service.validation import check as check_service
+from metaray.service import validation as service_validation
 
 
 @dataclass(frozen=True)
@@ -68,13 +71,12 @@ def _of_kind(kind: Kind, on_sync: Decide, on_finalize: Decide) -> list[Route]:
     ]
 
 
-CHECKS: dict[Kind, Callable[[Sync], tuple[object, list[Problem]]]] = {
-    kinds.RAY_CLUSTER: cluster_sync.read_cluster,
-    kinds.RAY_JOB: read_job,
-    kinds.RAY_SERVICE: check_service,
-    kinds.RAY_CRON_JOB: cronjob.read_cronjob,
+VALIDATORS: dict[Kind, Validator[Any]] = {
+    kinds.RAY_CLUSTER: cluster_validation.VALIDATOR,
+    kinds.RAY_JOB: job_validation.VALIDATOR,
+    kinds.RAY_SERVICE: service_validation.VALIDATOR,
+    kinds.RAY_CRON_JOB: cronjob_validation.VALIDATOR,
 }
-"""What finds the problems of each kind's spec."""
 
 ROUTES = {
     route.path: route

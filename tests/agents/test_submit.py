@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metaray.agents import clean_redis, expand
-from metaray.cluster.helper_jobs import program
+from metaray.cluster.helpers.programs import program
 from metaray.kube.kinds import JOB
 from tests.manifests import ROOT, cluster_spec, group, job, template
 from tests.servers import serving

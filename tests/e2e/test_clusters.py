@@ -8,7 +8,7 @@ import pytest
 from metaray.kube.kinds import POD, RAY_CLUSTER, SECRET, SERVICE, Kind
 from tests.e2e.kube import until
 from tests.e2e.light import light_cluster, light_group
-from tests.manifests import RAY_VERSION, cluster, condition, group, names
+from tests.manifests import RAY_RELEASE, cluster, condition, group, names
 
 QUOTA = Kind("v1", "ResourceQuota", "resourcequotas")
 ASK_WITHOUT_TOKEN = """
@@ -56,7 +56,7 @@ def test_rays_autoscaler_scales_up_and_down(kube, version):
     assert kube.get(RAY_CLUSTER, "demo")["spec"]["workerGroupSpecs"][0]["replicas"] == 0
 
 
-@pytest.mark.skipif(RAY_VERSION < "2.61", reason="earlier releases start without a token anyway")
+@pytest.mark.skipif(RAY_RELEASE < (2, 61), reason="earlier releases start without a token anyway")
 def test_auth_can_be_disabled(kube):
     kube.create(cluster(authOptions={"mode": "disabled"}))
     kube.wait(RAY_CLUSTER, "demo", state="ready")

@@ -4,7 +4,7 @@ import pytest
 
 from metaray.kube.kinds import POD, RAY_CLUSTER, SERVICE, VOLUME_CLAIM, Kind
 from tests.e2e.kube import until
-from tests.manifests import RAY_VERSION, cluster, group, head, names, template
+from tests.manifests import RAY_RELEASE, cluster, group, head, names, template
 
 PASSWORD = "two words"
 COUNTER = "import ray; ray.init(namespace='e2e')\n"
@@ -46,7 +46,7 @@ def test_an_actor_outlives_the_head_and_redis_is_emptied_with_the_cluster(kube):
     assert keys() == 0
 
 
-@pytest.mark.skipif(RAY_VERSION < "2.61", reason="this Ray has no RocksDB backend")
+@pytest.mark.skipif(RAY_RELEASE < (2, 61), reason="this Ray has no RocksDB backend")
 def test_rocksdb_keeps_the_heads_state_and_retain_keeps_its_volume(kube):
     name = kube.namespace
     disk = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "storageClassName": name}

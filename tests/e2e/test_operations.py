@@ -5,7 +5,7 @@ import pytest
 from metaray.kube import labels
 from metaray.kube.kinds import DISRUPTION_BUDGET, POD, RAY_CLUSTER, RAY_JOB
 from tests.e2e.kube import until
-from tests.manifests import RAY_VERSION, cluster, condition, group, head, job, names, template
+from tests.manifests import RAY_RELEASE, cluster, condition, group, head, job, names, template
 
 NO_CPU = {"rayStartParams": {"num-cpus": "0"}}
 SHARED = {"clusterSelector": {labels.CLUSTER: "demo"}}
@@ -69,7 +69,7 @@ def test_budgets_refuse_evictions(kube):
     assert [evict(kube, name) for name in names(kube.heads()) + names(kube.workers())] == [429, 201, 429]
 
 
-@pytest.mark.skipif(RAY_VERSION < "2.61", reason="this Ray's autoscaler does not read idleTerminationOptions")
+@pytest.mark.skipif(RAY_RELEASE < (2, 61), reason="this Ray's autoscaler does not read idleTerminationOptions")
 def test_an_idle_cluster_suspends_itself_and_can_be_resumed(kube):
     kube.create(cluster(group(0), enableInTreeAutoscaling=True, idleTerminationOptions={"timeoutSeconds": 15}))
     kube.wait(RAY_CLUSTER, "demo", state="ready")

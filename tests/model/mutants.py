@@ -3,19 +3,21 @@
 import itertools
 import re
 from collections import namedtuple
+from dataclasses import replace
 
 import pytest
 from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from metaray import routes
-from metaray.cluster import auth_options
-from metaray.cluster.roster import Roster
+from metaray.cluster import sync as cluster_sync
+from metaray.cluster.features import auth_options
+from metaray.cluster.pods.owned import OwnedPods
 from metaray.cronjob import sync as cronjob
 from metaray.decision import draft, lifecycle
 from metaray.decision.sync import Sync
-from metaray.job import record, stop
-from metaray.job.run import Run
+from metaray.job import status_backup, stop
+from metaray.job.rayjob import RayJob
 from metaray.kube import kinds, names
 from metaray.protocol.objects import Meta
 from metaray.service import traffic
@@ -23,7 +25,7 @@ from tests.model.machines import Clusters, CronJobs, Jobs, Services
 
 Mutant = namedtuple("Mutant", "machine owner name replacement complaint")
 
-_answer, _unchanged, _new_roster = draft.Draft.answer, draft._unchanged, Roster.__init__
+_answer, _unchanged, _new_owned = draft.Draft.answer, draft._unchanged, OwnedPods.__init__
 _provide_secret, _drop, _stamped = auth_options.provide_secret, cronjob._drop, lifecycle.stamped
 _calls = itertools.count()
 
@@ -56,7 +58,7 @@ def random_suffix(self, series, serial):
 
 
 def forget_serials(self, sync, answer, status):
-    _new_roster(self, sync, answer, status.model_copy(update={"pod_serials": {}}))
+    _new_owned(self, sync, answer, status.model_copy(update={"pod_serials": {}}))
     self._is_recorded = always
 
 
@@ -65,7 +67,13 @@ def drop_unrecorded(answer, child, _, reason):
 
 
 def take_secret_for_granted(*arguments):
-    return _provide_secret(*arguments) or True
+    _provide_secret(*arguments)
+
+
+WITHOUT_WAITING_FOR_THE_SECRET = [
+    replace(feature, children=take_secret_for_granted) if feature is auth_options.FEATURE else feature
+    for feature in cluster_sync.FEATURES
+]
 
 
 def stamp_always(sync, status):
@@ -76,16 +84,18 @@ MUTANTS = {
     "an invalid spec keeps every child": Mutant(Clusters, draft.Draft, "answer", omit_when_invalid, "healthy Pod"),
     "a cluster's observed spec is echoed": Mutant(Jobs, draft, "_unchanged", echo_what_was_applied, "is undone"),
     "a Service is kept by its echo": Mutant(Jobs, draft, "_unchanged", send_a_stub, "the writes never"),
-    "names are derived": Mutant(Clusters, Roster, "suffix", random_suffix, "one too many"),
-    "the status holds the serials seen": Mutant(Clusters, Roster, "__init__", forget_serials, "is reused"),
-    "a child is of one attempt": Mutant(Jobs, Run, "is_of_this_attempt", always, "submitted twice"),
-    "a pod is recorded before it is dropped": Mutant(Clusters, Roster, "_is_recorded", always, "is reused"),
-    "an outcome is recorded before the cluster goes": Mutant(Jobs, Run, "is_recorded", always, "healthy RayCluster"),
+    "names are derived": Mutant(Clusters, OwnedPods, "suffix", random_suffix, "one too many"),
+    "the status holds the serials seen": Mutant(Clusters, OwnedPods, "__init__", forget_serials, "is reused"),
+    "a child is of one attempt": Mutant(Jobs, RayJob, "is_of_this_attempt", always, "submitted twice"),
+    "a pod is recorded before it is dropped": Mutant(Clusters, OwnedPods, "_is_recorded", always, "is reused"),
+    "an outcome is recorded before the cluster goes": Mutant(Jobs, RayJob, "is_recorded", always, "healthy RayCluster"),
     "a tick is recorded before its job goes": Mutant(CronJobs, cronjob, "_drop", drop_unrecorded, "runs twice"),
-    "prerequisites come first": Mutant(Clusters, auth_options, "provide_secret", take_secret_for_granted, "its Secret"),
+    "prerequisites come first": Mutant(
+        Clusters, cluster_sync, "FEATURES", WITHOUT_WAITING_FOR_THE_SECRET, "its Secret"
+    ),
     "the answer is a fixed point": Mutant(Clusters, lifecycle, "stamped", stamp_always, "never cease"),
     "a change asks for a resync": Mutant(Clusters, draft.Draft, "wake_in", nothing, "does not converge"),
-    "a lost status is rebuilt": Mutant(Jobs, record, "restore", nothing, "a final state|not converge"),
+    "a lost status is rebuilt": Mutant(Jobs, status_backup, "restore", nothing, "a final state|not converge"),
     "the parent is read live": Mutant(Clusters, routes, "_use_live_parent", nothing, "one too many"),
     "the children are read live": Mutant(Clusters, Sync, "compare", nothing, "one too many"),
     "a terminating head is waited for": Mutant(Clusters, Meta, "is_overdue", always, "two heads"),

@@ -8,7 +8,7 @@ import tracemalloc
 import pytest
 
 from metaray.decision.facts import AskRay, RayReply
-from metaray.readers import patience
+from metaray.readers import timeouts
 from metaray.readers.connection import connect
 from metaray.readers.live import Live
 from metaray.settings import Settings
@@ -63,7 +63,7 @@ def test_what_was_read_of_a_bad_answer_is_freed_without_the_collector(tmp_path, 
         request.wfile.write(flood)
         released.wait(30)
 
-    monkeypatch.setattr(patience, "FULL_SECONDS", 0.3 if then_hangs else 30)
+    monkeypatch.setattr(timeouts, "FULL_SECONDS", 0.3 if then_hangs else 30)
     gc.disable()
     tracemalloc.start()
     try:
@@ -76,7 +76,7 @@ def test_what_was_read_of_a_bad_answer_is_freed_without_the_collector(tmp_path, 
 
 
 def test_a_ray_that_hangs_is_given_up(tmp_path, monkeypatch):
-    monkeypatch.setattr(patience, "FULL_SECONDS", 0.05)
+    monkeypatch.setattr(timeouts, "FULL_SECONDS", 0.05)
     released = threading.Event()
     assert "did not answer" in ask(tmp_path, lambda _: released.wait(30) and None).error
     released.set()

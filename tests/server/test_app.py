@@ -9,7 +9,7 @@ from metaray.kube.kinds import POD, RAY_CLUSTER
 from metaray.readers.connection import connect
 from metaray.readers.live import Live
 from metaray.routes import ROUTES
-from metaray.server import intake
+from metaray.server import request_body
 from metaray.server.app import create_app
 from metaray.server.authentication import CallerToken
 from metaray.settings import Settings
@@ -81,7 +81,7 @@ def test_a_malformed_request_names_the_field(offline, body, field):
 
 
 def test_a_request_past_the_limit_is_refused(offline, monkeypatch):
-    monkeypatch.setattr(intake, "MAX_REQUEST_BYTES", 10)
+    monkeypatch.setattr(request_body, "MAX_REQUEST_BYTES", 10)
     assert offline.post("/raycluster/sync", content=b" " * 11).status_code == 413
     assert offline.post("/raycluster/sync", content=iter([b" " * 6] * 2)).status_code == 413
 

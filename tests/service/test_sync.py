@@ -1,6 +1,6 @@
 import pytest
 
-from metaray.cluster import drift
+from metaray.cluster.template import hashes
 from metaray.kube import kinds, labels
 from metaray.kube.kinds import JOB, POD, RAY_CLUSTER, SERVICE
 from tests.manifests import cluster_spec, group, head, names, serve_config, service, template
@@ -244,11 +244,11 @@ def test_a_wiped_status_costs_no_cluster_and_sends_nothing_again(world, is_upgra
 
 def test_a_cluster_with_another_operators_hash_is_kept_and_stamped_anew(world):
     shop = serving(world)
-    theirs = {drift.OPERATOR_VERSION: "v1.7.0", "ray.io/hash-without-replicas-and-workers-to-delete": "THEIRS"}
+    theirs = {hashes.OPERATOR_VERSION: "v1.7.0", "ray.io/hash-without-replicas-and-workers-to-delete": "THEIRS"}
     live = Handle(world, (RAY_CLUSTER.key, side(shop)))
     live.change(lambda obj: obj["metadata"].update(annotations=theirs))
     world.run(30)
-    assert (len(world.all(RAY_CLUSTER)), live.object["metadata"]["annotations"][drift.OPERATOR_VERSION]) == (
+    assert (len(world.all(RAY_CLUSTER)), live.object["metadata"]["annotations"][hashes.OPERATOR_VERSION]) == (
         1,
         "metaray",
     )

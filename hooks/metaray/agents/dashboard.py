@@ -57,7 +57,7 @@ def parsed(text: str) -> dict[str, Any]:
     return {}
 
 
-def leave_word(**report: Any) -> None:
+def write_termination_message(**report: Any) -> None:
     """Writes the container's termination message, which the hooks read when they cannot ask Ray. It holds 4 kB."""
     text = str(report.pop("message", None) or "")
     while len(json.dumps(text)) > 3000:

@@ -7,7 +7,7 @@ import sys
 import time
 from typing import Any
 
-from metaray.agents.dashboard import Dashboard, end_on_sigterm, leave_word, parsed
+from metaray.agents.dashboard import Dashboard, end_on_sigterm, parsed, write_termination_message
 
 PATH = "/api/serve/applications/"
 
@@ -32,7 +32,7 @@ def send(ray: Dashboard, order: dict[str, Any]) -> None:
             print("Ray has accepted the config")
             return
         if code in (400, 501):
-            leave_word(refused=True, message=text[:2500])
+            write_termination_message(refused=True, message=text[:2500])
             sys.exit(f"Ray has refused the config: {text}")
         time.sleep(min(0.1 + (time.monotonic() - began) / 100, 5))
 

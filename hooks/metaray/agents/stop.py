@@ -6,7 +6,7 @@ import sys
 import time
 from urllib.parse import quote
 
-from metaray.agents.dashboard import Dashboard, end_on_sigterm, leave_word, parsed
+from metaray.agents.dashboard import Dashboard, end_on_sigterm, parsed, write_termination_message
 
 
 def stop(ray: Dashboard, job_id: str) -> None:
@@ -15,7 +15,7 @@ def stop(ray: Dashboard, job_id: str) -> None:
         code, text = ray.call("GET", path)
         status = parsed(text).get("status")
         if code == 404 or status in ("SUCCEEDED", "FAILED", "STOPPED"):
-            leave_word(status=status)
+            write_termination_message(status=status)
             return
         ray.call("POST", path + "/stop")
         time.sleep(0.5)

@@ -9,7 +9,7 @@ import time
 from typing import Any
 from urllib.parse import quote
 
-from metaray.agents.dashboard import Dashboard, end_on_sigterm, leave_word, parsed
+from metaray.agents.dashboard import Dashboard, end_on_sigterm, parsed, write_termination_message
 from metaray.agents.expand import in_command, in_data
 from metaray.agents.log_tail import LogTail
 
@@ -20,7 +20,7 @@ NODES = "/api/v0/nodes?limit=10000&filter_keys=state&filter_predicates=%3D&filte
 
 
 def give_up(message: str) -> None:
-    leave_word(message=message)
+    write_termination_message(message=message)
     sys.exit(message)
 
 
@@ -86,7 +86,7 @@ def follow(ray: Dashboard, path: str) -> None:
         job = parsed(text) if code == 200 else {}
         if job.get("status") in ("SUCCEEDED", "FAILED", "STOPPED"):
             tail.finish()
-            leave_word(**{key: job.get(key) for key in ("status", "message", "start_time", "end_time")})
+            write_termination_message(**{key: job.get(key) for key in ("status", "message", "start_time", "end_time")})
             print(f"Job {job.get('submission_id')} ended as {job['status']}", file=sys.stderr)
             return
         if code == 404:  # a failed pod would be replaced, and its successor would run the job a second time

@@ -16,6 +16,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
+from metaray.api.causes import WAITING, Cause, Wait
 from metaray.kube import schema
 from metaray.kube.json import Json, without_nulls
 from metaray.kube.schema import Path, dotted
@@ -107,6 +108,19 @@ class Crd:
 
 class Stored:
     """Marks a default that the API server writes into the stored object."""
+
+
+class InPods:
+    """Marks a field that goes into pods, so that a change to it makes them outdated."""
+
+
+class NoRestart:
+    """Marks a field whose change reaches a running cluster, and so neither recreates pods nor starts a new cluster."""
+
+
+def marked(model: type[BaseModel], marker: type) -> list[str]:
+    """The fields of a model that have a marker, as a manifest spells them."""
+    return [field.alias or name for name, field in model.model_fields.items() if marker in field.metadata]
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -201,3 +215,14 @@ class ParentStatus(Model):
 
     def clear_condition(self, type: str) -> None:
         self.conditions = [condition for condition in self.conditions if condition.type != type]
+
+    @property
+    def wait(self) -> Wait | None:
+        waiting = self.condition(WAITING)
+        return Wait(Cause(waiting.reason), waiting.message) if waiting else None
+
+    def set_wait(self, wait: Wait | None, now: datetime) -> None:
+        if wait:
+            self.set_condition(WAITING, True, wait.cause.value, wait.message, now)
+        else:
+            self.clear_condition(WAITING)

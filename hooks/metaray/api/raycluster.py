@@ -7,9 +7,11 @@ from pydantic import Field
 from metaray.api.base import (
     INT32_MAX,
     Crd,
+    InPods,
     Int32,
     ManagedBy,
     Model,
+    NoRestart,
     ParentStatus,
     PodTemplate,
     Quantity,
@@ -39,15 +41,15 @@ PROVISIONED = "RayClusterProvisioned"
 
 
 class GroupSpec(Model):
-    template: PodTemplate
+    template: Annotated[PodTemplate, InPods]
     """The group's pods. Ray runs in the first container."""
-    ray_start_params: Strings = {}
+    ray_start_params: Annotated[Strings, InPods] = {}
     """Flags for `ray start`, without their dashes. The shell reads the values as they are written."""
-    resources: Strings = {}
+    resources: Annotated[Strings, InPods] = {}
     """The logical resources that each node offers to Ray, in place of those derived from the container's."""
-    labels: Strings = {}
+    labels: Annotated[Strings, InPods] = {}
     """Labels for both the Ray node and its pod."""
-    disruption_budget: DisruptionBudget | None = None
+    disruption_budget: Annotated[DisruptionBudget | None, NoRestart] = None
     """Limits evictions of the group's pods, through a PodDisruptionBudget. Set one of its two counts."""
 
     @property
@@ -96,25 +98,25 @@ class ScaleStrategy(Model):
 class WorkerGroupSpec(GroupSpec):
     group_name: str
     """The group's name, unique in the cluster. Ray calls it the node type."""
-    replicas: Annotated[Int32, Stored] = 0
+    replicas: Annotated[Int32, Stored, NoRestart] = 0
     """How many replicas to run, held between `minReplicas` and `maxReplicas`. The autoscaler changes it."""
-    min_replicas: Annotated[Int32, Stored] = 0
+    min_replicas: Annotated[Int32, Stored, NoRestart] = 0
     """The fewest replicas to run."""
-    max_replicas: Annotated[Int32, Stored] = INT32_MAX
+    max_replicas: Annotated[Int32, Stored, NoRestart] = INT32_MAX
     """The most replicas to run."""
-    num_of_hosts: Annotated[Int32, Stored] = 1
+    num_of_hosts: Annotated[Int32, Stored, InPods] = 1
     """The pods in each replica. They are created, replaced and removed together."""
     idle_timeout_seconds: Int32 | None = None
     """The autoscaler's idle timeout for this group. It needs autoscaler v2."""
     priority: Annotated[Int32, Stored] = 0
     """The autoscaler grows groups of higher priority first. It needs autoscaler v2 and Ray 2.56."""
-    suspend: bool = False
+    suspend: Annotated[bool, NoRestart] = False
     """Removes the group's pods."""
-    scale_strategy: ScaleStrategy = ScaleStrategy()
+    scale_strategy: Annotated[ScaleStrategy, NoRestart] = ScaleStrategy()
     """Which pods to remove."""
-    rolling_update: RollingUpdate = RollingUpdate()
+    rolling_update: Annotated[RollingUpdate, NoRestart] = RollingUpdate()
     """This group's own pace, in place of `upgradeStrategy.rollingUpdate`."""
-    graceful_drain: bool = False
+    graceful_drain: Annotated[bool, InPods] = False
     """Lets a pod that is deleted or evicted finish its running tasks, within its `terminationGracePeriodSeconds`."""
 
     @property
@@ -135,17 +137,17 @@ class RayClusterSpec(Model):
     """The head pod and its Service."""
     worker_group_specs: list[WorkerGroupSpec] = []
     """The groups of worker pods."""
-    ray_version: str = ""
+    ray_version: Annotated[str, InPods] = ""
     """The Ray release in the images. It chooses the probes and the default for token auth. Unset, the tag is used."""
-    suspend: bool = False
+    suspend: Annotated[bool, NoRestart] = False
     """Removes every pod, and keeps the Services and credentials."""
-    idle_termination_options: IdleTerminationOptions | None = None
+    idle_termination_options: Annotated[IdleTerminationOptions | None, NoRestart] = None
     """Has Ray's autoscaler v2 suspend the cluster when it has had no driver for a time."""
-    idle_suspend: bool = False
+    idle_suspend: Annotated[bool, NoRestart] = False
     """As `suspend`, but set by the autoscaler. Clear it to resume."""
-    managed_by: ManagedBy = ""
+    managed_by: Annotated[ManagedBy, NoRestart] = ""
     """The controller in charge. With `kueue.x-k8s.io/multikueue`, metaray leaves the cluster alone."""
-    upgrade_strategy: UpgradeStrategy = UpgradeStrategy()
+    upgrade_strategy: Annotated[UpgradeStrategy, NoRestart] = UpgradeStrategy()
     """What happens to running pods when the spec changes."""
     enable_in_tree_autoscaling: bool = False
     """Runs Ray's autoscaler beside the head, with the rights that it needs."""
@@ -153,15 +155,15 @@ class RayClusterSpec(Model):
     """The autoscaler's settings and container."""
     head_service_annotations: Strings = {}
     """Annotations for the head Service."""
-    auth_options: AuthOptions | None = None
+    auth_options: Annotated[AuthOptions | None, InPods] = None
     """Who may call Ray. Unset, token auth is on from Ray 2.61."""
-    gcs_fault_tolerance_options: GcsFaultToleranceOptions | None = None
+    gcs_fault_tolerance_options: Annotated[GcsFaultToleranceOptions | None, InPods] = None
     """Keeps the head's state outside its pod, so that workers and jobs outlive it."""
     network_policy: NetworkPolicyOptions | None = None
     """Isolates the cluster's pods with NetworkPolicies."""
-    tls_options: TlsOptions | None = None
+    tls_options: Annotated[TlsOptions | None, InPods] = None
     """Mutual TLS inside the cluster."""
-    history_server_options: HistoryServerOptions | None = None
+    history_server_options: Annotated[HistoryServerOptions | None, InPods] = None
     """Collects logs and events for Ray's history server."""
 
     @property

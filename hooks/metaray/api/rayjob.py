@@ -41,6 +41,17 @@ ENDING = (State.SUSPENDING, State.RETRYING)
 """The states in which an attempt is over, and another may follow."""
 
 
+class Reason(StrEnum):
+    """The values of `reason`, which are KubeRay's."""
+
+    APP_FAILED = "AppFailed"
+    SUBMISSION_FAILED = "SubmissionFailed"
+    DEADLINE_EXCEEDED = "DeadlineExceeded"
+    PRE_RUNNING_DEADLINE_EXCEEDED = "PreRunningDeadlineExceeded"
+    STATUS_CHECK_TIMEOUT = "JobStatusCheckTimeoutExceeded"
+    GRACE_PERIOD_EXCEEDED = "JobDeploymentStatusTransitionGracePeriodExceeded"
+
+
 class OutcomePolicy(Model):
     policy: Policy | None = None
     """What to delete, `ttlSecondsAfterFinished` after the end."""

@@ -8,15 +8,16 @@ from importlib.metadata import version
 import click
 from yarl import URL
 
-from metaray.cli import family, operators
-from metaray.cli.api import Api, opened
+from metaray.cli import operators
 from metaray.cli.options import cluster_options, namespace_option, output_option, printable, show
+from metaray.explain import owner_tree
 from metaray.install import controllers, crds, rights
 from metaray.kube import kinds
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
 from metaray.kube.wording import first_few
 from metaray.readers import http
+from metaray.readers.blocking import Api, opened
 from metaray.readers.kubernetes import Unreadable, path_of
 
 _RBAC = "rbac.authorization.k8s.io/v1"
@@ -98,12 +99,12 @@ class Checks:
                 yield f"{who} may not {first_few(lacking)}. Run `helm upgrade`"
 
     def children(self) -> Iterator[str]:
-        for parent in family.parents(self._api, self._namespace):
+        for parent in owner_tree.parents(self._api, self._namespace):
             advice = f"Run the commands that `metaray migrate -n {parent.meta.namespace}` prints"
             where = f"{parent.title} in {parent.meta.namespace}"
             if parent.unclaimed:
                 yield f"{where} has unclaimed children: {first_few([c.title for c in parent.unclaimed])}. {advice}"
-            elif stale := [name for name in parent.meta.finalizers if name in family.KUBERAY_FINALIZERS]:
+            elif stale := [name for name in parent.meta.finalizers if name in owner_tree.KUBERAY_FINALIZERS]:
                 yield f"{where} still has KubeRay's finalizer {stale[0]}, which blocks its deletion. {advice}"
 
     def _ask_hooks(self, url: URL) -> Json:

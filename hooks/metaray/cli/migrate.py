@@ -8,19 +8,20 @@ from dataclasses import dataclass
 import click
 
 from metaray.api.raycluster import RayClusterSpec
-from metaray.cli import family, operators
-from metaray.cli.api import Api, opened
-from metaray.cli.family import KUBERAY_FINALIZERS, Member
+from metaray.cli import operators
 from metaray.cli.options import cluster_options, namespace_option, output_option, show
-from metaray.cluster import auth_options
-from metaray.cluster.view import Cluster
+from metaray.cluster.features import auth_options
+from metaray.cluster.raycluster import Cluster
 from metaray.decision.lifecycle import OUR_FINALIZER
 from metaray.decision.sync import read_spec
+from metaray.explain import owner_tree
+from metaray.explain.owner_tree import KUBERAY_FINALIZERS, Resource
 from metaray.install import controllers, crds
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
 from metaray.protocol.objects import Meta
+from metaray.readers.blocking import Api, opened
 from metaray.settings import Settings
 
 _WEBHOOKS = [
@@ -58,7 +59,7 @@ def migrate(
     It changes nothing itself. It also mends the labels of objects that were restored from a backup.
     """
     with opened(kubeconfig, context) as api:
-        found = family.parents(api, "" if all_namespaces else namespace or "")
+        found = owner_tree.parents(api, "" if all_namespaces else namespace or "")
         steps = list(_back(api, found) if back else _forth(api, found))
     kubectl = ["kubectl", *(f"--{k}={v}" for k, v in (("kubeconfig", kubeconfig), ("context", context)) if v)]
     lines = {step.title: [shlex.join([*kubectl, *command]) for command in step.commands] for step in steps}
@@ -70,7 +71,7 @@ def migrate(
         click.echo("\n".join([f"\n# {title}", *commands]))
 
 
-def _forth(api: Api, found: list[Member]) -> Iterator[Step]:
+def _forth(api: Api, found: list[Resource]) -> Iterator[Step]:
     running = [workload for workload in operators.find(api).kuberay if workload.is_running]
     if running:
         yield Step("Stop KubeRay. Its pods and jobs run on.", [c for workload in running for c in _stop(workload)])
@@ -89,7 +90,7 @@ def _forth(api: Api, found: list[Member]) -> Iterator[Step]:
         yield Step(f"Then install metaray, over KubeRay's CRDs: {install}", [])
 
 
-def _back(api: Api, found: list[Member]) -> Iterator[Step]:
+def _back(api: Api, found: list[Resource]) -> Iterator[Step]:
     installed = operators.find(api)
     stop = [command for w in installed.metacontrollers if w.is_ours and w.is_running for command in _stop(w)]
     for controller in controllers.controllers(""):
@@ -141,7 +142,7 @@ def _kuberay_webhooks(api: Api) -> list[Command]:
     ]
 
 
-def _claim(parent: Member) -> Iterator[Command]:
+def _claim(parent: Resource) -> Iterator[Command]:
     mark = "--overwrite", f"{labels.CONTROLLER_UID}={parent.meta.uid}"
     unclaimed = parent.unclaimed
     for kind in dict.fromkeys(child.kind for child in unclaimed):
@@ -152,11 +153,11 @@ def _claim(parent: Member) -> Iterator[Command]:
             yield _on(kind, parent.meta, "label", *(c.meta.name for c in unclaimed if c.kind is kind), *mark)
 
 
-def _patch(parent: Member, operations: list[Json]) -> list[Command]:
+def _patch(parent: Resource, operations: list[Json]) -> list[Command]:
     return [_on(parent.kind, parent.meta, "patch", parent.meta.name, "--type=json", "-p", json.dumps(operations))]
 
 
-def _without_finalizers(parent: Member, prefixes: tuple[str, ...], add: str | None = None) -> list[Command]:
+def _without_finalizers(parent: Resource, prefixes: tuple[str, ...], add: str | None = None) -> list[Command]:
     """The patch fails, instead of removing another's finalizer, if the list has changed since it was printed."""
     operations: list[Json] = []
     for index, name in reversed(list(enumerate(parent.meta.finalizers))):
@@ -167,23 +168,23 @@ def _without_finalizers(parent: Member, prefixes: tuple[str, ...], add: str | No
     return _patch(parent, operations) if operations else []
 
 
-def _hand_back(parent: Member) -> list[Command]:
+def _hand_back(parent: Resource) -> list[Command]:
     """KubeRay adds its other finalizers whenever they are missing, but a job's only at its start."""
     theirs = KUBERAY_FINALIZERS[0]
     needs_it = parent.kind is kinds.RAY_JOB and theirs not in parent.meta.finalizers and not parent.meta.is_terminating
     return _without_finalizers(parent, (f"{OUR_FINALIZER}metaray-",), theirs if needs_it else None)
 
 
-def _spell_out_auth(parent: Member) -> list[Command]:
+def _spell_out_auth(parent: Resource) -> list[Command]:
     if parent.kind.name not in _CLUSTER_SPEC:
         return []
     path = ("spec", *_CLUSTER_SPEC[parent.kind.name])
     spec, _ = read_spec(RayClusterSpec, dig(parent.json, *path) or {})
     cluster = Cluster(parent.meta, spec, Settings()) if spec and spec.head_group_spec.containers else None
-    if not cluster or not cluster.version or not auth_options.is_on_by_default(cluster):
+    if not cluster or not cluster.release or not auth_options.is_on_by_default(cluster):
         return []
     options = (dig(parent.json, *path, "authOptions") or {}) | {"mode": "token"}
-    values = {"authOptions": options, "rayVersion": cluster.spec.ray_version or "{}.{}.0".format(*cluster.version)}
+    values = {"authOptions": options, "rayVersion": cluster.spec.ray_version or str(cluster.release)}
     return _patch(
         parent, [{"op": "add", "path": f"/{'/'.join(path)}/{key}", "value": value} for key, value in values.items()]
     )

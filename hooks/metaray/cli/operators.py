@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from metaray.cli.api import DEPLOYMENT, Api
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
+from metaray.readers.blocking import DEPLOYMENT, Api
 
 _STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")
 _COMPONENT = "metaray.io/component"

@@ -10,13 +10,13 @@ import click
 
 from metaray.api.base import MANAGERS, Problem
 from metaray.cli import configuration, files
+from metaray.cli.dry_run import DryRun, as_parent, sync_of
 from metaray.cli.options import namespace_option, output_option, printable, show, show_objects
-from metaray.cli.rehearsal import Rehearsal, as_parent, sync_of
 from metaray.install import crds
 from metaray.kube import kinds, schema
 from metaray.kube.json import Json, dig, without_nulls
 from metaray.kube.yaml import Document
-from metaray.routes import CHECKS
+from metaray.routes import VALIDATORS
 from metaray.settings import Settings
 
 _DEFINITIONS = {definition.kind.name: definition for definition in crds.RAY}
@@ -78,9 +78,9 @@ def plan(
     if request:
         show({"parent": parents[0], "children": {}}, "yaml" if output == "yaml" else "json")
         return
-    rehearsal = Rehearsal(settings)
+    dry_run = DryRun(settings)
     parents.sort(key=lambda parent: parent["kind"] != kinds.RAY_CLUSTER.name)  # a job may select one of them
-    show_objects([child for parent in parents for child in rehearsal.children_of(parent)], output or "yaml")
+    show_objects([child for parent in parents for child in dry_run.children_of(parent)], output or "yaml")
 
 
 def _objects(file: Path, document: Document, path: schema.Path = ()) -> Iterator[Manifest]:
@@ -120,4 +120,4 @@ def _problems(value: Json, namespace: str, settings: Settings) -> list[Problem]:
         return [Problem(("metadata", "name"), "is required")]
     if value["spec"].get("managedBy", MANAGERS[0]) not in MANAGERS:
         return [Problem(("spec", "managedBy"), f"must be one of {', '.join(MANAGERS)}")]
-    return CHECKS[definition.kind](sync_of(as_parent(value, namespace), {}, settings))[1]
+    return VALIDATORS[definition.kind].every_problem(sync_of(as_parent(value, namespace), {}, settings))

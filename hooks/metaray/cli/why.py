@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 import click
 
-from metaray.cli import family
-from metaray.cli.api import opened
-from metaray.cli.family import Member
 from metaray.cli.options import cluster_options, namespace_option, output_option, printable, show
-from metaray.cli.verdict import state_of, verdict
+from metaray.explain import owner_tree
+from metaray.explain.explanation import explain
+from metaray.explain.owner_tree import Resource
+from metaray.explain.state import state_of
 from metaray.install import crds
 from metaray.kube import kinds
 from metaray.kube.json import Json
+from metaray.readers.blocking import opened
 
 _KINDS = {
     spelling: kind
@@ -38,31 +39,33 @@ def why(
         raise click.BadParameter(f"must be KIND/NAME, where KIND is one of {kinds_known}", param_hint="KIND/NAME")
     with opened(kubeconfig, context) as api:
         namespace = namespace or api.namespace
-        found = family.parents(api, namespace, with_state=True) if api.get(kind, namespace, name) else []
-    root = next((member for member in found if (member.kind, member.meta.name) == (kind, name)), None)
+        found = owner_tree.parents(api, namespace, with_state=True) if api.get(kind, namespace, name) else []
+    root = next((resource for resource in found if (resource.kind, resource.meta.name) == (kind, name)), None)
     if not root:
         raise click.ClickException(f'{kind.plural}.ray.io "{name}" not found in the namespace {namespace}')
     selected = root.json.get("spec", {}).get("clusterSelector") and root.json.get("status", {}).get("rayClusterName")
-    sentence = verdict(root)
-    root.children += [member for member in found if (member.kind, member.meta.name) == (kinds.RAY_CLUSTER, selected)]
+    sentence = str(explain(root))
+    root.children += [
+        resource for resource in found if (resource.kind, resource.meta.name) == (kinds.RAY_CLUSTER, selected)
+    ]
     if output:
         show({**_as_json(root), "verdict": sentence}, output)
     else:
         click.echo("\n".join([*_tree(root), "", printable(sentence)]))
 
 
-def _as_json(member: Member) -> Json:
-    children = [_as_json(child) for child in member.children]
-    return {"kind": member.kind.name, "name": member.meta.name, "state": state_of(member), "children": children}
+def _as_json(resource: Resource) -> Json:
+    children = [_as_json(child) for child in resource.children]
+    return {"kind": resource.kind.name, "name": resource.meta.name, "state": state_of(resource), "children": children}
 
 
-def _tree(member: Member) -> Iterator[str]:
-    state = printable(state_of(member))
+def _tree(resource: Resource) -> Iterator[str]:
+    state = printable(state_of(resource))
     colour = "green" if state.startswith(_WELL) else "yellow"
-    yield f"{member.title}  {click.style(state, fg=colour)}" if state else member.title
-    well = [child for child in member.children if child.kind is kinds.POD and state_of(child) == "Ready"]
+    yield f"{resource.title}  {click.style(state, fg=colour)}" if state else resource.title
+    well = [child for child in resource.children if child.kind is kinds.POD and state_of(child) == "Ready"]
     hidden = {id(child) for child in well[_READY_PODS_SHOWN:]}
-    branches = [list(_tree(child)) for child in member.children if id(child) not in hidden]
+    branches = [list(_tree(child)) for child in resource.children if id(child) not in hidden]
     branches += [[f"and {len(hidden)} more ready pods"]] if hidden else []
     for index, (first, *rest) in enumerate(branches, 1):
         is_last = index == len(branches)

@@ -3,10 +3,15 @@
 from copy import deepcopy
 from datetime import timedelta
 
+from metaray.api.causes import Cause, Wait
 from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
-from metaray.cluster import fault_tolerance, helper_jobs
-from metaray.cluster.view import Cluster
-from metaray.decision import lifecycle, refusals
+from metaray.cluster.features import fault_tolerance
+from metaray.cluster.features.base import RayPod
+from metaray.cluster.helpers import helper_jobs
+from metaray.cluster.helpers.programs import program
+from metaray.cluster.ray_auth import RayAuth
+from metaray.cluster.raycluster import Cluster
+from metaray.decision import lifecycle, sync_errors
 from metaray.decision.draft import Draft
 from metaray.decision.facts import Get
 from metaray.decision.sync import Sync
@@ -27,9 +32,10 @@ def decide(sync: Sync) -> Answer:
     waiting = _clean_redis(sync, draft, cluster) if cluster and has_keys else None
     if not waiting:
         return lifecycle.release(sync, draft, sync.parent.status)
-    refusal = refusals.track(sync, draft, status)
-    status.reason = f"{waiting}. {refusal.message}" if refusal else waiting
-    status.state = ""
+    refusal = sync_errors.track(sync, draft, status)
+    wait = Wait(Cause.TERMINATING, waiting).because(refusal.wait if refusal else None)
+    status.state, status.reason = "", wait.message
+    status.set_wait(wait, sync.now)
     status.set_condition("Ready", False, "Deleting", status.reason, sync.now)
     return draft.answer(lifecycle.stamped(sync, status), finalized=False)
 
@@ -77,12 +83,12 @@ def _namespace_is_terminating(sync: Sync) -> bool:
 def _cleanup_job(cluster: Cluster, name: str) -> Json:
     """The head's Ray container alone, since it knows how to reach Redis, running our cleanup in place of Ray."""
     pod = helper_jobs.bare_template(cluster, deepcopy(cluster.head.pod_spec))
-    fault_tolerance.configure(cluster, cluster.head, pod)
+    fault_tolerance.configure(RayPod(cluster, cluster.head, RayAuth([], []), pod))
     pod["metadata"]["labels"] |= {labels.NODE_TYPE: "redis-cleanup", labels.IDENTIFIER: f"{cluster.name}-head"}
     ray = pod["spec"]["containers"][0]
     for key in ("args", "ports", "lifecycle", "startupProbe", "livenessProbe", "readinessProbe"):
         ray.pop(key, None)
-    ray["command"] = containers.python(cluster.settings.shell, helper_jobs.program("clean_redis"))
+    ray["command"] = containers.python(cluster.settings.shell, program("clean_redis"))
     ray["resources"] = containers.resources(("200m", "256Mi"))
     retries = {"RAY_redis_db_connect_retries": 120, "RAY_redis_db_connect_wait_milliseconds": 500}
     containers.append_absent(ray, "env", *(containers.variable(*item) for item in retries.items()))

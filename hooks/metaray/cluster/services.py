@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from metaray.api.base import Problem
-from metaray.cluster.ray_start_params import METRICS_PORT
-from metaray.cluster.view import Cluster
+from metaray.cluster.raycluster import METRICS_PORT, Cluster
 from metaray.decision.draft import Draft
 from metaray.decision.sync import Sync
 from metaray.kube import kinds, labels, names

@@ -1,27 +1,35 @@
 """A RayCluster's status: what the spec asks for, what there is, and what the cluster waits for."""
 
 from decimal import Decimal
+from typing import NamedTuple
 
 from metaray.api.base import INT32_MAX
+from metaray.api.causes import Cause, Wait
 from metaray.api.raycluster import PROVISIONED, HeadInfo, RayClusterStatus
-from metaray.cluster import upgrade_strategy
-from metaray.cluster.roster import Roster
-from metaray.cluster.suspend import SUSPENDED, SUSPENDING
-from metaray.cluster.view import Cluster
-from metaray.decision.refusals import Refusal
+from metaray.cluster.pods import upgrade_strategy
+from metaray.cluster.pods.owned import OwnedPods
+from metaray.cluster.pods.suspension import SUSPENDED, SUSPENDING
+from metaray.cluster.raycluster import Cluster
 from metaray.decision.sync import Sync
+from metaray.decision.sync_errors import Refusal
 from metaray.kube import kinds, quantity
 from metaray.kube.json import Json
 from metaray.protocol.objects import mappings
 from metaray.protocol.pod import Pod
 
 
-def report_spec(sync: Sync, cluster: Cluster, roster: Roster, status: RayClusterStatus) -> None:
+class NotReady(NamedTuple):
+    reason: str
+    """That of the condition `Ready`, which is coarser than the wait's cause."""
+    wait: Wait
+
+
+def report_spec(sync: Sync, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) -> None:
     groups = [group for group in cluster.spec.worker_group_specs if not group.suspend]
     status.desired_worker_replicas = cluster.spec.desired_workers
     status.min_worker_replicas = min(sum(group.min_replicas * group.hosts for group in groups), INT32_MAX)
     status.max_worker_replicas = min(sum(group.max_replicas * group.hosts for group in groups), INT32_MAX)
-    status.outdated_pods = len(upgrade_strategy.outdated_pods(cluster, roster))
+    status.outdated_pods = len(upgrade_strategy.outdated_pods(cluster, owned))
     counts = [(cluster.head, 1), *((group, max(group.replicas, 0) * group.hosts) for group in groups)]
     total = quantity.total((quantity.of_containers(group.containers), pods) for group, pods in counts)
     none = Decimal(0)
@@ -36,11 +44,11 @@ def report_spec(sync: Sync, cluster: Cluster, roster: Roster, status: RayCluster
         status.clear_condition("GroupWithoutHosts")
 
 
-def report_pods(sync: Sync, roster: Roster, service_name: str, status: RayClusterStatus) -> None:
-    workers = [pod for pod in roster.workers if roster.stays(pod)]
+def report_pods(sync: Sync, owned: OwnedPods, service_name: str, status: RayClusterStatus) -> None:
+    workers = [pod for pod in owned.workers if owned.stays(pod)]
     status.available_worker_replicas = sum(pod.is_running for pod in workers)
     status.ready_worker_replicas = sum(pod.is_ready for pod in workers)
-    head, service = roster.head, sync.children.get(kinds.SERVICE, service_name)
+    head, service = owned.head, sync.children.get(kinds.SERVICE, service_name)
     pod_ip = head.status.pod_ip if head else ""
     service_ip = str(service.spec.get("clusterIP", "")) if service else ""
     status.head = HeadInfo(
@@ -54,24 +62,25 @@ def report_pods(sync: Sync, roster: Roster, service_name: str, status: RayCluste
     status.set_condition("HeadPodReady", *_head_readiness(head), sync.now)
 
 
-def report_refusal(sync: Sync, refusal: Refusal | None, roster: Roster, status: RayClusterStatus) -> None:
+def report_refusal(sync: Sync, refusal: Refusal | None, owned: OwnedPods, status: RayClusterStatus) -> None:
     if not refusal:
         status.clear_condition("ReplicaFailure")
         return
     change, reason = refusal.change, refusal.reason
     if change.kind is kinds.POD:
-        is_head = change.name in roster.head_names
+        is_head = change.name in owned.head_names
         reason = f"Failed{change.action}{'HeadPod' if is_head else 'WorkerPod'}"
         if change.action == "Delete" and status.holds(SUSPENDING):
             reason = "FailedDeleteAllPods"
-    status.set_condition("ReplicaFailure", True, reason, refusal.message, sync.now)
+    status.set_condition("ReplicaFailure", True, reason, refusal.wait.message, sync.now)
 
 
-def report_state(sync: Sync, roster: Roster, obstacle: tuple[str, str] | None, status: RayClusterStatus) -> None:
-    """Sets `state` and the conditions that sum up. An obstacle's reason and sentence come before any pod's."""
-    waiting = obstacle or _suspension(roster, status) or _what_pods_lack(roster, status)
-    status.reason = waiting[1] if waiting else ""
-    status.set_condition("Ready", not waiting, *(waiting or ("AllPodsReady", "Every pod is ready")), sync.now)
+def report_state(sync: Sync, owned: OwnedPods, obstacle: NotReady | None, status: RayClusterStatus) -> Wait | None:
+    """Sets `state` and the conditions that sum up. An obstacle comes before what any pod lacks."""
+    waiting = obstacle or _suspension(sync, owned, status) or _what_pods_lack(owned, status)
+    status.reason = waiting.wait.message if waiting else ""
+    reason = waiting.reason if waiting else "AllPodsReady"
+    status.set_condition("Ready", not waiting, reason, status.reason or "Every pod is ready", sync.now)
     if not waiting:
         status.set_condition(PROVISIONED, True, "AllPodRunningAndReadyFirstTime", "Every pod has been ready", sync.now)
     elif not status.holds(PROVISIONED):
@@ -87,6 +96,7 @@ def report_state(sync: Sync, roster: Roster, obstacle: tuple[str, str] | None, s
     if state and state != status.state:
         status.state_transition_times = {**status.state_transition_times, state: sync.stamp}
     status.state = state
+    return waiting.wait if waiting else None
 
 
 def _endpoint(port: Json) -> str:
@@ -103,35 +113,37 @@ def _head_readiness(head: Pod | None) -> tuple[bool, str, str]:
         return (True, "HeadPodRunningAndReady", "") if head.is_ready else (False, "Unknown", "")
     if ready.status == "True":
         return True, ready.reason or "HeadPodRunningAndReady", ready.message
-    halted = next((c for c in head.status.container_statuses if c.halt and c.halt.reason), None)
-    if ready.reason == "ContainersNotReady" and halted and halted.halt:
-        return False, halted.halt.reason, f"{ready.message}; {halted.name}: {halted.halt.message}".rstrip(": ")
+    halted = next((c for c in head.status.container_statuses if c.stopped and c.stopped.reason), None)
+    if ready.reason == "ContainersNotReady" and halted and halted.stopped:
+        return False, halted.stopped.reason, f"{ready.message}; {halted.name}: {halted.stopped.message}".rstrip(": ")
     return False, ready.reason or "Unknown", ready.message
 
 
-def _suspension(roster: Roster, status: RayClusterStatus) -> tuple[str, str] | None:
+def _suspension(sync: Sync, owned: OwnedPods, status: RayClusterStatus) -> NotReady | None:
     if status.holds(SUSPENDING):
-        return (
-            "Suspending",
-            f"Suspending: waiting for pod {min(pod.name for pod in roster.all)} to go" if roster.all else "",
-        )
-    suspended = status.condition(SUSPENDED) if status.holds(SUSPENDED) else None
-    return ("Suspended", suspended.message or "The cluster is suspended") if suspended else None
+        message = f"Suspending: waiting for pod {min(pod.name for pod in owned.all)} to go" if owned.all else ""
+        return NotReady("Suspending", Wait(Cause.TERMINATING, message))
+    if status.holds(SUSPENDED) and (suspended := status.condition(SUSPENDED)):
+        cause = Cause.IDLE_SUSPENDED if sync.parent.spec.get("idleSuspend") else Cause.SUSPENDED
+        return NotReady("Suspended", Wait(cause, suspended.message or "The cluster is suspended"))
+    return None
 
 
-def _what_pods_lack(roster: Roster, status: RayClusterStatus) -> tuple[str, str] | None:
-    head, pods = roster.head, [pod for pod in roster.all if roster.stays(pod)]
-    heads = [pod.name for pod in roster.heads if roster.stays(pod)]
+def _what_pods_lack(owned: OwnedPods, status: RayClusterStatus) -> NotReady | None:
+    head, pods = owned.head, [pod for pod in owned.all if owned.stays(pod)]
+    heads = [pod.name for pod in owned.heads if owned.stays(pod)]
     unready = sorted((pod for pod in pods if not pod.is_ready), key=lambda pod: (pod is not head, pod.name))
     if len(heads) > 1:
-        return "SeveralHeads", f"The cluster has several heads: {', '.join(sorted(heads))}. Delete all but one"
-    if trouble := next((trouble for pod in unready if (trouble := pod.trouble)), None):
-        return "PodStuck", trouble
+        message = f"The cluster has several heads: {', '.join(sorted(heads))}. Delete all but one"
+        return NotReady("SeveralHeads", Wait(Cause.SEVERAL_HEADS, message))
+    if stuck := next(filter(None, (pod.stuck for pod in unready)), None):
+        return NotReady("PodStuck", stuck)
     if not heads or not status.holds("HeadPodReady"):
-        return "HeadNotReady", f"Waiting for the head{f', {heads[0]},' if heads else ''} to be ready"
+        message = f"Waiting for the head{f', {heads[0]},' if heads else ''} to be ready"
+        return NotReady("HeadNotReady", Wait(Cause.STARTING, message))
     if unready or status.ready_worker_replicas < status.desired_worker_replicas:
-        counts = (
-            f"{status.ready_worker_replicas} of {max(status.desired_worker_replicas, len(pods) - 1)} workers are ready"
-        )
-        return "WorkersNotReady", f"{counts}; waiting for {unready[0].name}" if unready else counts
+        wanted = max(status.desired_worker_replicas, len(pods) - 1)
+        counts = f"{status.ready_worker_replicas} of {wanted} workers are ready"
+        message = f"{counts}; waiting for {unready[0].name}" if unready else counts
+        return NotReady("WorkersNotReady", Wait(Cause.STARTING, message))
     return None

@@ -2,31 +2,27 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
 
-from metaray.api.base import Problem, timestamp
+from metaray.api.base import timestamp
+from metaray.api.causes import Cause, Wait
 from metaray.api.raycronjob import RayCronJobSpec, RayCronJobStatus
 from metaray.api.rayjob import RayJobStatus, State
-from metaray.cluster.validation import name_problems
-from metaray.cronjob.schedule import Schedule, zone
-from metaray.decision import lifecycle, refusals
+from metaray.cronjob.validation import VALIDATOR, schedule_of
+from metaray.decision import lifecycle, sync_errors
 from metaray.decision.draft import AT_ONCE, Draft
 from metaray.decision.sync import Sync
 from metaray.job import expiry
-from metaray.job.validation import spec_problems
 from metaray.kube import kinds, labels
 from metaray.kube.json import without_nulls
 from metaray.protocol.objects import Object
 from metaray.protocol.response import Answer, NotOurs
 
-LONGEST_NAME = 36
 _TICK = "ray.io/cronjob-scheduled-timestamp"
-
-
-@dataclass(frozen=True)
-class Plan:
-    spec: RayCronJobSpec
-    schedule: Schedule
+_CAUSES = {
+    "ValidationFailed": Cause.INVALID_SPEC,
+    "Suspended": Cause.SUSPENDED,
+    "WaitingForJob": Cause.EARLIER_JOB_ACTIVE,
+}
 
 
 @dataclass(frozen=True)
@@ -49,22 +45,6 @@ class Child:
         return not self.has_failed and not self.status.is_finished and not self.job.metadata.is_terminating
 
 
-def read_cronjob(sync: Sync) -> tuple[Plan | None, list[Problem]]:
-    spec, problems = sync.spec(RayCronJobSpec)
-    problems += name_problems(sync.meta.name, LONGEST_NAME)
-    if not spec:
-        return None, problems
-    problems += spec_problems(sync, spec.job_template, "spec", "jobTemplate")
-    own_zone = zone(spec.time_zone) if spec.time_zone is not None else zone(sync.settings.time_zone) or ZoneInfo("UTC")
-    if not own_zone:
-        problems.append(Problem(("spec", "timeZone"), "must be an IANA time zone, such as Europe/Paris"))
-    try:
-        schedule = Schedule.parse(spec.schedule, own_zone or ZoneInfo("UTC"))
-    except ValueError as error:
-        return None, [Problem(("spec", "schedule"), str(error)), *problems]
-    return None if problems else Plan(spec, schedule), problems
-
-
 def decide(sync: Sync) -> Answer:
     if not sync.settings.gate("RayCronJob"):
         raise NotOurs("the feature gate RayCronJob is off")
@@ -72,19 +52,22 @@ def decide(sync: Sync) -> Answer:
     status, draft = before.model_copy(), Draft(sync)
     children = [Child.of(job) for _, job in sorted(sync.children.of(kinds.RAY_JOB).items())]
     _report_jobs(sync, children, status)
-    plan, problems = read_cronjob(sync)
-    if plan:
-        _forget_old(sync, draft, plan.spec, children, before.last_schedule_time)
-        is_ready, reason, message = _start_due(sync, draft, plan, children, status, before.last_schedule_time)
+    validated = VALIDATOR.validate(sync)
+    spec, problems = validated.valid_spec, validated.problems
+    if spec:
+        _forget_old(sync, draft, spec, children, before.last_schedule_time)
+        is_ready, reason, message = _start_due(sync, draft, spec, children, status, before.last_schedule_time)
     else:
         is_ready, reason, message = False, "ValidationFailed", f"No job starts. {lifecycle.sentence(problems)}"
-    if refusal := refusals.track(sync, draft, status):
-        is_ready, reason, message = False, refusal.reason, refusal.message
+    wait = Wait(_CAUSES[reason], message) if reason in _CAUSES else None
+    if refusal := sync_errors.track(sync, draft, status):
+        is_ready, reason, message, wait = False, refusal.reason, refusal.wait.message, refusal.wait
+    status.set_wait(wait, sync.now)
     lifecycle.report_problems(sync, status, problems)
     status.set_condition("Ready", is_ready, reason, message, sync.now)
     lifecycle.note_transitions(draft, before, status)
     status.observed_generation = sync.meta.generation
-    return draft.answer(status.as_json(), recheck=refusals.retry_seconds(sync, status))
+    return draft.answer(status.as_json(), recheck=sync_errors.retry_seconds(sync, status))
 
 
 def finalize(sync: Sync) -> Answer:
@@ -132,14 +115,22 @@ def _drop(draft: Draft, child: Child, recorded: datetime | None, reason: str) ->
 
 
 def _start_due(
-    sync: Sync, draft: Draft, plan: Plan, children: list[Child], status: RayCronJobStatus, recorded: datetime | None
+    sync: Sync,
+    draft: Draft,
+    spec: RayCronJobSpec,
+    children: list[Child],
+    status: RayCronJobStatus,
+    recorded: datetime | None,
 ) -> tuple[bool, str, str]:
     """Asks for the job of the latest tick that is due. Returns the condition `Ready`."""
-    spec, last = plan.spec, status.last_schedule_time or sync.meta.creation_timestamp or sync.stamp
+    schedule, last = (
+        schedule_of(spec, sync.settings),
+        status.last_schedule_time or sync.meta.creation_timestamp or sync.stamp,
+    )
     if spec.suspend:
         return False, "Suspended", "The schedule is suspended"
-    tick = plan.schedule.latest(last, sync.now) if last < sync.now else None
-    upcoming = plan.schedule.next(tick or last)
+    tick = schedule.latest(last, sync.now) if last < sync.now else None
+    upcoming = schedule.next(tick or last)
     draft.wake_at(upcoming)
     outlook = f"The next job starts at {timestamp(upcoming)}" if upcoming else "The schedule has no further tick"
     if not tick:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from metaray.api.base import ParentStatus, Problem
+from metaray.api.causes import WAITING, Cause, Wait
 from metaray.api.raycluster import RayClusterStatus
 from metaray.api.rayservice import RayServiceStatus
 from metaray.decision.draft import AT_ONCE, Draft
@@ -52,18 +53,18 @@ def release(sync: Sync, draft: Draft, status: Json) -> Answer:
     return draft.answer(status, finalized=True)
 
 
-def drop_children(sync: Sync, draft: Draft, reason: str, patience: timedelta | None = None) -> str | None:
-    """Drops every cluster and Job. Returns which of them is still there, unless it has outlasted our patience."""
+def drop_children(sync: Sync, draft: Draft, reason: str, timeout: timedelta | None = None) -> Wait | None:
+    """Drops every cluster and Job. Returns which of them is still there, unless that has taken too long."""
     waiting = None
     for kind in (kinds.JOB, kinds.RAY_CLUSTER):
         sync.confirm_all(kind)
         for child in sync.children.of(kind).values():
             draft.drop(kind, child.metadata, reason)
             since = child.metadata.deletion_timestamp
-            limit = since + patience if since and patience else None
+            limit = since + timeout if since and timeout else None
             draft.wake_at(limit)
             if not limit or limit > sync.now:
-                waiting = f"Waiting for {kind.name} {child.name} to go"
+                waiting = Wait(Cause.TERMINATING, f"Waiting for {kind.name} {child.name} to go")
     return waiting
 
 
@@ -88,7 +89,7 @@ def note_transitions(draft: Draft, before: ParentStatus, after: ParentStatus) ->
     for condition in after.conditions:
         old = before.condition(condition.type)
         is_news = (old.status, old.reason) != (condition.status, condition.reason) if old else bool(condition.message)
-        if is_news:
+        if is_news and condition.type != WAITING:  # it repeats another
             draft.note(f"{condition.type} is {condition.status} ({condition.reason}): {condition.message}".strip(": "))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from metaray.cluster import autoscaler_options
+from metaray.cluster.features import autoscaler_options
 from metaray.install import crds
 from metaray.kube import kinds
 from metaray.kube.json import Json

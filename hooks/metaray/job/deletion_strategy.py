@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from metaray.api.base import Problem
 from metaray.api.rayjob import DeletionCondition, DeletionRule, DeletionStrategy, Policy, RayJobSpec, RayJobStatus
-from metaray.job.run import Run
+from metaray.job.rayjob import RayJob
 from metaray.kube import kinds
 from metaray.kube.json import Json
 from metaray.kube.schema import Path
@@ -36,25 +36,25 @@ def schedule(spec: RayJobSpec, status: RayJobStatus, settings: Settings) -> dict
     return {policy: status.end_time + timedelta(seconds=seconds) for policy, seconds in earliest_last if policy}
 
 
-def apply(run: Run) -> None:
+def apply(rayjob: RayJob) -> None:
     """Carries out the policies that are due. Deleting the RayJob itself is left to the janitor."""
-    times = schedule(run.spec, run.status, run.sync.settings)
+    times = schedule(rayjob.spec, rayjob.status, rayjob.sync.settings)
     for moment in times.values():
-        run.draft.wake_at(moment)
-    due = {policy for policy, moment in times.items() if moment <= run.sync.now}
-    for cluster in run.sync.children.of(kinds.RAY_CLUSTER).values():
+        rayjob.draft.wake_at(moment)
+    due = {policy for policy, moment in times.items() if moment <= rayjob.sync.now}
+    for cluster in rayjob.sync.children.of(kinds.RAY_CLUSTER).values():
         if due & {"DeleteCluster", "DeleteSelf"}:
-            run.draft.drop(kinds.RAY_CLUSTER, cluster.metadata, "the job has finished")
+            rayjob.draft.drop(kinds.RAY_CLUSTER, cluster.metadata, "the job has finished")
         elif "DeleteWorkers" in due:
-            _suspend_workers(run, cluster.metadata, cluster.spec)
-    owner = run.sync.meta.controller
+            _suspend_workers(rayjob, cluster.metadata, cluster.spec)
+    owner = rayjob.sync.meta.controller
     if "DeleteSelf" in due and owner and owner.kind not in (kinds.JANITOR.name, kinds.RAY_CRON_JOB.name):
-        for job in run.sync.children.of(kinds.JOB).values():
-            run.draft.drop(kinds.JOB, job.metadata, "the job has expired")
+        for job in rayjob.sync.children.of(kinds.JOB).values():
+            rayjob.draft.drop(kinds.JOB, job.metadata, "the job has expired")
         message = f"The job is due for deletion, but only its controller, {owner.kind} {owner.name}, can delete it"
-        run.status.set_condition("DeletionBlocked", True, "ControlledByAnother", message, run.sync.now)
+        rayjob.status.set_condition("DeletionBlocked", True, "ControlledByAnother", message, rayjob.sync.now)
     else:
-        run.status.clear_condition("DeletionBlocked")
+        rayjob.status.clear_condition("DeletionBlocked")
 
 
 def problems(spec: RayJobSpec, settings: Settings) -> Iterator[Problem]:
@@ -78,12 +78,12 @@ def _matches(condition: DeletionCondition, status: RayJobStatus) -> bool:
     return condition.job_status == status.job_status or condition.job_deployment_status == status.job_deployment_status
 
 
-def _suspend_workers(run: Run, cluster: Meta, spec: Json) -> None:
+def _suspend_workers(rayjob: RayJob, cluster: Meta, spec: Json) -> None:
     groups = mappings(spec.get("workerGroupSpecs"))
     if not all(group.get("suspend") for group in groups):
         base = cluster.last_applied or kinds.RAY_CLUSTER.new(cluster.name)
         suspended = {**spec, "workerGroupSpecs": [{**group, "suspend": True} for group in groups]}
-        run.draft.want({**base, "spec": suspended}, "the policy DeleteWorkers is due")
+        rayjob.draft.want({**base, "spec": suspended}, "the policy DeleteWorkers is due")
 
 
 def _policies(strategy: DeletionStrategy) -> Iterator[tuple[Path, Policy | None]]:

@@ -11,7 +11,7 @@ from metaray.api.rayjob import RayJobStatus
 from metaray.decision.facts import Get
 from metaray.decision.sync import Sync
 from metaray.job import deletion_strategy
-from metaray.job.validation import read_job
+from metaray.job.validation import VALIDATOR
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json
 from metaray.protocol.objects import Object
@@ -24,8 +24,8 @@ def expires_at(sync: Sync, job: Object) -> datetime | None:
     as_parent = replace(sync, parent=Parent(metadata=job.metadata, spec=job.spec, status=job.status))
     if not status.is_finished or not as_parent.is_ours:
         return None
-    spec, problems = read_job(as_parent)
-    return deletion_strategy.schedule(spec, status, sync.settings).get("DeleteSelf") if spec and not problems else None
+    spec = VALIDATOR.validate(as_parent).valid_spec
+    return deletion_strategy.schedule(spec, status, sync.settings).get("DeleteSelf") if spec else None
 
 
 def label(sync: Sync) -> Answer:

@@ -2,16 +2,17 @@
 
 from datetime import timedelta
 
+from metaray.api.causes import Cause, Wait
 from metaray.api.rayjob import RayJobSpec, RayJobStatus
 from metaray.decision import lifecycle
 from metaray.decision.draft import Draft
 from metaray.decision.sync import Sync
 from metaray.job import status as reports
 from metaray.job import stop
-from metaray.job.run import Run
+from metaray.job.rayjob import RayJob
 from metaray.protocol.response import Answer
 
-_PATIENCE = timedelta(seconds=30)
+_TIMEOUT = timedelta(seconds=30)
 _LIMIT = timedelta(minutes=2)
 
 
@@ -20,16 +21,17 @@ def decide(sync: Sync) -> Answer:
     spec, _ = sync.spec(RayJobSpec)
     since = sync.meta.deletion_timestamp or sync.now
     if lifecycle.is_being_collected(sync):
-        waiting: str | None = "Waiting for the garbage collector"
+        waiting: Wait | None = Wait(Cause.TERMINATING, "Waiting for the garbage collector")
     else:
         last_chance = since + timedelta(seconds=stop.STOP_SECONDS)
-        waiting = stop.stop_in_ray(Run(sync, draft, spec, status)) if spec and sync.now < last_chance else None
+        waiting = stop.stop_in_ray(RayJob(sync, draft, spec, status)) if spec and sync.now < last_chance else None
         draft.wake_at(last_chance if waiting else None)
-        waiting = waiting or lifecycle.drop_children(sync, draft, "the job is being deleted", _PATIENCE)
+        waiting = waiting or lifecycle.drop_children(sync, draft, "the job is being deleted", _TIMEOUT)
     is_stuck = sync.now >= since + _LIMIT and (bool(status.pending_child) or lifecycle.is_being_collected(sync))
     if waiting and not is_stuck:
         draft.wake_at(since + _LIMIT)
         return draft.answer(reports.report(sync, draft, status, waiting), finalized=False)
     if is_stuck:
         return lifecycle.release(sync, draft, sync.parent.status)
-    return lifecycle.release(sync, draft, reports.report(sync, draft, status, "The job is being deleted"))
+    deleting = Wait(Cause.TERMINATING, "The job is being deleted")
+    return lifecycle.release(sync, draft, reports.report(sync, draft, status, deleting))

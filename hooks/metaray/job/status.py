@@ -1,7 +1,8 @@
 """A RayJob's conditions, and its status as it is stored."""
 
+from metaray.api.causes import Wait
 from metaray.api.rayjob import RayJobStatus, State
-from metaray.decision import refusals
+from metaray.decision import sync_errors
 from metaray.decision.draft import Draft
 from metaray.decision.sync import Sync
 from metaray.kube.json import Json
@@ -10,9 +11,11 @@ _STATE_CONDITIONS = (State.COMPLETE, State.FAILED, State.SUSPENDED)
 _HAVE_OWN_MESSAGE = (State.COMPLETE, State.FAILED, State.RETRYING, State.VALIDATION_FAILED)
 
 
-def report(sync: Sync, draft: Draft, status: RayJobStatus, waiting: str) -> Json:
-    if refusal := refusals.report(sync, draft, status):
-        waiting = refusal.message
+def report(sync: Sync, draft: Draft, status: RayJobStatus, wait: Wait | None) -> Json:
+    if refusal := sync_errors.report(sync, draft, status):
+        wait = refusal.wait
+    status.set_wait(wait, sync.now)
+    waiting = wait.message if wait else ""
     state = status.job_deployment_status
     if state not in _HAVE_OWN_MESSAGE and not status.job_status:
         status.message = waiting

@@ -6,18 +6,11 @@ from metaray.api.base import Problem
 from metaray.api.rayjob import Mode, RayJobSpec
 from metaray.cluster import validation as of_cluster
 from metaray.decision.sync import Sync
-from metaray.job import deletion_strategy, submission
+from metaray.decision.validation import Validator
+from metaray.job import deletion_strategy
+from metaray.job.submitter import submission
 from metaray.kube import labels
 from metaray.kube.json import dig
-
-LONGEST_NAME = 47
-
-
-def read_job(sync: Sync) -> tuple[RayJobSpec | None, list[Problem]]:
-    """The spec if it can be read, and whatever is wrong with it."""
-    spec, problems = sync.spec(RayJobSpec)
-    problems += of_cluster.name_problems(sync.meta.name, LONGEST_NAME)
-    return spec, problems + (spec_problems(sync, spec, "spec") if spec else [])
 
 
 def spec_problems(sync: Sync, spec: RayJobSpec, *path: str) -> list[Problem]:
@@ -81,3 +74,6 @@ def _of_selector(spec: RayJobSpec) -> Iterator[Problem]:
         yield Problem(("clusterSelector", labels.CLUSTER), "must name a RayCluster")
     if spec.suspend and spec.submission_mode == Mode.INTERACTIVE:
         yield Problem(("suspend",), "cannot be combined with clusterSelector in InteractiveMode")
+
+
+VALIDATOR = Validator(RayJobSpec, longest_name=47, rules=lambda sync, spec: spec_problems(sync, spec, "spec"))

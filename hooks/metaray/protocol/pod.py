@@ -3,10 +3,17 @@
 from pydantic import Field
 
 from metaray.api.base import Model
+from metaray.api.causes import Cause, Wait
 from metaray.kube import labels
 from metaray.protocol.objects import Meta
 
 _PASSING_STATES = ("", "ContainerCreating", "PodInitializing")
+_CAUSES = {
+    **dict.fromkeys(("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull"), Cause.IMAGE_PULL_FAILED),
+    "InvalidImageName": Cause.IMAGE_PULL_FAILED,
+    "CreateContainerConfigError": Cause.CONTAINER_CONFIG_ERROR,
+    "CrashLoopBackOff": Cause.CRASH_LOOP,
+}
 
 
 class PodCondition(Model):
@@ -16,15 +23,15 @@ class PodCondition(Model):
     message: str = ""
 
 
-class Halt(Model):
+class StateDetails(Model):
     reason: str = ""
     message: str = ""
     exit_code: int = 0
 
 
 class ContainerState(Model):
-    waiting: Halt | None = None
-    terminated: Halt | None = None
+    waiting: StateDetails | None = None
+    terminated: StateDetails | None = None
 
 
 class ContainerStatus(Model):
@@ -33,7 +40,7 @@ class ContainerStatus(Model):
     state: ContainerState = Field(default_factory=ContainerState)
 
     @property
-    def halt(self) -> Halt | None:
+    def stopped(self) -> StateDetails | None:
         return self.state.waiting or self.state.terminated
 
 
@@ -97,16 +104,18 @@ class Pod(Model):
         return not self.metadata.is_terminating and not self.is_dead
 
     @property
-    def trouble(self) -> str | None:
-        """Why the pod is stuck, if it is: a sentence that names it."""
+    def stuck(self) -> Wait | None:
+        """Why the pod does not come up, if something keeps it from that."""
         scheduled = self.condition("PodScheduled")
         if scheduled and scheduled.status == "False":
-            return f"Pod {self.name} is not scheduled: {scheduled.message or scheduled.reason}"
+            why = scheduled.message or scheduled.reason
+            return Wait(Cause.UNSCHEDULABLE, f"Pod {self.name} is not scheduled: {why}")
         for container in (*self.status.init_container_statuses, *self.status.container_statuses):
             waiting, ended = container.state.waiting, container.state.terminated
+            which = f"Container {container.name} of pod {self.name}"
             if waiting and waiting.reason not in _PASSING_STATES:
-                cause = f"{waiting.reason}: {waiting.message}".rstrip(": ")
-                return f"Container {container.name} of pod {self.name} waits in {cause}"
+                cause = _CAUSES.get(waiting.reason, Cause.CONTAINER_NOT_STARTED)
+                return Wait(cause, f"{which} waits in {waiting.reason}: {waiting.message}".rstrip(": "))
             if ended and ended.exit_code:
-                return f"Container {container.name} of pod {self.name} exited with {ended.exit_code} ({ended.reason})"
+                return Wait(Cause.CONTAINER_FAILED, f"{which} exited with {ended.exit_code} ({ended.reason})")
         return None

@@ -9,8 +9,8 @@ from metaray.decision.facts import Get, List
 from metaray.kube.json import Json, dig, present
 from metaray.kube.kinds import Kind
 from metaray.readers import http
+from metaray.readers.cached_lists import CachedLists
 from metaray.readers.connection import Connection
-from metaray.readers.listing import Listing
 
 _LIMIT = 192 * 2**20
 _PAGE = 100
@@ -31,7 +31,7 @@ def path_of(kind: Kind, namespace: str, name: str = "") -> str:
 
 class Kubernetes:
     def __init__(self, connection: Connection) -> None:
-        self._connection, self._listing = connection, Listing(self._fetch_list)
+        self._connection, self._lists = connection, CachedLists(self._fetch_list)
         self._client = http.Client(keeps_connections=True, tls=connection.tls(), proxy=connection.configuration.proxy)
 
     async def get(self, query: Get) -> Json | None:
@@ -40,7 +40,7 @@ class Kubernetes:
         return await self.read(path_of(query.kind, query.namespace, query.name))
 
     async def list(self, query: List) -> list[Json]:
-        return await self._listing.items(query)
+        return await self._lists.items(query)
 
     async def _fetch_list(self, query: List, options: dict[str, str]) -> Json:
         parameters = urlencode(present(labelSelector=query.labels, fieldSelector=query.fields, **options))

@@ -7,7 +7,7 @@ from yarl import URL
 
 from metaray.decision.facts import AskProxy, AskRay, RayReply
 from metaray.kube import kinds, names
-from metaray.readers import http, patience
+from metaray.readers import http, timeouts
 from metaray.readers.kubernetes import Kubernetes, path_of
 from metaray.settings import Settings
 
@@ -17,7 +17,7 @@ _LIMIT = 8 * 2**20
 class Ray:
     def __init__(self, settings: Settings, kubernetes: Kubernetes) -> None:
         self._settings, self._kubernetes = settings, kubernetes
-        self._client, self._patience = http.Client(keeps_connections=False), patience.Patience()
+        self._client, self._timeouts = http.Client(keeps_connections=False), timeouts.PeerTimeouts()
 
     async def ask(self, query: AskRay) -> RayReply:
         if not (names.is_dns_1123(query.service) and names.is_dns_1123(query.namespace) and 0 < query.port < 65536):
@@ -25,9 +25,9 @@ class Ray:
         if not (query.token.isascii() and query.token.isprintable()):
             return RayReply(error="the cluster's token is not printable text")
         try:
-            code, body = await self._patience.wait_for((query.namespace, query.service), lambda: self._get(query))
+            code, body = await self._timeouts.wait_for((query.namespace, query.service), lambda: self._get(query))
         except TimeoutError:
-            return RayReply(error=f"it did not answer within {patience.FULL_SECONDS:g} s")
+            return RayReply(error=f"it did not answer within {timeouts.FULL_SECONDS:g} s")
         except http.TooLarge as error:
             return RayReply(error=str(error))
         except http.Failed:
@@ -42,7 +42,7 @@ class Ray:
 
     async def ask_proxy(self, query: AskProxy) -> RayReply:
         try:
-            return RayReply((await self._patience.wait_for(query, lambda: self._get_health(query)))[0])
+            return RayReply((await self._timeouts.wait_for(query, lambda: self._get_health(query)))[0])
         except (TimeoutError, ValueError, http.Failed):
             return RayReply(error="no answer")
 

@@ -8,19 +8,19 @@ from importlib.metadata import version
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from metaray.protocol.large import Malformed
+from metaray.protocol.large_request import Malformed
 from metaray.readers.live import Live
 from metaray.routes import ROUTES, Route
 from metaray.server import documentation
 from metaray.server.authentication import CallerToken
 from metaray.server.hooks import Hooks, bad_request, json_response
-from metaray.server.intake import MAX_REQUEST_BYTES, Intake, TooLarge
 from metaray.server.metrics import Metrics
+from metaray.server.request_body import MAX_REQUEST_BYTES, BodyParser, TooLarge
 from metaray.settings import Settings
 
 
 def create_app(settings: Settings, live: Live | None = None, token: CallerToken | None = None) -> FastAPI:
-    intake, hooks, metrics, release = Intake(), Hooks(settings, live), Metrics(live), version("metaray")
+    parser, hooks, metrics, release = BodyParser(), Hooks(settings, live), Metrics(live), version("metaray")
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -34,7 +34,7 @@ def create_app(settings: Settings, live: Live | None = None, token: CallerToken 
                 {"detail": "Authorization: needs the bearer token"}, 401, {"WWW-Authenticate": "Bearer"}
             )
         try:
-            parsed = await intake.parse(route, request)
+            parsed = await parser.parse(route, request)
         except TooLarge:
             return json_response({"detail": f"body: is over the limit of {MAX_REQUEST_BYTES // 2**20} MiB"}, 413)
         except Malformed as error:

@@ -18,8 +18,8 @@ from metaray.protocol.response import Answer, NotNow
 from metaray.readers.kubernetes import Unreadable
 from metaray.readers.live import Live
 from metaray.routes import Route
-from metaray.server import bridge, logs
-from metaray.server.intake import Parsed
+from metaray.server import blocking_reads, logs
+from metaray.server.request_body import Parsed
 from metaray.settings import Settings
 
 READ_SECONDS = 12
@@ -73,4 +73,4 @@ class Hooks:
             async with asyncio.timeout_at(deadline):
                 return await live.answer(query)
 
-        return await (bridge.in_a_thread if parsed.is_large else bridge.on_the_loop)(decide, read)
+        return await (blocking_reads.in_a_thread if parsed.is_large else blocking_reads.on_the_loop)(decide, read)

@@ -4,64 +4,69 @@ from copy import deepcopy
 
 from metaray.api.raycluster import RayClusterSpec
 from metaray.api.rayservice import ServingStatus
-from metaray.cluster import drift, services
-from metaray.cluster.dashboard import Running
+from metaray.cluster import services
+from metaray.cluster.observed import ObservedCluster
+from metaray.cluster.template import hashes
 from metaray.kube import kinds, labels, names
 from metaray.kube.json import Json, dig, digest, without_nulls
 from metaray.protocol.objects import mappings, whole_number
-from metaray.service.rollout import Rollout
+from metaray.service.rayservice import RayService
 
 _HASH = "ray.io/hash-without-replicas-and-workers-to-delete"
 _GROUP_COUNT = "ray.io/num-worker-groups"
 _TUNING = "metaray.io/tuning-hash"
 
 
-def is_foreign(cluster: Running) -> bool:
+def is_foreign(cluster: ObservedCluster) -> bool:
     """Whether its hash is another operator's, which we cannot compare."""
-    return cluster.cluster.meta.annotations.get(drift.OPERATOR_VERSION) != drift.OUR_VERSION
+    return cluster.cluster.meta.annotations.get(hashes.OPERATOR_VERSION) != hashes.OUR_VERSION
 
 
-def fits(rollout: Rollout, cluster: Running) -> bool:
+def fits(rayservice: RayService, cluster: ObservedCluster) -> bool:
     """Whether the spec is the one that a cluster was made from, or that with more worker groups at the end."""
-    stamps, spec = cluster.cluster.meta.annotations, rollout.spec.ray_cluster_config
+    stamps, spec = cluster.cluster.meta.annotations, rayservice.spec.ray_cluster_config
     groups = spec.worker_group_specs[: whole_number(stamps.get(_GROUP_COUNT, "")) or 0]
-    return stamps.get(_HASH) == drift.spec_hash(spec.model_copy(update={"worker_group_specs": groups}))
+    return stamps.get(_HASH) == hashes.spec_hash(spec.model_copy(update={"worker_group_specs": groups}))
 
 
-def begin(rollout: Rollout) -> None:
-    status = rollout.status
+def begin(rayservice: RayService) -> None:
+    status = rayservice.status
     status.cluster_serial += 1
-    name = f"{rollout.name}-{names.suffix(f'{rollout.sync.meta.uid}/cluster', status.cluster_serial)}"
+    name = f"{rayservice.name}-{names.suffix(f'{rayservice.sync.meta.uid}/cluster', status.cluster_serial)}"
     status.pending_service_status = ServingStatus(ray_cluster_name=name)
 
 
-def create(rollout: Rollout) -> None:
-    spec, parent = without_nulls(rollout.sync.parent.spec["rayClusterConfig"]), rollout.sync.meta
-    if rollout.incremental and rollout.active.ray_cluster_name:  # the autoscaler adds workers as its capacity grows
+def create(rayservice: RayService) -> None:
+    spec, parent = without_nulls(rayservice.sync.parent.spec["rayClusterConfig"]), rayservice.sync.meta
+    if (
+        rayservice.incremental and rayservice.active.ray_cluster_name
+    ):  # the autoscaler adds workers as its capacity grows
         for group in spec.get("workerGroupSpecs", []):
             group["replicas"] = 0
     marks = (
-        labels.inheritable(parent.labels) | rollout.child_labels | {labels.SERIAL: str(rollout.status.cluster_serial)}
+        labels.inheritable(parent.labels)
+        | rayservice.child_labels
+        | {labels.SERIAL: str(rayservice.status.cluster_serial)}
     )
-    annotations = labels.inheritable(parent.annotations) | _stamps(rollout)
-    child = kinds.RAY_CLUSTER.new(rollout.pending.ray_cluster_name, marks, annotations, spec=spec)
-    rollout.draft.want(
-        child, "the spec has changed" if rollout.active.ray_cluster_name else "the service has no cluster"
+    annotations = labels.inheritable(parent.annotations) | _stamps(rayservice)
+    child = kinds.RAY_CLUSTER.new(rayservice.pending.ray_cluster_name, marks, annotations, spec=spec)
+    rayservice.draft.want(
+        child, "the spec has changed" if rayservice.active.ray_cluster_name else "the service has no cluster"
     )
 
 
-def update(rollout: Rollout, cluster: Running) -> None:
+def update(rayservice: RayService, cluster: ObservedCluster) -> None:
     """Edits the cluster's own spec, so the autoscaler's `replicas` and edits by hand stay as they are."""
-    child = rollout.sync.children.of(kinds.RAY_CLUSTER)[cluster.name]
-    old, stamps = child.metadata.annotations, _stamps(rollout)
-    is_current = is_foreign(cluster) or fits(rollout, cluster)
+    child = rayservice.sync.children.of(kinds.RAY_CLUSTER)[cluster.name]
+    old, stamps = child.metadata.annotations, _stamps(rayservice)
+    is_current = is_foreign(cluster) or fits(rayservice, cluster)
     if not is_current:
         stamps = {key: value for key, value in stamps.items() if key not in (_HASH, _GROUP_COUNT)}
     if stamps.items() <= old.items():
         return
-    spec, config = deepcopy(child.spec), without_nulls(rollout.sync.parent.spec["rayClusterConfig"])
+    spec, config = deepcopy(child.spec), without_nulls(rayservice.sync.parent.spec["rayClusterConfig"])
     if old.get(_TUNING, stamps[_TUNING]) != stamps[_TUNING]:
-        _tune(spec, rollout.spec.ray_cluster_config)
+        _tune(spec, rayservice.spec.ray_cluster_config)
     known = [group.get("groupName") for group in mappings(spec.get("workerGroupSpecs"))]
     if added := [
         group for group in config.get("workerGroupSpecs", []) if is_current and group["groupName"] not in known
@@ -69,17 +74,17 @@ def update(rollout: Rollout, cluster: Running) -> None:
         spec["workerGroupSpecs"] = [*spec.get("workerGroupSpecs", []), *added]
     applied = child.metadata.last_applied or kinds.RAY_CLUSTER.new(cluster.name)
     applied["metadata"]["annotations"] = applied["metadata"].get("annotations", {}) | stamps
-    rollout.draft.want({**applied, "spec": spec}, "the change needs no new cluster")
+    rayservice.draft.want({**applied, "spec": spec}, "the change needs no new cluster")
 
 
-def _stamps(rollout: Rollout) -> dict[str, str]:
-    spec = rollout.spec.ray_cluster_config
+def _stamps(rayservice: RayService) -> dict[str, str]:
+    spec = rayservice.spec.ray_cluster_config
     return {
-        _HASH: drift.spec_hash(spec),
+        _HASH: hashes.spec_hash(spec),
         _GROUP_COUNT: str(len(spec.worker_group_specs)),
         _TUNING: digest(_tuning(spec)),
-        drift.OPERATOR_VERSION: drift.OUR_VERSION,
-        **({services.OWN_SERVE_SERVICE: "true"} if rollout.incremental else {}),
+        hashes.OPERATOR_VERSION: hashes.OUR_VERSION,
+        **({services.OWN_SERVE_SERVICE: "true"} if rayservice.incremental else {}),
     }
 
 

@@ -1,11 +1,13 @@
 """A RayService's conditions."""
 
+from metaray.api.causes import Cause, Wait
 from metaray.api.rayservice import RayServiceStatus, ServingStatus
 from metaray.service import applications, traffic, validation
-from metaray.service.applications import Serve
-from metaray.service.rollout import Rollout
+from metaray.service.applications import ConfigState
+from metaray.service.rayservice import RayService
 
 _TIMED_OUT = "InitializingTimeout"
+_NO_ENDPOINT = Wait(Cause.STARTING, "Waiting for the serve Service to have an endpoint")
 
 
 def has_timed_out(status: RayServiceStatus) -> bool:
@@ -13,12 +15,12 @@ def has_timed_out(status: RayServiceStatus) -> bool:
     return bool(ready and ready.reason == _TIMED_OUT)
 
 
-def check_timeout(rollout: Rollout) -> bool:
+def check_timeout(rayservice: RayService) -> bool:
     """Says whether the service has used up its time to become ready, which is final."""
-    sync, status = rollout.sync, rollout.status
+    sync, status = rayservice.sync, rayservice.status
     ready, limit = status.condition("Ready"), validation.initializing_timeout(sync)
-    if ready and limit and ready.reason == "Initializing" and not rollout.active.ray_cluster_name:
-        rollout.draft.wake_at(ready.last_transition_time + limit)
+    if ready and limit and ready.reason == "Initializing" and not rayservice.active.ray_cluster_name:
+        rayservice.draft.wake_at(ready.last_transition_time + limit)
         if sync.now >= ready.last_transition_time + limit:
             message = f"RayService failed to become ready within the configured timeout of {limit}. {ready.message}"
             status.set_condition("Ready", False, _TIMED_OUT, message, sync.now)
@@ -26,31 +28,34 @@ def check_timeout(rollout: Rollout) -> bool:
     return has_timed_out(status)
 
 
-def report_serve(rollout: Rollout, side: ServingStatus, serve: Serve) -> None:
-    status, now = rollout.status, rollout.sync.now
+def report_serve(rayservice: RayService, serving: ServingStatus, serve: ConfigState) -> None:
+    status, now = rayservice.status, rayservice.sync.now
     status.set_condition("ServeConfigApplied", serve.is_applied, serve.reason, serve.message, now)
-    failing = applications.not_running(side)
-    status.set_condition("ApplicationsRunning", not failing, *(failing or ("Running", "Every application runs")), now)
+    failing = applications.not_running(serving)
+    reason, message = (failing[0], failing[1].message) if failing else ("Running", "Every application runs")
+    status.set_condition("ApplicationsRunning", not failing, reason, message, now)
 
 
-def report(rollout: Rollout) -> None:
-    status, now = rollout.status, rollout.sync.now
-    for side in (rollout.active, rollout.pending):
-        if cluster := rollout.cluster_of(side):
-            side.ray_cluster_status = cluster.status.summary()
-    active, pending = rollout.active.ray_cluster_name, rollout.pending.ray_cluster_name
+def report(rayservice: RayService) -> None:
+    status, now = rayservice.status, rayservice.sync.now
+    for serving in (rayservice.active, rayservice.pending):
+        if cluster := rayservice.cluster_of(serving):
+            serving.ray_cluster_status = cluster.status.summary()
+    active, pending = rayservice.active.ray_cluster_name, rayservice.pending.ray_cluster_name
     ready = status.condition("Ready")
     has_served = bool(ready and ready.reason in ("NonZeroServeEndpoints", "ZeroServeEndpoints"))
-    count = status.num_serve_endpoints = traffic.count_endpoints(rollout) if active or has_served else 0
+    count = status.num_serve_endpoints = traffic.count_endpoints(rayservice) if active or has_served else 0
     status.service_status = "Running" if count else ""
     if count:
         status.set_condition("Ready", True, "NonZeroServeEndpoints", "The service has pods that answer", now)
     else:
-        message = rollout.waiting or "Waiting for the serve Service to have an endpoint"
+        rayservice.waiting = rayservice.waiting or _NO_ENDPOINT
+        message = rayservice.waiting.message
         status.set_condition("Ready", False, "ZeroServeEndpoints" if has_served else "Initializing", message, now)
 
     if active and pending:
-        status.set_condition("UpgradeInProgress", True, "BothActivePendingClustersExist", rollout.waiting, now)
+        message = rayservice.waiting.message if rayservice.waiting else ""
+        status.set_condition("UpgradeInProgress", True, "BothActivePendingClustersExist", message, now)
     elif active:
         status.set_condition("UpgradeInProgress", False, "NoPendingCluster", "No upgrade is under way", now)
     elif has_served:

@@ -1,27 +1,28 @@
 """The Services in front of the active cluster, and what stands behind them."""
 
+from metaray.api.causes import Cause, Wait
 from metaray.cluster import services
-from metaray.cluster.dashboard import Running
+from metaray.cluster.observed import ObservedCluster
 from metaray.decision.facts import List
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig, present
 from metaray.protocol.objects import Object, mappings
-from metaray.service.rollout import Rollout
+from metaray.service.rayservice import RayService
 
 
-def serve_service_name(rollout: Rollout) -> str:
-    return dig(rollout.spec.serve_service, "metadata", "name") or f"{rollout.name}-serve-svc"
+def serve_service_name(rayservice: RayService) -> str:
+    return dig(rayservice.spec.serve_service, "metadata", "name") or f"{rayservice.name}-serve-svc"
 
 
-def selected_cluster(rollout: Rollout) -> str:
-    service = rollout.sync.children.get(kinds.SERVICE, f"{rollout.name}-head-svc")
+def selected_cluster(rayservice: RayService) -> str:
+    service = rayservice.sync.children.get(kinds.SERVICE, f"{rayservice.name}-head-svc")
     return _cluster_of(service) if service else ""
 
 
-def leads_to(rollout: Rollout, cluster: str) -> bool:
+def leads_to(rayservice: RayService, cluster: str) -> bool:
     """Whether a live Service or route of ours still sends traffic to a cluster."""
-    sync = rollout.sync
-    for name in {f"{rollout.name}-head-svc", serve_service_name(rollout)}:
+    sync = rayservice.sync
+    for name in {f"{rayservice.name}-head-svc", serve_service_name(rayservice)}:
         service = sync.get_object(kinds.SERVICE, name) or sync.children.get(kinds.SERVICE, name)
         if service and _cluster_of(service) == cluster:
             return True
@@ -35,9 +36,9 @@ def weights(route: Object) -> dict[str, int]:
     }
 
 
-def ports(rollout: Rollout, cluster: Running) -> list[Json]:
+def ports(rayservice: RayService, cluster: ObservedCluster) -> list[Json]:
     """The head's `serve` ports. A port of the user's replaces the one of its name, or all if the head has none."""
-    own = [] if rollout.incremental else dig(rollout.spec.serve_service, "spec", "ports") or []
+    own = [] if rayservice.incremental else dig(rayservice.spec.serve_service, "spec", "ports") or []
     by_name = {port.get("name"): port for port in own}
     found = [
         by_name.get(name, {"name": name, "port": port}) for name, port in services.serve_ports(cluster.cluster).items()
@@ -45,33 +46,33 @@ def ports(rollout: Rollout, cluster: Running) -> list[Json]:
     return services.distinct_ports(found or own)
 
 
-def cannot_answer(rollout: Rollout, cluster: Running) -> str | None:
+def cannot_answer(rayservice: RayService, cluster: ObservedCluster) -> Wait | None:
     """Why a Service that selected this cluster would have no endpoint."""
-    if not ports(rollout, cluster):
-        return "The head declares no port named serve. Add one, or give serveService a port"
-    pods = rollout.sync.list_pods({labels.CLUSTER: cluster.name, labels.SERVE: "true"})
-    if rollout.sync.facts.offline or any(pod.is_ready and pod.is_alive for pod in pods):
+    if not ports(rayservice, cluster):
+        return Wait(Cause.PORT_MISSING, "The head declares no port named serve. Add one, or give serveService a port")
+    pods = rayservice.sync.list_pods({labels.CLUSTER: cluster.name, labels.SERVE: "true"})
+    if rayservice.sync.facts.offline or any(pod.is_ready and pod.is_alive for pod in pods):
         return None
-    return f"Waiting for a pod of RayCluster {cluster.name} to answer on its serve port"
+    return Wait(Cause.DEPLOYING, f"Waiting for a pod of RayCluster {cluster.name} to answer on its serve port")
 
 
-def want_services(rollout: Rollout, cluster: Running) -> None:
-    sync, draft, reason = rollout.sync, rollout.draft, f"RayCluster {cluster.name} serves"
+def want_services(rayservice: RayService, cluster: ObservedCluster) -> None:
+    sync, draft, reason = rayservice.sync, rayservice.draft, f"RayCluster {cluster.name} serves"
     services.want_service(
-        sync, draft, services.owners_head_service(cluster.cluster, "RayService", rollout.name), reason
+        sync, draft, services.owners_head_service(cluster.cluster, "RayService", rayservice.name), reason
     )
-    if (not rollout.incremental and ports(rollout, cluster)) or sync.children.has(
-        kinds.SERVICE, serve_service_name(rollout)
+    if (not rayservice.incremental and ports(rayservice, cluster)) or sync.children.has(
+        kinds.SERVICE, serve_service_name(rayservice)
     ):
-        services.want_service(sync, draft, _serve_service(rollout, cluster), reason)
-    if rollout.incremental or sync.children.has(kinds.SERVICE, serve_service_name(rollout)):
+        services.want_service(sync, draft, _serve_service(rayservice, cluster), reason)
+    if rayservice.incremental or sync.children.has(kinds.SERVICE, serve_service_name(rayservice)):
         draft.drop_unwanted(kinds.SERVICE, "the serve Service has another name now")
 
 
-def count_endpoints(rollout: Rollout) -> int:
-    clusters = filter(None, (rollout.active.ray_cluster_name, rollout.pending.ray_cluster_name))
-    names = [f"{name}-serve-svc" for name in clusters] if rollout.incremental else [serve_service_name(rollout)]
-    namespace, ask = rollout.sync.meta.namespace, rollout.sync.facts.ask
+def count_endpoints(rayservice: RayService) -> int:
+    clusters = filter(None, (rayservice.active.ray_cluster_name, rayservice.pending.ray_cluster_name))
+    names = [f"{name}-serve-svc" for name in clusters] if rayservice.incremental else [serve_service_name(rayservice)]
+    namespace, ask = rayservice.sync.meta.namespace, rayservice.sync.facts.ask
     slices = [
         s for name in names for s in ask(List(kinds.ENDPOINT_SLICE, namespace, f"kubernetes.io/service-name={name}"))
     ]
@@ -83,13 +84,15 @@ def _cluster_of(service: Object) -> str:
     return str(dig(service.spec, "selector", labels.CLUSTER) or "")
 
 
-def _serve_service(rollout: Rollout, cluster: Running) -> Json:
-    base = rollout.spec.serve_service or {}
+def _serve_service(rayservice: RayService, cluster: ObservedCluster) -> Json:
+    base = rayservice.spec.serve_service or {}
     spec = {
         **present(type=cluster.cluster.head.service_type),
         **present(**base.get("spec", {})),
         "selector": {labels.CLUSTER: cluster.name, labels.SERVE: "true"},
-        "ports": ports(rollout, cluster),
+        "ports": ports(rayservice, cluster),
     }
-    marks = (dig(base, "metadata", "labels") or {}) | rollout.child_labels | {labels.SERVE: f"{rollout.name}-serve"}
-    return kinds.SERVICE.new(serve_service_name(rollout), marks, dig(base, "metadata", "annotations"), spec=spec)
+    marks = (
+        (dig(base, "metadata", "labels") or {}) | rayservice.child_labels | {labels.SERVE: f"{rayservice.name}-serve"}
+    )
+    return kinds.SERVICE.new(serve_service_name(rayservice), marks, dig(base, "metadata", "annotations"), spec=spec)

@@ -7,12 +7,12 @@ from metaray.api.base import Problem
 from metaray.api.rayservice import RayServiceSpec
 from metaray.cluster import validation as of_cluster
 from metaray.decision.sync import Sync
+from metaray.decision.validation import Validator
 from metaray.kube import duration, kinds, names
 from metaray.kube.json import dig
 from metaray.service import serve_config
-from metaray.service.rollout import INCREMENTAL
+from metaray.service.rayservice import INCREMENTAL
 
-LONGEST_NAME = 47
 _TIMEOUT = "ray.io/initializing-timeout"
 _STRATEGIES = ("NewCluster", "None", INCREMENTAL)
 
@@ -22,24 +22,16 @@ def initializing_timeout(sync: Sync) -> timedelta | None:
     return duration.parse(text) or duration.parse(f"{text}s" if text.isdigit() else "")
 
 
-def read_service(sync: Sync) -> tuple[RayServiceSpec | None, list[Problem]]:
-    """The spec if it is valid, or else what is wrong. A bad Serve config is not among that: it stops only itself."""
-    spec, problems = sync.spec(RayServiceSpec)
-    problems += of_cluster.name_problems(sync.meta.name, LONGEST_NAME)
+def _rules(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
     if sync.meta.annotations.get(_TIMEOUT) and not initializing_timeout(sync):
-        problems.append(Problem(("metadata", "annotations", _TIMEOUT), "must be a positive duration, such as 30m"))
-    if spec:
-        problems += of_cluster.embedded_problems(
-            sync, "RayService", spec.ray_cluster_config, "spec", "rayClusterConfig"
-        )
-        problems += [problem.under("spec") for problem in (*_of_services(spec), *_of_strategy(sync, spec))]
-    return None if problems else spec, problems
+        yield Problem(("metadata", "annotations", _TIMEOUT), "must be a positive duration, such as 30m")
+    yield from of_cluster.embedded_problems(sync, "RayService", spec.ray_cluster_config, "spec", "rayClusterConfig")
+    yield from (problem.under("spec") for problem in (*_of_services(spec), *_of_strategy(sync, spec)))
 
 
-def check(sync: Sync) -> tuple[RayServiceSpec | None, list[Problem]]:
-    spec, problems = read_service(sync)
-    config = serve_config.read(spec.serve_config_v2) if spec and spec.serve_config_v2 else None
-    return spec, [*problems, *([config] if isinstance(config, Problem) else [])]
+def _of_serve_config(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
+    if spec.serve_config_v2 and isinstance(config := serve_config.read(spec.serve_config_v2), Problem):
+        yield config
 
 
 def _of_services(spec: RayServiceSpec) -> Iterator[Problem]:
@@ -76,3 +68,6 @@ def _of_strategy(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
         yield Problem((*path, "intervalSeconds"), "must be positive")
     if not options.gateway_class_name:
         yield Problem((*path, "gatewayClassName"), "is required")
+
+
+VALIDATOR = Validator(RayServiceSpec, longest_name=47, rules=_rules, partial_rules=_of_serve_config)

@@ -1,0 +1,61 @@
+"""Why an object waits. The cause is the `reason` of its condition `Waiting`, so programs may rely on these words."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+WAITING = "Waiting"
+
+
+class Cause(StrEnum):
+    # These pass by themselves.
+    CREATING = "Creating"
+    STARTING = "Starting"
+    UPDATING = "Updating"
+    TERMINATING = "Terminating"
+    SUBMITTING = "Submitting"
+    DEPLOYING = "Deploying"
+    EARLIER_JOB_ACTIVE = "EarlierJobActive"
+
+    # These were asked for.
+    SUSPENDED = "Suspended"
+    IDLE_SUSPENDED = "IdleSuspended"
+    AWAITING_SUBMISSION = "AwaitingSubmission"
+
+    # These usually need a person.
+    INVALID_SPEC = "InvalidSpec"
+    INVALID_SERVE_CONFIG = "InvalidServeConfig"
+    NOT_FOUND = "NotFound"
+    PORT_MISSING = "PortMissing"
+    UNCLAIMED_CHILD = "UnclaimedChild"
+    QUOTA_EXCEEDED = "QuotaExceeded"
+    CHILD_INVALID = "ChildInvalid"
+    CHILD_FORBIDDEN = "ChildForbidden"
+    UNSCHEDULABLE = "Unschedulable"
+    IMAGE_PULL_FAILED = "ImagePullFailed"
+    CONTAINER_CONFIG_ERROR = "ContainerConfigError"
+    CRASH_LOOP = "CrashLoopBackOff"
+    CONTAINER_FAILED = "ContainerFailed"
+    CONTAINER_NOT_STARTED = "ContainerNotStarted"
+    SEVERAL_HEADS = "SeveralHeads"
+    HEAD_RESTART_DISABLED = "HeadRestartDisabled"
+    RAY_UNREACHABLE = "RayUnreachable"
+    APPLICATION_FAILED = "ApplicationFailed"
+
+    UNKNOWN = "Unknown"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Cause":
+        """A later release may have written a cause that this one lacks."""
+        return cls.UNKNOWN
+
+
+@dataclass(frozen=True)
+class Wait:
+    """What an object waits for: a cause for programs, and a sentence for people."""
+
+    cause: Cause
+    message: str
+
+    def because(self, deeper: "Wait | None") -> "Wait":
+        """This wait with what lies behind it, whose cause is the one to act on."""
+        return Wait(deeper.cause, f"{self.message}. {deeper.message}") if deeper else self

@@ -1,0 +1,117 @@
+"""The children that a manifest would get, found by calling the real hooks while everything goes well."""
+
+import json
+import uuid
+from copy import deepcopy
+from datetime import UTC, datetime
+from typing import Any
+
+from metaray.api.base import timestamp
+from metaray.api.raycronjob import RayCronJobSpec
+from metaray.cronjob.validation import schedule_of
+from metaray.decision.facts import AskRay, Facts, Get, Query, RayReply
+from metaray.decision.sync import Sync, read_spec
+from metaray.kube import kinds, labels
+from metaray.kube.json import Json, pick
+from metaray.protocol.request import CompositeRequest
+from metaray.protocol.response import NotOurs
+from metaray.routes import ROUTES
+from metaray.settings import Settings
+
+TOKEN = "<generated for each cluster>"
+_ROUNDS = 60
+_READY = [{"type": "Ready", "status": "True"}]
+_ANY_CLUSTER = {"headGroupSpec": {"template": {"spec": {"containers": [{"name": "ray", "image": "<the head's>"}]}}}}
+_READY_CLUSTER = {"state": "ready", "head": {"podName": "head"}}
+
+
+class _Assumed(Facts):
+    """Whatever a manifest refers to exists, and Ray is up with nothing to do."""
+
+    def __init__(self, clusters: dict[str, Json], jobs: Json) -> None:
+        super().__init__()
+        self._clusters, self._jobs = clusters, jobs
+
+    def ask(self, query: Query) -> Any:
+        if isinstance(query, Get) and query.kind is kinds.RAY_CLUSTER:
+            return self._clusters.get(query.name)
+        if isinstance(query, AskRay):
+            return RayReply(200, self._serve()) if query.path.startswith("api/serve") else RayReply(404)
+        return super().ask(query)
+
+    def _serve(self) -> Json:
+        """Serve runs whatever a Job was to send it."""
+        for job in self._jobs.values():
+            config = json.loads(job["spec"]["template"]["spec"]["containers"][0]["command"][-1])["config"]
+            running = {"application": {"status": "RUNNING", "deployed_app_config": config}}
+            return {**config, "applied_config_id": config["config_id"], "applications": running}
+        return {}
+
+
+def as_parent(manifest: Json, namespace: str) -> Json:
+    """A manifest as the API server would store it, without what an export from a cluster adds."""
+    metadata = {"namespace": namespace, **pick(manifest["metadata"], "name", "namespace", "labels", "annotations")}
+    metadata.setdefault("name", f"{manifest['metadata'].get('generateName', '')[:58]}xxxxx")
+    identity = f"{manifest['kind']}/{metadata['namespace']}/{metadata['name']}".encode(errors="replace").decode()
+    metadata |= {"uid": str(uuid.uuid5(uuid.NAMESPACE_URL, identity)), "generation": 1}
+    return {"apiVersion": "ray.io/v1", "kind": manifest["kind"], "metadata": metadata, "spec": manifest.get("spec", {})}
+
+
+def sync_of(parent: Json, children: dict[str, Json], settings: Settings, facts: Facts | None = None) -> Sync:
+    request = CompositeRequest.model_validate({"parent": parent, "children": children})
+    now = datetime.now(UTC)
+    return Sync(request.parent, request.children, request.controller, settings, now, bytes, facts or Facts())
+
+
+class DryRun:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._clusters: dict[str, Json] = {}
+
+    def children_of(self, parent: Json) -> list[Json]:
+        """Each child as it is first asked for, followed by its own children."""
+        if selected := parent["spec"].get("clusterSelector", {}).get(labels.CLUSTER):
+            stand_in = kinds.RAY_CLUSTER.new(selected, spec=_ANY_CLUSTER, status=_READY_CLUSTER)
+            self._clusters.setdefault(selected, stand_in)
+        now = datetime.now(UTC)
+        parent["metadata"]["creationTimestamp"] = timestamp(now)
+        if parent["kind"] == kinds.RAY_CRON_JOB.name and (spec := read_spec(RayCronJobSpec, parent["spec"])[0]):
+            now = schedule_of(spec, self._settings).next(now.replace(microsecond=0)) or now
+        observed: dict[str, Json] = {}
+        planned: list[Json] = []
+        for _ in range(_ROUNDS):
+            sync = sync_of(parent, observed, self._settings, _Assumed(self._clusters, observed.get(kinds.JOB.key, {})))
+            sync.now = now
+            try:
+                answer = ROUTES[f"/{parent['kind'].lower()}/sync"].decide(sync).body
+            except NotOurs:
+                break
+            new = [c for c in answer["children"] if c["metadata"]["name"] not in observed.get(kinds.kind_of(c).key, {})]
+            if not new and answer["status"] == parent.get("status"):
+                break
+            parent["status"] = answer["status"]
+            for child in new:
+                stored, descendants = self._create(child)
+                observed.setdefault(kinds.kind_of(child).key, {})[child["metadata"]["name"]] = stored
+                planned += [_for_reading(child), *descendants]
+        if parent["kind"] == kinds.RAY_CLUSTER.name:
+            self._clusters[parent["metadata"]["name"]] = parent
+        return planned
+
+    def _create(self, child: Json) -> tuple[Json, list[Json]]:
+        if child["apiVersion"] == "ray.io/v1":
+            stored = as_parent(child, child["metadata"]["namespace"])
+            return stored, self.children_of(stored)
+        stored = {**child, "status": {"phase": "Running", "conditions": _READY}}
+        if kinds.kind_of(child).in_place:
+            stored["metadata"] = {**child["metadata"], "annotations": {labels.LAST_APPLIED: json.dumps(child)}}
+        return stored, []
+
+
+def _for_reading(child: Json) -> Json:
+    child = deepcopy(child)
+    del child["metadata"]["labels"][labels.CONTROLLER_UID]
+    child["metadata"].get("annotations", {}).pop(labels.RECORD, None)  # it holds the time
+    if "stringData" in child:
+        child["stringData"] = dict.fromkeys(child["stringData"], TOKEN)
+    return child

@@ -1,0 +1,1 @@
+"""One module for each optional field of a cluster. `registry.py` lists them."""

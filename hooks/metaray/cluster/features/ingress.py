@@ -1,0 +1,57 @@
+"""`enableIngress` and `ingressOptions`: the dashboard from outside, by Ingress or by OpenShift Route."""
+
+from metaray.cluster.features.base import Feature
+from metaray.cluster.raycluster import Cluster
+from metaray.cluster.services import head_ports
+from metaray.decision.draft import Draft
+from metaray.decision.sync import Sync
+from metaray.kube import kinds, labels, names
+from metaray.kube.json import Json, present
+
+_CLASS = "kubernetes.io/ingress.class"
+
+
+def want(sync: Sync, draft: Draft, cluster: Cluster) -> None:
+    if cluster.head.enable_ingress:
+        on_openshift = sync.controller.spec.child_resources is not None and sync.controller.manages(kinds.ROUTE)
+        build = _route if on_openshift and not cluster.settings.use_ingress_on_openshift else _ingress
+        draft.provide(build(cluster), "enableIngress is set")
+    for kind in (kinds.INGRESS, kinds.ROUTE):
+        draft.drop_unwanted(kind, "the spec no longer asks for it")
+
+
+def _labels(cluster: Cluster) -> dict[str, str]:
+    return cluster.labels | {labels.IDENTIFIER: f"{cluster.name}-head"}
+
+
+def _port(cluster: Cluster) -> int:
+    return head_ports(cluster).get("dashboard", 8265)
+
+
+def _ingress(cluster: Cluster) -> Json:
+    options, annotations = cluster.head.ingress_options, labels.inheritable(cluster.meta.annotations)
+    path = {
+        "path": options.path or "/",
+        "pathType": options.path_type or "Prefix",
+        "backend": {"service": {"name": cluster.head_service_name, "port": {"number": _port(cluster)}}},
+    }
+    spec = present(
+        ingressClassName=annotations.pop(_CLASS, None),
+        rules=[present(host=options.host, http={"paths": [path]})],
+        tls=[present(**entry) for entry in options.tls],
+    )
+    return kinds.INGRESS.new(names.tail(f"{cluster.name}-head-ingress"), _labels(cluster), annotations, spec=spec)
+
+
+def _route(cluster: Cluster) -> Json:
+    # OpenShift joins the name and the namespace into one label of the host name.
+    name = names.tail(f"{cluster.name}-head-route"[: max(51 - len(cluster.meta.namespace), 1)]).rstrip("-")
+    spec = {
+        "to": {"kind": "Service", "name": cluster.head_service_name, "weight": 100},
+        "port": {"targetPort": _port(cluster)},
+        "wildcardPolicy": "None",
+    }
+    return kinds.ROUTE.new(name, _labels(cluster), labels.inheritable(cluster.meta.annotations), spec=spec)
+
+
+FEATURE = Feature(children=want)

@@ -1,0 +1,51 @@
+"""Volcano: a PodGroup for every cluster, or for the RayJob that owns it."""
+
+import re
+from collections.abc import Iterator
+
+from metaray.api.base import INT32_MAX, Problem
+from metaray.cluster.features.schedulers.base import Scheduler, copy_labels, gang_size
+from metaray.cluster.raycluster import Cluster
+from metaray.kube import kinds, labels, quantity
+from metaray.kube.json import Json, present
+
+_QUEUE, _PRIORITY = "volcano.sh/queue-name", "ray.io/priority-class-name"
+_TOPOLOGY, _TIER = "volcano.sh/network-topology-mode", "volcano.sh/network-topology-highest-tier-allowed"
+
+
+class Volcano(Scheduler):
+    def gang(self, cluster: Cluster) -> list[Json]:
+        return [] if cluster.origin == "RayJob" else self.job_gang(cluster, None)
+
+    def job_gang(self, cluster: Cluster, submitter: Json | None) -> list[Json]:
+        marks = cluster.meta.labels
+        pods, amounts = gang_size(cluster.spec, smallest=cluster.spec.enable_in_tree_autoscaling)
+        if submitter:  # it starts after the others, so it takes room in the gang but is no member
+            amounts = quantity.total([(amounts, 1), (quantity.of_containers(submitter["containers"]), 1)])
+        tier = int(marks[_TIER]) if _TOPOLOGY in marks and _TIER in marks else None
+        spec = present(
+            minMember=min(pods, INT32_MAX),
+            minResources=quantity.texts(amounts),
+            queue=marks.get(_QUEUE),
+            priorityClassName=marks.get(_PRIORITY),
+            networkTopology=present(mode=marks.get(_TOPOLOGY), highestTierAllowed=tier),
+        )
+        annotations = labels.inheritable(cluster.meta.annotations)
+        return [kinds.VOLCANO_POD_GROUP.new(_group_name(cluster), None, annotations, spec=spec)]
+
+    def mark(self, cluster: Cluster, group_name: str, pod: Json) -> None:
+        pod["spec"]["schedulerName"] = "volcano"
+        pod["metadata"]["annotations"] |= {
+            "scheduling.k8s.io/group-name": _group_name(cluster),
+            "volcano.sh/task-spec": group_name,
+        }
+        copy_labels(cluster, pod, {_QUEUE: _QUEUE, _PRIORITY: _PRIORITY})
+
+    def problems(self, cluster: Cluster) -> Iterator[Problem]:
+        if not re.fullmatch(r"[0-9]{1,9}", cluster.meta.labels.get(_TIER, "0")):
+            yield Problem(("metadata", "labels", _TIER), "must be a whole number")
+
+
+def _group_name(cluster: Cluster) -> str:
+    job = cluster.origin == "RayJob" and cluster.meta.labels.get(labels.ORIGIN_NAME)
+    return f"ray-{job or cluster.name}-pg"

@@ -1,0 +1,54 @@
+"""What the pods of a helper Job are doing, and what they left in their termination message."""
+
+from metaray.api.causes import Cause, Wait
+from metaray.decision import sync_errors
+from metaray.decision.draft import Draft
+from metaray.decision.facts import List
+from metaray.decision.sync import Sync
+from metaray.kube import containers, kinds
+from metaray.kube.json import Json, dig, json_object
+from metaray.protocol.objects import Object
+
+_OF_JOB = "batch.kubernetes.io/controller-uid"
+_START_SECONDS = 5
+
+
+def unfinished(sync: Sync, draft: Draft, selector: dict[str, str]) -> Wait | None:
+    """Names a pod that has not ended. No event tells us when it does, since it is not our child."""
+    for pod in sync.list_pods(selector):
+        if pod.status.phase not in ("Succeeded", "Failed") and not pod.metadata.is_overdue(sync.now):
+            draft.wake_in(0.5)
+            return Wait(Cause.TERMINATING, f"Waiting for pod {pod.name} to go")
+    return None
+
+
+def why_not_running(sync: Sync, job: Object) -> Wait | None:
+    """Why a Job's pod does not run: it is stuck, or the API server has refused it."""
+    if job.status.get("ready") or sync.seconds_since(job.metadata.creation_timestamp or sync.now) < _START_SECONDS:
+        return None
+    pods = sorted(sync.list_pods({_OF_JOB: job.metadata.uid}), key=lambda pod: (not pod.is_alive, pod.name))
+    if pods:
+        pending = None if pods[0].is_running else Wait(Cause.STARTING, f"Pod {pods[0].name} has not started yet")
+        return pods[0].stuck or pending
+    selector = f"involvedObject.uid={job.metadata.uid},reason=FailedCreate"
+    events = sync.facts.ask(List(kinds.EVENT, sync.meta.namespace, fields=selector))
+    first = min(events, key=lambda event: event["metadata"]["name"], default=None)  # each try has another pod name
+    return sync_errors.refused(f"Job {job.name} has no pod: {first.get('message', '')}") if first else None
+
+
+def termination_message(sync: Sync, job: Object) -> Json:
+    """What a Job's latest pod left in its termination message."""
+    pods = sync.facts.ask(List(kinds.POD, sync.meta.namespace, f"{_OF_JOB}={job.metadata.uid}"))
+    ends = filter(None, map(_end_of_first_container, pods))
+    return message_in(max(ends, key=lambda end: (bool(end.get("message")), end.get("finishedAt") or ""), default={}))
+
+
+def message_in(terminated: Json) -> Json:
+    text = terminated.get("message") or ""
+    return json_object(text) or ({"message": text} if text.strip("{}") else {})
+
+
+def _end_of_first_container(pod: Json) -> Json | None:
+    status = containers.named(dig(pod, "status", "containerStatuses") or [], pod["spec"]["containers"][0]["name"])
+    end: Json | None = dig(status, "state", "terminated")
+    return end

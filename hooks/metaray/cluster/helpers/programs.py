@@ -1,0 +1,14 @@
+"""The source of the agents, which travels in a helper's command."""
+
+from functools import cache
+from importlib.resources import files
+
+
+@cache
+def program(*modules: str) -> str:
+    """The source of agents as one program. Each may import from those before it, and those imports are left out."""
+    lines = (
+        line for name in modules for line in files("metaray").joinpath(f"agents/{name}.py").read_text().splitlines()
+    )
+    ours = ("from metaray.", "from __future__")
+    return "\n".join(["from __future__ import annotations", *(ln for ln in lines if ln and not ln.startswith(ours))])

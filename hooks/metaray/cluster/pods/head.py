@@ -1,0 +1,44 @@
+"""`headGroupSpec`: exactly one head, and never two."""
+
+from metaray.api.causes import Cause, Wait
+from metaray.api.raycluster import PROVISIONED, RayClusterStatus
+from metaray.cluster.features import fault_tolerance
+from metaray.cluster.pods.owned import HEAD, NewPod, OwnedPods, is_head
+from metaray.cluster.raycluster import Cluster
+from metaray.decision.draft import Draft
+from metaray.decision.sync import Sync
+from metaray.kube import kinds, labels
+from metaray.kube.json import dig
+
+
+def ensure(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) -> Wait | None:
+    """Replaces a head that has ended. Returns why the cluster has to do without one, if it has."""
+    owned.drop((pod for pod in owned.heads if pod.is_dead), "Ray has ended in it")
+    if any(pod.is_alive for pod in owned.heads):
+        return None
+    if cluster.is_marked(labels.NO_HEAD_RESTART) and status.holds(PROVISIONED):
+        message = f"The head is gone, and the annotation {labels.NO_HEAD_RESTART} forbids a new one"
+        return Wait(Cause.HEAD_RESTART_DISABLED, message)
+    fixed_name = _fixed_name(cluster)
+    for old in owned.heads:
+        # Two heads must never share a store, however long the first one takes to go.
+        if fixed_name or fault_tolerance.is_on(cluster) or not old.metadata.is_overdue(sync.now):
+            draft.wake_at(old.metadata.overdue_at)
+            return Wait(Cause.TERMINATING, f"Waiting for the earlier head, {old.name}, to go")
+    _confirm_no_head(sync, owned)
+    serial = next(owned.serial_ranges(HEAD).unseen())
+    name = fixed_name or f"{cluster.name[:50]}-head-{owned.suffix(HEAD, serial)}"
+    owned.create(NewPod(cluster.head, name, {labels.SERIAL: str(serial)}, "the cluster has no head"))
+    return None
+
+
+def _confirm_no_head(sync: Sync, owned: OwnedPods) -> None:
+    live = sync.list_metadata(kinds.POD, {labels.CLUSTER: sync.meta.name})
+    sync.compare(kinds.POD, (pod.metadata for pod in owned.heads), (pod for pod in live if is_head(pod)))
+
+
+def _fixed_name(cluster: Cluster) -> str | None:
+    if cluster.settings.enable_deterministic_head_pod_name:
+        return f"{cluster.name[:50]}-head"
+    name: str | None = dig(cluster.head.template, "metadata", "name")
+    return name

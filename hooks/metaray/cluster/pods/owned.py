@@ -1,0 +1,135 @@
+"""A cluster's pods, sorted into groups once, and the only way to create or drop one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from metaray.api.raycluster import GroupSpec, RayClusterStatus, Serials
+from metaray.cluster.features import auth_options
+from metaray.cluster.pods.serials import SerialRanges
+from metaray.cluster.raycluster import Cluster
+from metaray.cluster.template import hashes
+from metaray.cluster.template.pod import group_pod, named_pod
+from metaray.decision.draft import AT_ONCE, Draft
+from metaray.decision.sync import Sync
+from metaray.kube import kinds, labels, names
+from metaray.protocol.objects import Meta
+from metaray.protocol.pod import Pod
+
+HEAD = "head"
+
+
+def series_of(group: GroupSpec) -> str:
+    """The key of a group's serials. A worker group may be called anything, `headgroup` too."""
+    return HEAD if group.is_head else f"worker/{group.name}"
+
+
+def is_head(pod: Meta) -> bool:
+    return pod.labels.get(labels.NODE_TYPE) == "head"
+
+
+@dataclass(frozen=True)
+class NewPod:
+    """A pod to create."""
+
+    group: GroupSpec
+    name: str
+    labels: dict[str, str]
+    reason: str
+
+
+class OwnedPods:
+    def __init__(self, sync: Sync, draft: Draft, status: RayClusterStatus) -> None:
+        self._sync, self._draft = sync, draft
+        self._recorded = {series: SerialRanges(stored) for series, stored in status.pod_serials.items()}
+        self._ranges = {series: SerialRanges(stored) for series, stored in status.pod_serials.items()}
+        self._to_confirm: set[str] = set()
+        self._new_pods: list[NewPod] = []
+        self._leaving: set[str] = set()
+        self.pods: dict[str, list[Pod]] = {}
+        """The Ray pods by series."""
+        for pod in sync.children.pods.values():
+            if series := _series(pod):
+                self.pods.setdefault(series, []).append(pod)
+        for series, pods in self.pods.items():  # a replica of several hosts is seen once it is whole or has ended
+            self.serial_ranges(series).see(
+                serial
+                for pod in pods
+                if labels.REPLICA_NAME not in pod.metadata.labels or not pod.is_alive
+                if (serial := pod.metadata.number(labels.SERIAL)) is not None
+            )
+        self.heads = self.pods.get(HEAD, [])
+        self.workers = [pod for series, pods in self.pods.items() if series != HEAD for pod in pods]
+
+    @property
+    def head(self) -> Pod | None:
+        """The head that is alive, or else the one that is on its way out."""
+        return min(self.heads, key=lambda pod: (not pod.is_alive, pod.name), default=None)
+
+    @property
+    def all(self) -> list[Pod]:
+        return [*self.heads, *self.workers]
+
+    @property
+    def head_names(self) -> set[str]:
+        """Those of the heads that exist, and of the one to create."""
+        return {pod.name for pod in self.heads} | {new_pod.name for new_pod in self._new_pods if new_pod.group.is_head}
+
+    def stays(self, pod: Pod) -> bool:
+        return pod.is_alive and pod.name not in self._leaving
+
+    def serial_ranges(self, series: str) -> SerialRanges:
+        return self._ranges.setdefault(series, SerialRanges(Serials()))
+
+    def suffix(self, series: str, serial: int) -> str:
+        return names.suffix(f"{self._sync.meta.uid}/{series}", serial)
+
+    def create(self, new_pod: NewPod) -> None:
+        self._new_pods.append(new_pod)
+
+    def drop(self, pods: Iterable[Pod], reason: str) -> None:
+        for pod in pods:
+            series, serial = _series(pod), pod.metadata.number(labels.SERIAL)
+            if serial is not None and not self.serial_ranges(series).has_seen(serial):
+                self.serial_ranges(series).see([serial])
+            if pod.is_alive:
+                self._to_confirm.add(series)
+            self._leaving.add(pod.name)
+            if self._is_recorded(series, serial):
+                self._draft.drop(kinds.POD, pod.metadata, reason)
+            else:  # if the pod went and the status write failed, its name would be free again
+                self._draft.wake_in(AT_ONCE)
+
+    def confirm(self, series: str) -> None:
+        """Goes on only if the request's pods of a series are those that are live."""
+        node_type, _, group = series.partition("/")
+        selector = {labels.CLUSTER: self._sync.meta.name, labels.NODE_TYPE: node_type}
+        observed = (pod.metadata for pod in self.pods.get(series, []))
+        self._sync.confirm(kinds.POD, observed, selector | ({labels.GROUP: group} if group else {}))
+
+    def commit(self, cluster: Cluster | None, status: RayClusterStatus) -> None:
+        """Checks what is dropped against the live pods, builds the new ones, and records the serials."""
+        for series in sorted(self._to_confirm):
+            self.confirm(series)
+        if cluster and self._new_pods:
+            self._build(cluster)
+        stored = ((series, serial_ranges.stored()) for series, serial_ranges in self._ranges.items())
+        status.pod_serials = {series: serials for series, serials in stored if serials.seen or serials.asked}
+
+    def _build(self, cluster: Cluster) -> None:
+        head = self.head
+        stamp = head and head.metadata.annotations.get(labels.TEMPLATE_HASH)
+        differs = head and self.stays(head) and stamp != hashes.template_hash(cluster.spec, cluster.head)
+        auth = auth_options.live_auth(self._sync, cluster, head.name if head and differs else "")
+        groups = {series_of(new_pod.group): new_pod.group for new_pod in self._new_pods}
+        common = {series: group_pod(cluster, group, auth) for series, group in groups.items()}
+        for new_pod in self._new_pods:
+            self._draft.want(named_pod(common[series_of(new_pod.group)], new_pod.name, new_pod.labels), new_pod.reason)
+
+    def _is_recorded(self, series: str, serial: int | None) -> bool:
+        recorded = self._recorded.get(series)
+        return serial is None or self._sync.facts.offline or bool(recorded and recorded.has_seen(serial))
+
+
+def _series(pod: Pod) -> str:
+    node_type = pod.metadata.labels.get(labels.NODE_TYPE)
+    return HEAD if node_type == "head" else f"worker/{pod.group}" if node_type == "worker" and pod.group else ""

@@ -1,0 +1,28 @@
+"""`suspend` and `idleSuspend`: all pods go, and a suspension that has begun is carried through."""
+
+from metaray.api.raycluster import PROVISIONED, RayClusterStatus
+from metaray.cluster.pods.owned import OwnedPods
+from metaray.cluster.raycluster import Cluster
+from metaray.decision.draft import AT_ONCE, Draft
+from metaray.decision.sync import Sync
+from metaray.kube import kinds, labels
+
+SUSPENDING, SUSPENDED = "RayClusterSuspending", "RayClusterSuspended"
+_IDLE = "The cluster was idle, so Ray has suspended it. Set spec.idleSuspend to false to resume"
+
+
+def apply(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) -> bool:
+    """Says whether the cluster is to have no pods."""
+    is_asked, has_begun = cluster.spec.is_suspended, status.holds(SUSPENDING)
+    is_ending = (is_asked or has_begun) and bool(owned.all)
+    if is_ending:
+        owned.drop(owned.all, "the cluster is suspended")
+    elif has_begun or (is_asked and not status.holds(SUSPENDED)):
+        sync.confirm(kinds.POD, (pod.metadata for pod in sync.children.pods.values()), {labels.CLUSTER: cluster.name})
+        status.set_condition(PROVISIONED, False, "RayClusterPodsProvisioning", "", sync.now)
+        if not is_asked:
+            draft.wake_in(AT_ONCE)
+    status.set_condition(SUSPENDING, is_ending, SUSPENDING, "", sync.now)
+    cause = _IDLE if cluster.spec.idle_suspend else ""
+    status.set_condition(SUSPENDED, is_asked and not is_ending, SUSPENDED, cause, sync.now)
+    return is_asked or has_begun

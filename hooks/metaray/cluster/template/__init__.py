@@ -1,0 +1,1 @@
+"""What a Ray pod looks like: its start line, environment and probes."""

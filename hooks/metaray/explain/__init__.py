@@ -1,0 +1,1 @@
+"""What an object waits for, and what to do about it. There is no terminal code here."""

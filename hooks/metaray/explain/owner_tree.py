@@ -1,0 +1,87 @@
+"""The Ray objects of a cluster with their children, whichever operator made those."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from metaray.install import crds
+from metaray.kube import kinds, labels
+from metaray.kube.json import Json
+from metaray.kube.kinds import Kind
+from metaray.protocol.objects import Meta
+from metaray.readers.blocking import Api
+from metaray.readers.kubernetes import Unreadable
+
+KUBERAY_FINALIZERS = ("ray.io/rayjob-finalizer", "ray.io/rayservice-finalizer", "ray.io/gcs-ft-redis-cleanup-finalizer")
+
+_WITH_STATE = (kinds.POD, kinds.JOB, kinds.SERVICE, kinds.VOLUME_CLAIM, *(definition.kind for definition in crds.RAY))
+_MARKS_OF_A_CLUSTER = (labels.CLUSTER, "ray.io/headless-worker-svc")
+
+
+@dataclass
+class Resource:
+    kind: Kind
+    json: Json
+    meta: Meta
+    children: list["Resource"] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind.name}/{self.meta.name}"
+
+    @property
+    def unclaimed(self) -> list["Resource"]:
+        """The children that Metacontroller does not show to the hooks."""
+        if self.kind not in kinds.CHILDREN:
+            return []
+        return [
+            c
+            for c in self.children
+            if c.meta.labels.get(labels.CONTROLLER_UID) != self.meta.uid and not c.meta.is_terminating
+        ]
+
+    def descendants(self) -> Iterator["Resource"]:
+        for child in self.children:
+            yield child
+            yield from child.descendants()
+
+
+def parents(api: Api, namespace: str, *, with_state: bool = False) -> list[Resource]:
+    """Every Ray object of a namespace, or of all. No Secret's data is ever read."""
+    ray_kinds = [definition.kind for definition in crds.RAY]
+    resources = []
+    for kind in dict.fromkeys((*ray_kinds, *kinds.BY_KEY.values())):
+        is_whole = kind in ray_kinds or (with_state and kind in _WITH_STATE)
+        try:
+            found = api.list(kind, namespace, metadata_only=not is_whole)
+        except Unreadable as error:
+            if error.code != 403 or not with_state:  # a user who asks why need not see every kind
+                raise
+            continue
+        resources += [Resource(kind, obj, Meta.model_validate(obj["metadata"])) for obj in found]
+    owners = {(m.meta.namespace, m.kind.name, m.meta.name): m for m in resources if m.kind in (*ray_kinds, kinds.JOB)}
+    for resource in resources:
+        owner = owners.get((resource.meta.namespace, *_owner_of(resource)))
+        controller = resource.meta.controller
+        can_be_child = owner and resource.kind in kinds.CHILDREN.get(owner.kind, (kinds.POD,))
+        if owner and can_be_child and (not controller or controller.uid == owner.meta.uid):
+            owner.children.append(resource)
+    return [resource for resource in resources if resource.kind in ray_kinds]
+
+
+def _owner_of(resource: Resource) -> tuple[str, str]:
+    """Its owner's kind and name. Metacontroller removes the reference from what it cannot claim, so marks count."""
+    marks = resource.meta.labels
+    if controller := resource.meta.controller:
+        return controller.kind, controller.name
+    if resource.kind is kinds.VOLUME_CLAIM:  # one that is retained has no owner on purpose
+        return "", ""
+    for reference in resource.meta.owner_references:
+        if reference.kind.startswith("Ray"):
+            return reference.kind, reference.name
+    cluster = next((marks[key] for key in _MARKS_OF_A_CLUSTER if key in marks), "")
+    is_generated = labels.CREATED_BY in marks or labels.CLUSTER not in marks or resource.meta.name == cluster[-50:]
+    if cluster and is_generated and resource.kind is not kinds.RAY_CLUSTER:
+        return kinds.RAY_CLUSTER.name, cluster
+    if labels.CRON_JOB in marks and resource.kind is kinds.RAY_JOB:
+        return kinds.RAY_CRON_JOB.name, marks[labels.CRON_JOB]
+    return marks.get(labels.ORIGIN_KIND, ""), marks.get(labels.ORIGIN_NAME, "")

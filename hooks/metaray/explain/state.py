@@ -1,0 +1,26 @@
+"""An object's state in a few words."""
+
+from metaray.explain.owner_tree import Resource
+from metaray.kube import kinds
+from metaray.protocol.objects import Object
+from metaray.protocol.pod import Pod
+
+
+def state_of(resource: Resource) -> str:
+    status, kind = resource.json.get("status") or {}, resource.kind
+    if resource.meta.is_terminating:
+        return "Terminating"
+    if kind is kinds.POD:
+        pod = Pod.model_validate(resource.json)
+        states = (c.stopped for c in (*pod.status.init_container_statuses, *pod.status.container_statuses))
+        stuck = next((state.reason for state in states if state and state.reason != "Completed"), None)
+        return "Ready" if pod.is_ready else stuck or ("Not ready" if pod.is_running else pod.status.phase)
+    if kind is kinds.JOB:
+        end = Object.model_validate(resource.json).true_condition("Complete", "Failed")
+        return str(end["type"]) if end else "Running"
+    if kind is kinds.RAY_CLUSTER:
+        workers = f"{status.get('readyWorkerReplicas', 0)}/{status.get('desiredWorkerReplicas', 0)} workers"
+        return f"{status.get('state') or 'not ready'}, {workers}"
+    if kind is kinds.RAY_JOB:
+        return ", ".join(filter(None, [status.get("jobDeploymentStatus") or "New", status.get("jobStatus")]))
+    return str(status.get("serviceStatus") or status.get("phase") or "")

@@ -1,0 +1,1 @@
+"""What a job does in each value of `jobDeploymentStatus`."""

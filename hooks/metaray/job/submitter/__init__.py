@@ -1,0 +1,1 @@
+"""What hands a job to Ray: a Job, or a sidecar of the head."""

@@ -1,0 +1,108 @@
+"""What submits the job in each `submissionMode`: a Job, a sidecar of the head, or a Job that only posts it."""
+
+from copy import deepcopy
+
+from metaray.api.rayjob import Mode
+from metaray.cluster.features import auth_options, schedulers
+from metaray.cluster.features.schedulers.base import SUBMITTER_GROUP
+from metaray.cluster.helpers import helper_jobs
+from metaray.cluster.helpers.programs import program
+from metaray.cluster.observed import ObservedCluster
+from metaray.cluster.raycluster import Cluster
+from metaray.job.rayjob import RayJob
+from metaray.job.submitter import submission
+from metaray.kube import containers, kinds, labels
+from metaray.kube.containers import literal, variable
+from metaray.kube.json import Json, compact, dig
+
+CONTAINER = "ray-job-submitter"
+JOB_ID = "RAY_JOB_SUBMISSION_ID"
+
+_RESOURCES = containers.resources(("500m", "200Mi"), ("1", "1Gi"))  # Kueue reserves exactly this
+_BACKOFF_LIMIT = 2
+
+
+def job_name(rayjob: RayJob) -> str:
+    return f"{rayjob.name}-submit" if rayjob.mode == Mode.HTTP else rayjob.name
+
+
+def has_own_command(rayjob: RayJob) -> bool:
+    """Whether the user's program submits the job, in place of ours."""
+    template = rayjob.spec.submitter_pod_template
+    return rayjob.mode == Mode.K8S_JOB and bool(template and template["spec"]["containers"][0].get("command"))
+
+
+def pod_spec(rayjob: RayJob, cluster: Cluster) -> Json | None:
+    """The submitter as a scheduler has to know it."""
+    if rayjob.mode != Mode.K8S_JOB:
+        return None
+    return dig(rayjob.spec.submitter_pod_template, "spec") or {"containers": [{"resources": _RESOURCES}]}
+
+
+def job(rayjob: RayJob, observed: ObservedCluster, awaited_nodes: int = 0) -> Json:
+    cluster, auth, follows = observed.cluster, observed.auth(rayjob.sync), rayjob.mode == Mode.K8S_JOB
+    custom = rayjob.spec.submitter_pod_template if follows else None
+    if custom:
+        template = {"metadata": {}, **deepcopy(custom)}
+        template["spec"].setdefault("restartPolicy", "Never")
+    else:
+        container = helper_jobs.container_like_head(cluster, CONTAINER, _RESOURCES if follows else helper_jobs.SMALL)
+        template = helper_jobs.template_beside_head(cluster, container, auth)
+    container, metadata = template["spec"]["containers"][0], template["metadata"]
+    if not has_own_command(rayjob):
+        order = {
+            "follow": follows,
+            "attach": follows and bool(rayjob.status.job_status),
+            "expand": _defined(rayjob, container),
+            "nodes": awaited_nodes,
+        }
+        _run_agent(rayjob, container, observed.dashboard_address, order)
+    _add_environment(rayjob, container, observed.dashboard_address)
+    auth.grant(template["spec"], container)
+
+    marks = rayjob.child_labels | labels.CREATED_BY_OPERATOR
+    metadata["labels"] = labels.inheritable(metadata.get("labels", {})) | marks | {labels.HELPER_OF: cluster.name}
+    metadata.setdefault("annotations", {})
+    if follows and not rayjob.source.is_shared:
+        schedulers.of(cluster).mark(cluster, SUBMITTER_GROUP, template)
+    limit = rayjob.spec.submitter_config.backoff_limit if rayjob.spec.submitter_config else None
+    spec = {"backoffLimit": _BACKOFF_LIMIT if limit is None else limit, "template": helper_jobs.tidy(template)}
+    early = {labels.AWAITED_NODES: str(awaited_nodes)} if awaited_nodes else {}
+    return kinds.JOB.new(job_name(rayjob), marks | early, spec=spec)
+
+
+def add_sidecar(rayjob: RayJob, cluster: Cluster, head_pod_spec: Json) -> None:
+    container = helper_jobs.container_like_head(cluster, CONTAINER, _RESOURCES)
+    address = f"127.0.0.1:{cluster.dashboard_port}"
+    _run_agent(rayjob, container, address, {"follow": True})
+    _add_environment(rayjob, container, address)
+    auth_options.planned_auth(cluster).grant(head_pod_spec, container)
+    if rayjob.sync.settings.gate("SidecarSubmitterRestart"):
+        container["restartPolicy"] = "OnFailure"
+    head_pod_spec["containers"].append(container)
+    head_pod_spec["restartPolicy"] = "Never"
+
+
+def _run_agent(rayjob: RayJob, container: Json, address: str, order: Json) -> None:
+    source = program("dashboard", "expand", "log_tail", "submit")
+    job = submission.of_attempt(rayjob.spec, rayjob.status.attempt)
+    order = {**order, "address": address, "id": rayjob.status.job_id, "job": job}
+    container["command"] = containers.python(rayjob.sync.settings.shell, source)
+    container["args"] = [literal(compact(order))]
+
+
+def _add_environment(rayjob: RayJob, container: Json, address: str) -> None:
+    values = {"PYTHONUNBUFFERED": "1", "RAY_DASHBOARD_ADDRESS": address, JOB_ID: literal(rayjob.status.job_id)}
+    values |= submission.attempt_variables(rayjob.spec, rayjob.status.attempt)
+    containers.append(container, "env", *(variable(*item) for item in values.items()))
+
+
+def _defined(rayjob: RayJob, container: Json) -> list[str]:
+    """The variables that the user's template defines."""
+    names = [entry["name"] for entry in container.get("env", [])]
+    for source in container.get("envFrom", []):
+        for key, kind in (("configMapRef", kinds.CONFIG_MAP), ("secretRef", kinds.SECRET)):
+            if name := dig(source, key, "name"):
+                names += [source.get("prefix", "") + entry for entry in dig(rayjob.sync.get(kind, name), "data") or {}]
+    text = compact(submission.body(rayjob.spec))
+    return sorted({name for name in names if name in text})

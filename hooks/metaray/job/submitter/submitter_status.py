@@ -1,0 +1,97 @@
+"""Whether the submitter has ended, and what it left in its termination message."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from pydantic import TypeAdapter, ValidationError
+
+from metaray.api.base import Time
+from metaray.api.rayjob import Mode
+from metaray.cluster.helpers import helper_pods
+from metaray.job.rayjob import RayJob
+from metaray.job.submitter import manifest
+from metaray.kube import kinds
+from metaray.kube.containers import named
+from metaray.kube.json import Json, dig
+from metaray.protocol.objects import Object
+
+_SIDECAR_RESTARTS = 2
+_TIME: TypeAdapter[datetime] = TypeAdapter(Time)
+
+
+@dataclass(frozen=True)
+class SubmitterEnd:
+    has_failed: bool
+    at: datetime
+    cause: str
+    termination_message: Json | None = field(default=None)
+    """A sidecar's termination message. A Job's has to be read from its pods."""
+
+
+def observed_job(rayjob: RayJob) -> Object | None:
+    job = rayjob.sync.children.get(kinds.JOB, manifest.job_name(rayjob))
+    return job if job and rayjob.is_of_this_attempt(job.metadata) and not job.metadata.is_terminating else None
+
+
+def head_pod(rayjob: RayJob) -> Json | None:
+    name = rayjob.cluster.status.head.pod_name if rayjob.cluster else ""
+    return rayjob.sync.get(kinds.POD, name) if name else None
+
+
+def of(rayjob: RayJob) -> SubmitterEnd | None:
+    if rayjob.mode == Mode.SIDECAR:
+        return _of_sidecar(rayjob)
+    job = observed_job(rayjob)
+    condition = job.true_condition("Complete", "Failed") if job else None
+    if not job or not condition:
+        return None
+    cause = f"Job {job.name} has failed: {condition.get('reason', '')}: {condition.get('message', '')}".rstrip(": ")
+    return SubmitterEnd(condition["type"] == "Failed", _time(rayjob, condition.get("lastTransitionTime")), cause)
+
+
+def has_exited(rayjob: RayJob) -> bool:
+    """Whether our submitter has done its work. Its Job says so only seconds later."""
+    job = observed_job(rayjob) if rayjob.mode == Mode.K8S_JOB and not manifest.has_own_command(rayjob) else None
+    return bool(job and helper_pods.termination_message(rayjob.sync, job).get("status") == rayjob.status.job_status)
+
+
+def withdraw(rayjob: RayJob) -> None:
+    """For a job that has ended. A submitter that is still to send it would start it after all."""
+    job = observed_job(rayjob)
+    if job and not rayjob.status.job_status:
+        call_off(rayjob, job)
+
+
+def call_off(rayjob: RayJob, job: Object) -> bool:
+    """Drops a submitter that can still start a pod, and says whether it was one."""
+    if job.true_condition("Complete", "Failed", "FailureTarget"):
+        return False
+    rayjob.draft.drop(kinds.JOB, job.metadata, "the job is not to be submitted any more")
+    return True
+
+
+def termination_message(rayjob: RayJob, end: SubmitterEnd) -> Json:
+    if end.termination_message is not None or not (job := observed_job(rayjob)):
+        return end.termination_message or {}
+    return helper_pods.termination_message(rayjob.sync, job)
+
+
+def _of_sidecar(rayjob: RayJob) -> SubmitterEnd | None:
+    container = named(dig(head_pod(rayjob), "status", "containerStatuses") or [], manifest.CONTAINER) or {}
+    state = dig(container, "state", "terminated")
+    if rayjob.sync.settings.gate("SidecarSubmitterRestart") and (not state or state.get("exitCode")):
+        has_given_up = container.get("restartCount", 0) >= _SIDECAR_RESTARTS
+        state = (state or dig(container, "lastState", "terminated")) if has_given_up else None
+    if not state:
+        return None
+    cause = f"The head's container {manifest.CONTAINER} exited with {state.get('exitCode')}"
+    return SubmitterEnd(
+        bool(state.get("exitCode")), _time(rayjob, state.get("finishedAt")), cause, helper_pods.message_in(state)
+    )
+
+
+def _time(rayjob: RayJob, text: object) -> datetime:
+    try:
+        return _TIME.validate_python(text)
+    except ValidationError:
+        return rayjob.sync.now
