@@ -49,6 +49,7 @@ def generated() -> dict[str, str]:
         "metacontroller/generated/source.yaml": _yaml(_chart_source()),
         "metacontroller/values.yaml": f"# {NOTICE}\n\n{chart_values.values_yaml()}",
         "metacontroller/values.schema.json": json.dumps(chart_values.values_schema(), indent=2) + "\n",
+        "docs/commands.md": f"<!-- {NOTICE} -->\n{reference.commands_page()}",
         "docs/fields.md": f"<!-- {NOTICE} -->\n{reference.fields_page()}",
         "docs/settings.md": _settings_page(),
     }

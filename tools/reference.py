@@ -1,15 +1,30 @@
-"""The field reference and the table of settings, as Markdown."""
+"""The field reference, the command reference and the table of settings, as Markdown."""
 
+import inspect
 import json
 from collections.abc import Iterator
 from typing import Any, get_args
 
+import click
+
 from metaray.api.base import Condition, Model
 from metaray.cli.configuration import variables
+from metaray.cli.main import main
 from metaray.install import crds
 from metaray.install.schemas import schema_of
 from metaray.kube.json import Json
 from metaray.settings import Settings
+
+_FIELDS_INTRODUCTION = """\
+Every field of the four kinds. `[]` marks a list, and `*` any key of a map. The API server writes a default in the
+column Default into the stored object. A default that only the column Meaning gives is applied without being stored."""
+
+_COMMANDS_INTRODUCTION = """\
+`metaray` runs the hooks, and helps you to install them and to see what they do. No command changes your cluster.
+[Install](install.md#the-command) says how to get it.
+
+The exit code is 0 on success, 1 on a failure or a finding, and 2 on wrong usage. `-h` or `--help` after any command
+prints its help, and `NO_COLOR=1` turns colour off."""
 
 
 def fields_page() -> str:
@@ -19,10 +34,23 @@ def fields_page() -> str:
         for definition in crds.RAY
         for part, model in (("spec", definition.spec), ("status", definition.status))
     } | {Condition: "Condition"}
-    lines = ["# Field reference", "", "A default that is listed is written into the stored object."]
+    lines = ["# Field reference", "", _FIELDS_INTRODUCTION]
     for model, title in tables.items():
         lines += ["", f"## {title}", "", "| Field | Type | Default | Meaning |", "|---|---|---|---|"]
         lines += _rows(model, "", tables)
+    return "\n".join(lines) + "\n"
+
+
+def commands_page() -> str:
+    """An overview of the commands, then each one's usage, help and options."""
+    lines = ["# Command reference", "", _COMMANDS_INTRODUCTION, "", "| Command | Purpose |", "|---|---|"]
+    for name, command in main.commands.items():
+        lines.append(f"| [`metaray {name}`](#metaray-{name}) | {command.get_short_help_str(limit=200)} |")
+    lines += ["", "These options may stand before the command:", "", *_options_table(main)]
+    for name, command in main.commands.items():
+        usage = " ".join(["metaray", name, *command.collect_usage_pieces(click.Context(command))])
+        lines += ["", f"## metaray {name}", "", "```", usage, "```", "", inspect.cleandoc(command.help or "")]
+        lines += ["", *_options_table(command)]
     return "\n".join(lines) + "\n"
 
 
@@ -32,6 +60,39 @@ def settings_table() -> str:
         variable = f"`{name}`" if (name := variables().get(field.alias or "")) else ""
         lines.append(f"| `{field.alias}` | {variable} | `{json.dumps(field.default)}` | {field.description} |")
     return "\n".join(lines)
+
+
+def _options_table(command: click.Command) -> Iterator[str]:
+    yield from ("| Option | Default | Meaning |", "|---|---|---|")
+    for option in command.params:
+        if isinstance(option, click.Option) and not option.hidden:
+            spelling = ", ".join(option.opts) + ("" if option.is_flag else f" {_placeholder(option)}")
+            default = option.to_info_dict()["default"]
+            shown = "" if option.is_flag or default is None else f"`{default}`"
+            yield f"| `{spelling}` | {shown} | {' '.join(_sentences(option))} |"
+
+
+def _placeholder(option: click.Option) -> str:
+    if isinstance(option.type, click.Path):
+        return option.metavar or "FILE"
+    if isinstance(option.type, click.Choice):
+        return option.metavar or "CHOICE"
+    return option.metavar or _long_name(option).rpartition("-")[2].upper()
+
+
+def _long_name(option: click.Option) -> str:
+    return next(name for name in option.opts if name.startswith("--")).removeprefix("--")
+
+
+def _sentences(option: click.Option) -> Iterator[str]:
+    """An option's help, or its name in words if it has none, and then what click knows of it."""
+    yield option.help or f"The {_long_name(option).replace('-', ' ')}."
+    if isinstance(option.type, click.Choice):
+        yield f"One of {', '.join(f'`{choice}`' for choice in option.type.choices)}."
+    if option.multiple:
+        yield "It may be repeated."
+    if option.envvar:
+        yield f"The variable `{option.envvar}` sets it too."
 
 
 def _rows(model: type[Model], prefix: str, tables: dict[type[Model], str]) -> Iterator[str]:
@@ -62,4 +123,6 @@ def _type_name(schema: Json, is_ours: bool) -> str:
         return "map"
     if "properties" in schema and not is_ours:
         return "Kubernetes type"
-    return "time" if schema.get("format") == "date-time" else str(schema.get("type", "quantity"))
+    if schema.get("x-kubernetes-int-or-string"):  # a quantity is one too, with a pattern
+        return "quantity" if "pattern" in schema else "integer or string"
+    return "time" if schema.get("format") == "date-time" else str(schema["type"])
