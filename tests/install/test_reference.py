@@ -1,0 +1,52 @@
+"""The reference pages, held against the source that they describe."""
+
+import re
+from pathlib import Path
+
+import click
+import pytest
+
+from metaray.cli.main import main
+from tools import reference
+from tools.generate import CHART, ROOT
+
+# Neither a directory of that name in a path, nor an API version such as ray.io/v1.
+KEY = re.compile(r"(?<![\w./-])(?:meta)?ray\.io/(?!v\d)\w(?:[\w.-]*\w)?")
+
+
+def keys_in(*paths: Path) -> set[str]:
+    return {key for path in paths for key in KEY.findall(path.read_text())}
+
+
+def keys_of_the_source() -> set[str]:
+    return keys_in(*ROOT.glob("hooks/metaray/**/*.py"), *CHART.glob("templates/*"))
+
+
+def test_every_key_of_the_source_is_on_the_page_of_labels() -> None:
+    keys = keys_of_the_source()
+    assert {"ray.io/cluster", "metaray.io/serial"} <= keys
+    assert keys - keys_in(ROOT / "docs/labels.md") == set()
+
+
+def test_the_page_of_labels_has_no_key_that_the_source_lacks() -> None:
+    assert keys_in(ROOT / "docs/labels.md") - keys_of_the_source() == set()
+
+
+@pytest.mark.parametrize("name", main.commands)
+def test_every_option_has_a_row_with_a_meaning(name: str) -> None:
+    section = reference.commands_page().partition(f"\n## metaray {name}\n")[2].partition("\n## ")[0]
+    described = " ".join(re.findall(r"(?m)^\| `(.+?)` \|.*\| \S.* \|$", section)).replace(",", "").split()
+    options = (option for option in main.commands[name].params if isinstance(option, click.Option))
+    assert {flag for option in options if not option.hidden for flag in option.opts} <= set(described)
+
+
+@pytest.mark.parametrize(
+    ("field", "type_name"),
+    [
+        ("headGroupSpec.disruptionBudget.minAvailable", "integer or string"),
+        ("upgradeStrategy.rollingUpdate.maxSurge", "integer or string"),
+        ("gcsFaultToleranceOptions.storage.size", "quantity"),
+    ],
+)
+def test_a_count_or_percentage_is_not_called_a_quantity(field: str, type_name: str) -> None:
+    assert f"| `{field}` | {type_name} |" in reference.fields_page()
