@@ -1,0 +1,224 @@
+"""Objects that the release wrote go on under the checkout. `make e2e-upgrade` shows the same on a real cluster."""
+
+import pytest
+
+from metaray.kube import labels
+from metaray.kube.kinds import JOB, POD, RAY_CLUSTER, RAY_CRON_JOB, RAY_JOB, RAY_SERVICE, SECRET, SERVICE
+from tests.manifests import env_of, names, serve_config
+from tests.upgrade import stored
+from tests.upgrade.statuses import losses
+from tests.world import Handle
+from tests.world.store import SCHEMAS, breaches, key_of
+
+WORLDS = stored.read(stored.WORLDS)
+
+
+def stories(prefix=""):
+    found = [name for name in WORLDS if name.startswith(prefix)]
+    assert found, prefix
+    return pytest.mark.parametrize("story", found)
+
+
+def upgraded(story):
+    world = stored.load(WORLDS[story])
+    world.run(30)
+    return world
+
+
+def only(world, kind):
+    return Handle(world, key_of(world.one(kind)))
+
+
+def uids(objects):
+    return {obj["metadata"]["uid"] for obj in objects}
+
+
+def serving_cluster(world):
+    return world.store.get(SERVICE, "shop-serve-svc")["spec"]["selector"][labels.CLUSTER]
+
+
+@stories()
+def test_the_stored_objects_fit_the_crds_with_nothing_pruned(story):
+    ours = [obj for obj in WORLDS[story]["objects"] if obj["apiVersion"].partition("/")[0].endswith("ray.io")]
+    assert len(ours) > 1
+    for obj in ours:
+        assert list(breaches(obj, SCHEMAS[key_of(obj)[0]], strict=True)) == [], key_of(obj)
+
+
+@stories()
+def test_nothing_is_restarted_sent_again_or_lost_and_the_writes_cease(story):
+    world, before = stored.load(WORLDS[story]), WORLDS[story]["objects"]
+    found = set()
+
+    def look_for_losses():
+        for old in before:
+            if key_of(old)[0] in SCHEMAS and (new := world.store.objects.get(key_of(old))):
+                found.update(losses(old["status"], new.get("status"), f"{'/'.join(key_of(old))}: status"))
+
+    world.after_each_step = look_for_losses
+    world.run(30)
+    workloads = {kind.key for kind in (POD, JOB, RAY_CLUSTER, RAY_JOB)}
+    assert [write for write in world.store.writes if write[0] in ("delete", "remove")] == []
+    assert [write for write in world.store.writes if write[0] == "create" and write[1] in workloads] == []
+    assert world.writes_during(600) == []
+    assert (sorted(found), dict(world.node.submissions), world.node.puts) == ([], {}, [])
+    for old in before:
+        new = world.store.objects[key_of(old)]
+        for place in ("labels", "ownerReferences", "finalizers"):
+            assert losses(old["metadata"].get(place), new["metadata"].get(place), place) == [], key_of(old)
+        if old["kind"] in (SECRET.name, SERVICE.name, RAY_CLUSTER.name):
+            assert losses(old.get("spec") or old["data"], new.get("spec") or new["data"], "content") == [], key_of(old)
+
+
+@stories()
+def test_the_stored_objects_can_be_deleted(story):
+    world = upgraded(story)
+    for kind in (RAY_CRON_JOB, RAY_SERVICE, RAY_JOB, RAY_CLUSTER):
+        for obj in world.all(kind):
+            world.delete(obj)
+    world.run(600)
+    assert sorted(obj["kind"] for obj in world.store.objects.values()) == ["Janitor", "Namespace"]
+
+
+@stories("cluster/ready/")
+def test_a_cluster_scales_with_workers_that_fit_the_old_ones(story):
+    world = upgraded(story)
+    demo, old, pods = only(world, RAY_CLUSTER), world.workers[-1], uids(world.all(POD))
+    hosts = demo.object["spec"]["workerGroupSpecs"][0].get("numOfHosts", 1)
+    ready = demo.status["readyWorkerReplicas"]
+    demo.patch_group(replicas=3)
+    world.run(10)
+    assert (demo.status["state"], demo.status["readyWorkerReplicas"]) == ("ready", ready + hosts)
+    assert (pods <= uids(world.all(POD)), len(world.written("create", POD))) == (True, hosts)
+
+    def access(pod):
+        variables = env_of(pod["spec"]["containers"][0])
+        return {name: value for name, value in variables.items() if name.startswith(("RAY_AUTH_", "RAY_ADDRESS"))}
+
+    new = world.workers[-1]
+    assert access(new) == access(old) != {}
+    serials = [int(pod["metadata"]["labels"][labels.SERIAL]) for pod in (old, new)]
+    assert serials[1] > serials[0]
+
+
+@pytest.mark.parametrize(("story", "keeps_head"), [("recreate", False), ("rolling-update", True)])
+def test_a_real_change_still_replaces_the_pods(story, keeps_head):
+    world = upgraded(f"cluster/ready/{story}")
+    demo, head, workers = only(world, RAY_CLUSTER), uids([world.head]), uids(world.workers)
+    demo.patch_group(rayStartParams={"num-cpus": "7"})
+    world.run(60)
+    assert (uids([world.head]) == head, uids(world.workers) & workers) == (keeps_head, set())
+    assert (demo.status["state"], len(world.workers)) == ("ready", len(workers))
+
+
+def test_a_suspended_cluster_resumes():
+    world = upgraded("cluster/suspended")
+    demo = only(world, RAY_CLUSTER)
+    assert (demo.status["state"], world.all(POD)) == ("suspended", [])
+    demo.patch(suspend=False)
+    assert (demo.status["state"], len(world.workers)) == ("ready", 2)
+
+
+def test_a_rolling_update_goes_on_with_the_worker_that_it_had_begun():
+    world = upgraded("cluster/mid-roll")
+    (begun,) = [pod for pod in world.workers if pod["status"]["phase"] == "Pending"]
+    old = uids(world.workers) - uids([begun])
+    world.node.starts_pods = True
+    world.node.step()
+    world.run(60)
+    assert (uids(world.workers) & old, uids([begun]) < uids(world.workers), len(world.workers)) == (set(), True, 3)
+
+
+@stories("job/running/")
+def test_a_running_job_ends_once(story):
+    world = upgraded(story)
+    run = only(world, RAY_JOB)
+    assert run.outcome == ("Running", "RUNNING", None)
+    run.end_in_ray(then=30)
+    assert (run.outcome, run.status["succeeded"]) == (("Complete", "SUCCEEDED", None), 1)
+    assert (dict(world.node.submissions), world.written("create", JOB), world.writes_during(600)) == ({}, [], [])
+
+
+def test_a_retried_job_has_only_the_retries_that_were_left():
+    world = upgraded("job/running/retried")
+    run = only(world, RAY_JOB)
+    for _ in range(2):
+        run.end_in_ray("FAILED", then=30)
+    assert (run.outcome, run.status["failed"]) == (("Failed", "FAILED", "AppFailed"), 3)
+    assert list(world.node.submissions.values()) == [1]
+
+
+def test_a_job_on_a_shared_cluster_is_stopped_when_it_is_deleted():
+    world = upgraded("job/running/shared")
+    only(world, RAY_JOB).delete()
+    world.run(30)
+    assert ([job["status"] for job in world.node.ray("demo").jobs.values()], world.all(RAY_JOB)) == (["STOPPED"], [])
+
+
+def test_a_suspended_job_resumes():
+    world = upgraded("job/suspended")
+    run = only(world, RAY_JOB)
+    run.patch(suspend=False)
+    world.run(30)
+    assert (run.outcome, list(world.node.submissions.values())) == (("Running", "RUNNING", None), [1])
+
+
+@pytest.mark.parametrize(("story", "remaining"), [("job/expiring", 0), ("service/retiring", 1)])
+def test_a_cluster_that_was_due_to_go_goes_on_time(story, remaining):
+    """Its delay of 1,800 s began two minutes before the upgrade."""
+    world = upgraded(story)
+    world.run(1600)
+    assert len(world.all(RAY_CLUSTER)) == remaining + 1
+    world.run(100)
+    assert len(world.all(RAY_CLUSTER)) == remaining
+
+
+def test_a_service_takes_a_new_config_in_place():
+    world = upgraded("service/serving")
+    shop, cluster, pods = only(world, RAY_SERVICE), serving_cluster(world), uids(world.all(POD))
+    shop.patch(serveConfigV2=serve_config(2))
+    world.run(30)
+    assert [(name, config["applications"][0]["args"]) for name, config in world.node.puts] == [(cluster, {"price": 2})]
+    assert (shop.status["serviceStatus"], uids(world.all(POD))) == ("Running", pods)
+
+
+def test_a_service_ends_its_upgrade_on_the_cluster_that_it_had_begun():
+    world = upgraded("service/mid-upgrade")
+    shop = only(world, RAY_SERVICE)
+    pending = shop.status["pendingServiceStatus"]["rayClusterName"]
+    assert serving_cluster(world) != pending
+    world.node.starts_pods = True
+    world.node.step()
+    world.run(120)
+    assert (serving_cluster(world), names(world.all(RAY_CLUSTER))) == (pending, [pending])
+    assert ([name for name, _ in world.node.puts], world.written("create", RAY_CLUSTER)) == ([pending], [])
+
+
+def test_a_cron_job_ticks_once_and_trims_its_history():
+    world = upgraded("cronjob/history")
+    cron, (succeeded, failed, running) = only(world, RAY_CRON_JOB), names(world.all(RAY_JOB))
+    Handle(world, (RAY_JOB.key, running)).end_in_ray()
+    world.run(3600)
+    (new,) = world.written("create", RAY_JOB)
+    assert (names(world.all(RAY_JOB)), world.written("delete", RAY_JOB)) == ([failed, running, new], [succeeded])
+    assert ([job["name"] for job in cron.status["active"]], list(world.node.submissions.values())) == ([new], [1])
+
+
+READY = {"type": "Ready", "status": "True", "reason": "AllPodsReady", "message": "Every pod is ready"}
+
+
+@pytest.mark.parametrize(
+    ("change", "is_loss"),
+    [
+        ({"new": 1}, False),
+        ({"conditions": [READY | {"type": "New"}, READY | {"message": "All pods are ready"}]}, False),
+        ({"conditions": [READY | {"reason": "Other"}]}, True),
+        ({"conditions": [READY | {"message": ""}]}, True),
+        ({"conditions": []}, True),
+        ({"head": {}}, True),
+        ({"outdatedPods": 1}, True),
+    ],
+)
+def test_what_counts_as_a_loss(change, is_loss):
+    status = {"head": {"podName": "a"}, "conditions": [READY]}
+    assert bool(losses(status, status | change)) == is_loss
