@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run test setup dev e2e e2e-install drills mutants bench generate lock
+.PHONY: run test setup dev e2e e2e-install e2e-upgrade drills mutants bench generate lock
 
 run: setup
 	$(BIN)/metaray serve --offline --port $(PORT)
@@ -30,6 +30,9 @@ e2e: setup
 
 e2e-install: setup
 	$(BIN)/pytest -o addopts=--import-mode=importlib -ra tests/e2e_install $(ARGS)
+
+e2e-upgrade: setup
+	$(BIN)/pytest -o addopts=--import-mode=importlib -ra tests/e2e_upgrade $(ARGS)
 
 drills: setup
 	$(BIN)/pytest -o addopts=--import-mode=importlib -rA tests/drills $(ARGS)

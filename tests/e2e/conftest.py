@@ -15,17 +15,18 @@ IS_INSTALLED = os.environ.get("E2E_INSTALLED") == "true"
 
 
 class Operator:
-    """metaray as `make dev` runs it."""
+    """metaray as `make dev` runs it, from the source under `root`."""
 
-    def __init__(self, log):
-        self.log, self.process = log, None
+    def __init__(self, log, root=ROOT):
+        self.log, self.root, self.process = log, root, None
 
     def start(self, **environment):
         self.stop()
+        environment["PYTHONPATH"] = str(self.root / "hooks")  # it comes before the installed package
         with self.log.open("w") as output:
             command = [sys.executable, "-m", "tools.dev"]
             self.process = subprocess.Popen(
-                command, cwd=ROOT, env=os.environ | environment, stdout=output, stderr=output
+                command, cwd=self.root, env=os.environ | environment, stdout=output, stderr=output
             )
         until(lambda: self.process.poll() is not None or "Serving on" in self.log.read_text(), "the hooks")
         assert self.process.poll() is None, self.log.read_text()
