@@ -1,5 +1,6 @@
 """The CRDs, the controllers and the chart."""
 
+import ast
 import csv
 import json
 import re
@@ -78,13 +79,47 @@ def test_the_hooks_may_only_read_and_nobody_has_a_wildcard():
     assert "*" not in json.dumps([obj["rules"] for obj in PLAIN.values() if "rules" in obj])
 
 
+def ways_to_write(source):
+    """The lines that name a verb other than GET, or a call that takes any verb, on whatever object."""
+    verbs = "post|put|patch|delete"
+    names = re.compile(rf"{verbs}|METH_({verbs.upper()})|urlopen|ws_connect|call_api|\w+V\d\w*Api|CustomObjectsApi")
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Attribute(value=ast.Name(id="app"), attr="post"):
+                pass  # declares a route of ours
+            case ast.Attribute(attr=name) | ast.alias(name=name) if names.fullmatch(name):
+                yield node.lineno
+            case ast.Call(func=ast.Attribute(attr="request" | "_request") | ast.Name(id="request")):
+                yield node.lineno
+            case ast.Call(func=ast.Name(id="getattr"), args=[_, ast.Constant(str(name)), *_]) if names.fullmatch(name):
+                yield node.lineno
+            case ast.Constant(str(text)) if re.fullmatch(verbs.upper(), text):
+                yield node.lineno
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "self._session.post(url)",
+        "send = session.delete",
+        "session.request(verb, url)",
+        "getattr(session, 'put')(url)",
+        "fetch('PATCH', url)",
+        "from httpx import post",
+        "urllib.request.urlopen(url, body)",
+        "client.CoreV1Api()",
+    ],
+)
+def test_a_way_to_write_is_found(source):
+    assert list(ways_to_write(source)) == [1]
+
+
 def test_the_source_sends_nothing_but_get_and_decisions_read_no_clock():
+    """`tests/readers/test_only_get.py` watches what the readers really send."""
     for path in (ROOT / "hooks/metaray").rglob("*.py"):
         package, source = path.relative_to(ROOT / "hooks/metaray").parts[0], path.read_text()
         if package != "agents":
-            assert not re.search(
-                r"""["'](POST|PUT|PATCH|DELETE)["']|(client|httpx)\.(post|put|patch|delete|request)\(""", source
-            ), path
+            assert list(ways_to_write(source)) == [], path
         if package in ("decision", "cluster", "job", "service", "cronjob"):
             assert not re.search(r"datetime\.(now|utcnow|today)\(", source), path
 
