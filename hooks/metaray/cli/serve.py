@@ -20,13 +20,26 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", show_default=True, envvar="METARAY_HOST")
-@click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535), envvar="METARAY_LISTEN_PORT")
+@click.option("--host", default="127.0.0.1", show_default=True, envvar="METARAY_HOST", help="The address to listen on.")
+@click.option(
+    "--port",
+    default=8000,
+    show_default=True,
+    type=click.IntRange(0, 65535),
+    envvar="METARAY_LISTEN_PORT",
+    help="The port to listen on.",
+)
 @click.option("--config", type=_FILE, envvar="METARAY_CONFIG", help="A file of settings.")
 @click.option("--token-file", type=_FILE, envvar="METARAY_TOKEN_FILE", help="The bearer token that callers must send.")
 @click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this certificate.")
 @click.option("--tls-key", type=_FILE, help="The certificate's key.")
-@click.option("--log-level", type=click.Choice(["info", "error"]), default="info", show_default=True)
+@click.option(
+    "--log-level",
+    type=click.Choice(["info", "error"]),
+    default="info",
+    show_default=True,
+    help="`info` logs each change.",
+)
 @cluster_options
 @click.option("--offline", is_flag=True, help="Read no cluster, and take every request as true.")
 @click.option("--watch-namespace", help="The namespaces to serve, separated by commas.")
