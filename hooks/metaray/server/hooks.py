@@ -3,6 +3,7 @@
 import asyncio
 import json
 import secrets
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -18,13 +19,14 @@ from metaray.protocol.response import Answer, NotNow
 from metaray.readers.kubernetes import Unreadable
 from metaray.readers.live import Live
 from metaray.routes import Route
-from metaray.server import blocking_reads, logs
-from metaray.server.request_body import Parsed
+from metaray.server import logs
 from metaray.settings import Settings
 
 READ_SECONDS = 12
 """All reads of a request share this, which is below the timeout that Metacontroller is given."""
 _PROBLEMS_SHOWN = 20
+_THREADS = ThreadPoolExecutor(128)
+"""As many as Metacontroller has workers for all our controllers, so that no call waits for a thread."""
 
 
 def json_response(body: Json, code: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -46,10 +48,10 @@ class Hooks:
     settings: Settings
     live: Live | None
 
-    async def call(self, route: Route, parsed: Parsed) -> Response:
-        parent = parsed.request.parent.metadata
+    async def call(self, route: Route, request: CompositeRequest) -> Response:
+        parent = request.parent.metadata
         try:
-            answer = await self._decide(route, parsed)
+            answer = await self._decide(route, request)
         except NotNow as refusal:
             return json_response({"detail": str(refusal)}, 429, {"Retry-After": str(refusal.retry_after)})
         except (Unreadable, TimeoutError) as error:
@@ -62,15 +64,18 @@ class Hooks:
         logs.decision(route, parent, answer.changes)
         return json_response(answer.body)
 
-    async def _decide(self, route: Route, parsed: Parsed) -> Answer:
-        live, deadline = self.live, asyncio.get_running_loop().time() + READ_SECONDS
-
-        def decide(read: Read) -> Answer:
-            return route.decide(new_sync(parsed.request, self.settings, read if live else None))
+    async def _decide(self, route: Route, request: CompositeRequest) -> Answer:
+        """A decision is a plain function. It runs in a thread, and waits there for reads that the event loop makes."""
+        loop = asyncio.get_running_loop()
+        live, deadline = self.live, loop.time() + READ_SECONDS
 
         async def read(query: Query) -> object:
             assert live
             async with asyncio.timeout_at(deadline):
                 return await live.answer(query)
 
-        return await (blocking_reads.in_a_thread if parsed.is_large else blocking_reads.on_the_loop)(decide, read)
+        def wait_for(query: Query) -> object:
+            return asyncio.run_coroutine_threadsafe(read(query), loop).result()
+
+        sync = new_sync(request, self.settings, wait_for if live else None)
+        return await loop.run_in_executor(_THREADS, route.decide, sync)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
 
 from fastapi import Request
 from pydantic import ValidationError
@@ -22,26 +21,20 @@ class TooLarge(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class Parsed:
-    request: CompositeRequest
-    is_large: bool
-
-
 class BodyParser:
     def __init__(self) -> None:
         self._turns = asyncio.Semaphore(_LARGE_AT_ONCE)
 
-    async def parse(self, route: Route, request: Request) -> Parsed:
+    async def parse(self, route: Route, request: Request) -> CompositeRequest:
         if int(request.headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
             raise TooLarge
         body, stream = bytearray(), request.stream()
         if await _read(stream, body, up_to=_LARGE_BYTES):
-            return Parsed(_checked(route, _parse_small(route, body)), is_large=False)
+            return _checked(route, _parse_small(route, body))
         async with self._turns:
             await _read(stream, body, up_to=MAX_REQUEST_BYTES)
             parsed = await asyncio.to_thread(large_request.parse, body, is_decorator=route.is_decorator)
-        return Parsed(_checked(route, parsed), is_large=True)
+        return _checked(route, parsed)
 
 
 async def _read(stream: AsyncIterator[bytes], body: bytearray, *, up_to: int) -> bool:
