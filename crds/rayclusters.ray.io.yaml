@@ -7409,6 +7409,21 @@ spec:
                           type: array
                           items:
                             type: string
+                        scaleGate:
+                          description: Tells Ray's autoscaler that this group cannot grow at present. metaray keeps the list,
+                            and does not read it.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              type:
+                                description: Names the gate and its owner, such as `example.com/quota`.
+                                type: string
+                            required:
+                            - type
+                          x-kubernetes-list-type: map
+                          x-kubernetes-list-map-keys:
+                          - type
                     rollingUpdate:
                       description: This group's own pace, in place of `upgradeStrategy.rollingUpdate`.
                       type: object
@@ -7430,31 +7445,61 @@ spec:
                     gracefulDrain:
                       description: Lets a pod that is deleted or evicted finish its running tasks, within its `terminationGracePeriodSeconds`.
                       type: boolean
+                    labelRefs:
+                      description: 'Accepted, and without effect: copying a node''s labels to Ray needs an admission webhook.'
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            description: The Ray label. The default is the node label's key.
+                            type: string
+                          valueFrom:
+                            description: Where its value comes from.
+                            type: object
+                            properties:
+                              nodeRef:
+                                description: The field of the pod's node.
+                                type: object
+                                properties:
+                                  fieldPath:
+                                    description: The node's label, as `metadata.labels['KEY']`.
+                                    type: string
+                                required:
+                                - fieldPath
+                            required:
+                            - nodeRef
+                        required:
+                        - valueFrom
                   required:
                   - template
                   - groupName
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - groupName
               rayVersion:
-                description: The Ray release in the images. It chooses the probes and the default for token auth. Unset, the
-                  tag is used.
+                description: The Ray release in the images. It chooses the probes and the defaults. Set it for an image of
+                  your own.
                 type: string
               suspend:
                 description: Removes every pod, and keeps the Services and credentials.
                 type: boolean
               idleTerminationOptions:
-                description: Has Ray's autoscaler v2 suspend the cluster when it has had no driver for a time.
+                description: Has Ray's autoscaler v2 suspend or delete the cluster when it has had no driver for a time.
                 type: object
                 properties:
                   timeoutSeconds:
                     description: How long the cluster may be without a driver.
                     type: integer
                     format: int32
-                    minimum: 1
+                    minimum: 0
                   policy:
-                    description: What happens then. Ray's other policy, `Delete`, needs a finalizer that metaray could not
-                      remove.
+                    description: Whether the cluster is then suspended or deleted.
                     type: string
                     enum:
+                    - Delete
                     - Suspend
+                    default: Suspend
                 required:
                 - timeoutSeconds
               idleSuspend:
@@ -7774,15 +7819,14 @@ spec:
                 type: object
                 properties:
                   mode:
-                    description: '`token` makes Ray refuse callers that lack the cluster''s token. Unset means `token` where
-                      Ray supports it.'
+                    description: '`token` makes Ray refuse callers that lack the cluster''s token. Unset, the operator''s
+                      setting decides.'
                     type: string
                     enum:
                     - disabled
                     - token
                   secretName:
-                    description: Your own Secret, with the token under `auth_token`. Without it, one is made and named after
-                      the cluster.
+                    description: Your own Secret, with the token under `auth_token`. Without it, metaray makes one.
                     type: string
                   enableK8sTokenAuth:
                     description: Has Kubernetes check callers' tokens. They need the RBAC verb `ray:write` on the cluster.
@@ -7981,6 +8025,31 @@ spec:
                         enum:
                         - DeleteWithCluster
                         - Retain
+                  activePassiveHeadOptions:
+                    description: 'Accepted, and without effect: KubeRay starts no standby head either.'
+                    type: object
+                    properties:
+                      enabled:
+                        description: Asks for a standby head.
+                        type: boolean
+                      leaseDurationSeconds:
+                        description: How long the standby would wait before it takes over.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        default: 15
+                      renewDeadlineSeconds:
+                        description: How long the active head would try to renew its lease.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        default: 10
+                      retryPeriodSeconds:
+                        description: The time between two such tries.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        default: 2
               networkPolicy:
                 description: Isolates the cluster's pods with NetworkPolicies.
                 type: object
@@ -8524,7 +8593,7 @@ spec:
                     type: object
                     properties:
                       image:
-                        description: The collector's image. It is required.
+                        description: The collector's image, in place of the operator's setting `collectorImage`.
                         type: string
                       imagePullPolicy:
                         description: The collector's pull policy, in place of `IfNotPresent`.
@@ -8560,6 +8629,75 @@ spec:
                               - type: string
                               x-kubernetes-int-or-string: true
                               pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                      securityContext:
+                        description: The collector's security context.
+                        type: object
+                        properties:
+                          allowPrivilegeEscalation:
+                            type: boolean
+                          appArmorProfile:
+                            type: object
+                            properties:
+                              localhostProfile:
+                                type: string
+                              type:
+                                type: string
+                            required:
+                            - type
+                          capabilities:
+                            type: object
+                            properties:
+                              add:
+                                type: array
+                                items:
+                                  type: string
+                              drop:
+                                type: array
+                                items:
+                                  type: string
+                          privileged:
+                            type: boolean
+                          procMount:
+                            type: string
+                          readOnlyRootFilesystem:
+                            type: boolean
+                          runAsGroup:
+                            type: integer
+                          runAsNonRoot:
+                            type: boolean
+                          runAsUser:
+                            type: integer
+                          seLinuxOptions:
+                            type: object
+                            properties:
+                              level:
+                                type: string
+                              role:
+                                type: string
+                              type:
+                                type: string
+                              user:
+                                type: string
+                          seccompProfile:
+                            type: object
+                            properties:
+                              localhostProfile:
+                                type: string
+                              type:
+                                type: string
+                            required:
+                            - type
+                          windowsOptions:
+                            type: object
+                            properties:
+                              gmsaCredentialSpec:
+                                type: string
+                              gmsaCredentialSpecName:
+                                type: string
+                              hostProcess:
+                                type: boolean
+                              runAsUserName:
+                                type: string
                       env:
                         description: 'The collector''s settings: `STORAGE_BACKEND`, and the variables that this backend needs.'
                         type: array
@@ -8810,6 +8948,33 @@ spec:
                       description: The serials asked for but not yet seen, with their first replica index, such as `7-8@2`.
                       type: string
                 x-kubernetes-map-type: atomic
+              podFailures:
+                description: The latest pods that failed soon after their creation, under the same keys.
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    rounds:
+                      description: How many times in a row new pods have failed soon after their creation.
+                      type: integer
+                      format: int32
+                    lastSerial:
+                      description: The highest serial of the latest such round.
+                      type: integer
+                      format: int32
+                    templateHash:
+                      description: What those pods were made from. A changed template is tried at once.
+                      type: string
+                    retryTime:
+                      description: When the next pods may be created.
+                      type: string
+                      format: date-time
+                    message:
+                      description: Why the latest pod failed.
+                      type: string
+                  required:
+                  - retryTime
+                x-kubernetes-map-type: atomic
               adoptedHead:
                 description: 'What `upgradeStrategy: Recreate` compares with while the head is another operator''s.'
                 type: object
@@ -8833,4 +8998,872 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        x-kubernetes-preserve-unknown-fields: true
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              headGroupSpec:
+                type: object
+                properties:
+                  template:
+                    type: object
+                    properties:
+                      metadata:
+                        type: object
+                        properties:
+                          annotations:
+                            x-kubernetes-preserve-unknown-fields: true
+                          finalizers:
+                            x-kubernetes-preserve-unknown-fields: true
+                          labels:
+                            x-kubernetes-preserve-unknown-fields: true
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                      spec:
+                        type: object
+                        properties:
+                          activeDeadlineSeconds:
+                            type: integer
+                          affinity:
+                            x-kubernetes-preserve-unknown-fields: true
+                          automountServiceAccountToken:
+                            type: boolean
+                          containers:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                args:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                command:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                env:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                envFrom:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                image:
+                                  type: string
+                                imagePullPolicy:
+                                  type: string
+                                lifecycle:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                livenessProbe:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                name:
+                                  type: string
+                                ports:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                readinessProbe:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                resizePolicy:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                resources:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                restartPolicy:
+                                  type: string
+                                restartPolicyRules:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                securityContext:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                startupProbe:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                stdin:
+                                  type: boolean
+                                stdinOnce:
+                                  type: boolean
+                                terminationMessagePath:
+                                  type: string
+                                terminationMessagePolicy:
+                                  type: string
+                                tty:
+                                  type: boolean
+                                volumeDevices:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                volumeMounts:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                workingDir:
+                                  type: string
+                          dnsConfig:
+                            x-kubernetes-preserve-unknown-fields: true
+                          dnsPolicy:
+                            type: string
+                          enableServiceLinks:
+                            type: boolean
+                          ephemeralContainers:
+                            x-kubernetes-preserve-unknown-fields: true
+                          evictionResponders:
+                            x-kubernetes-preserve-unknown-fields: true
+                          hostAliases:
+                            x-kubernetes-preserve-unknown-fields: true
+                          hostIPC:
+                            type: boolean
+                          hostNetwork:
+                            type: boolean
+                          hostPID:
+                            type: boolean
+                          hostUsers:
+                            type: boolean
+                          hostname:
+                            type: string
+                          hostnameOverride:
+                            type: string
+                          imagePullSecrets:
+                            x-kubernetes-preserve-unknown-fields: true
+                          initContainers:
+                            x-kubernetes-preserve-unknown-fields: true
+                          nodeName:
+                            type: string
+                          nodeSelector:
+                            x-kubernetes-preserve-unknown-fields: true
+                          os:
+                            x-kubernetes-preserve-unknown-fields: true
+                          overhead:
+                            x-kubernetes-preserve-unknown-fields: true
+                          preemptionPolicy:
+                            type: string
+                          priority:
+                            type: integer
+                          priorityClassName:
+                            type: string
+                          readinessGates:
+                            x-kubernetes-preserve-unknown-fields: true
+                          resourceClaims:
+                            x-kubernetes-preserve-unknown-fields: true
+                          resources:
+                            x-kubernetes-preserve-unknown-fields: true
+                          restartPolicy:
+                            type: string
+                          runtimeClassName:
+                            type: string
+                          schedulerName:
+                            type: string
+                          schedulingGates:
+                            x-kubernetes-preserve-unknown-fields: true
+                          schedulingGroup:
+                            x-kubernetes-preserve-unknown-fields: true
+                          securityContext:
+                            x-kubernetes-preserve-unknown-fields: true
+                          serviceAccount:
+                            type: string
+                          serviceAccountName:
+                            type: string
+                          setHostnameAsFQDN:
+                            type: boolean
+                          shareProcessNamespace:
+                            type: boolean
+                          subdomain:
+                            type: string
+                          terminationGracePeriodSeconds:
+                            type: integer
+                          tolerations:
+                            x-kubernetes-preserve-unknown-fields: true
+                          topologySpreadConstraints:
+                            x-kubernetes-preserve-unknown-fields: true
+                          volumes:
+                            x-kubernetes-preserve-unknown-fields: true
+                  rayStartParams:
+                    type: object
+                    additionalProperties:
+                      type: string
+                  resources:
+                    type: object
+                    additionalProperties:
+                      type: string
+                  labels:
+                    type: object
+                    additionalProperties:
+                      type: string
+                  disruptionBudget:
+                    type: object
+                    properties:
+                      minAvailable:
+                        x-kubernetes-preserve-unknown-fields: true
+                      maxUnavailable:
+                        x-kubernetes-preserve-unknown-fields: true
+                      unhealthyPodEvictionPolicy:
+                        x-kubernetes-preserve-unknown-fields: true
+                  serviceType:
+                    x-kubernetes-preserve-unknown-fields: true
+                  headService:
+                    type: object
+                    properties:
+                      apiVersion:
+                        type: string
+                      kind:
+                        type: string
+                      metadata:
+                        type: object
+                        properties:
+                          annotations:
+                            x-kubernetes-preserve-unknown-fields: true
+                          finalizers:
+                            x-kubernetes-preserve-unknown-fields: true
+                          labels:
+                            x-kubernetes-preserve-unknown-fields: true
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                      spec:
+                        type: object
+                        properties:
+                          allocateLoadBalancerNodePorts:
+                            type: boolean
+                          clusterIP:
+                            type: string
+                          clusterIPs:
+                            x-kubernetes-preserve-unknown-fields: true
+                          externalIPs:
+                            x-kubernetes-preserve-unknown-fields: true
+                          externalName:
+                            type: string
+                          externalTrafficPolicy:
+                            type: string
+                          healthCheckNodePort:
+                            type: integer
+                          internalTrafficPolicy:
+                            type: string
+                          ipFamilies:
+                            x-kubernetes-preserve-unknown-fields: true
+                          ipFamilyPolicy:
+                            type: string
+                          loadBalancerClass:
+                            type: string
+                          loadBalancerIP:
+                            type: string
+                          loadBalancerSourceRanges:
+                            x-kubernetes-preserve-unknown-fields: true
+                          ports:
+                            x-kubernetes-preserve-unknown-fields: true
+                          publishNotReadyAddresses:
+                            type: boolean
+                          selector:
+                            x-kubernetes-preserve-unknown-fields: true
+                          sessionAffinity:
+                            type: string
+                          sessionAffinityConfig:
+                            x-kubernetes-preserve-unknown-fields: true
+                          trafficDistribution:
+                            type: string
+                          type:
+                            type: string
+                      status:
+                        x-kubernetes-preserve-unknown-fields: true
+                  enableIngress:
+                    x-kubernetes-preserve-unknown-fields: true
+                  ingressOptions:
+                    type: object
+                    properties:
+                      host:
+                        x-kubernetes-preserve-unknown-fields: true
+                      path:
+                        x-kubernetes-preserve-unknown-fields: true
+                      pathType:
+                        x-kubernetes-preserve-unknown-fields: true
+                      tls:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            hosts:
+                              x-kubernetes-preserve-unknown-fields: true
+                            secretName:
+                              type: string
+              workerGroupSpecs:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    template:
+                      type: object
+                      properties:
+                        metadata:
+                          type: object
+                          properties:
+                            annotations:
+                              x-kubernetes-preserve-unknown-fields: true
+                            finalizers:
+                              x-kubernetes-preserve-unknown-fields: true
+                            labels:
+                              x-kubernetes-preserve-unknown-fields: true
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                        spec:
+                          type: object
+                          properties:
+                            activeDeadlineSeconds:
+                              type: integer
+                            affinity:
+                              x-kubernetes-preserve-unknown-fields: true
+                            automountServiceAccountToken:
+                              type: boolean
+                            containers:
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  args:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  command:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  env:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  envFrom:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  image:
+                                    type: string
+                                  imagePullPolicy:
+                                    type: string
+                                  lifecycle:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  livenessProbe:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  name:
+                                    type: string
+                                  ports:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  readinessProbe:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  resizePolicy:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  resources:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  restartPolicy:
+                                    type: string
+                                  restartPolicyRules:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  securityContext:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  startupProbe:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  stdin:
+                                    type: boolean
+                                  stdinOnce:
+                                    type: boolean
+                                  terminationMessagePath:
+                                    type: string
+                                  terminationMessagePolicy:
+                                    type: string
+                                  tty:
+                                    type: boolean
+                                  volumeDevices:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  volumeMounts:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  workingDir:
+                                    type: string
+                            dnsConfig:
+                              x-kubernetes-preserve-unknown-fields: true
+                            dnsPolicy:
+                              type: string
+                            enableServiceLinks:
+                              type: boolean
+                            ephemeralContainers:
+                              x-kubernetes-preserve-unknown-fields: true
+                            evictionResponders:
+                              x-kubernetes-preserve-unknown-fields: true
+                            hostAliases:
+                              x-kubernetes-preserve-unknown-fields: true
+                            hostIPC:
+                              type: boolean
+                            hostNetwork:
+                              type: boolean
+                            hostPID:
+                              type: boolean
+                            hostUsers:
+                              type: boolean
+                            hostname:
+                              type: string
+                            hostnameOverride:
+                              type: string
+                            imagePullSecrets:
+                              x-kubernetes-preserve-unknown-fields: true
+                            initContainers:
+                              x-kubernetes-preserve-unknown-fields: true
+                            nodeName:
+                              type: string
+                            nodeSelector:
+                              x-kubernetes-preserve-unknown-fields: true
+                            os:
+                              x-kubernetes-preserve-unknown-fields: true
+                            overhead:
+                              x-kubernetes-preserve-unknown-fields: true
+                            preemptionPolicy:
+                              type: string
+                            priority:
+                              type: integer
+                            priorityClassName:
+                              type: string
+                            readinessGates:
+                              x-kubernetes-preserve-unknown-fields: true
+                            resourceClaims:
+                              x-kubernetes-preserve-unknown-fields: true
+                            resources:
+                              x-kubernetes-preserve-unknown-fields: true
+                            restartPolicy:
+                              type: string
+                            runtimeClassName:
+                              type: string
+                            schedulerName:
+                              type: string
+                            schedulingGates:
+                              x-kubernetes-preserve-unknown-fields: true
+                            schedulingGroup:
+                              x-kubernetes-preserve-unknown-fields: true
+                            securityContext:
+                              x-kubernetes-preserve-unknown-fields: true
+                            serviceAccount:
+                              type: string
+                            serviceAccountName:
+                              type: string
+                            setHostnameAsFQDN:
+                              type: boolean
+                            shareProcessNamespace:
+                              type: boolean
+                            subdomain:
+                              type: string
+                            terminationGracePeriodSeconds:
+                              type: integer
+                            tolerations:
+                              x-kubernetes-preserve-unknown-fields: true
+                            topologySpreadConstraints:
+                              x-kubernetes-preserve-unknown-fields: true
+                            volumes:
+                              x-kubernetes-preserve-unknown-fields: true
+                    rayStartParams:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    resources:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    disruptionBudget:
+                      type: object
+                      properties:
+                        minAvailable:
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxUnavailable:
+                          x-kubernetes-preserve-unknown-fields: true
+                        unhealthyPodEvictionPolicy:
+                          x-kubernetes-preserve-unknown-fields: true
+                    groupName:
+                      x-kubernetes-preserve-unknown-fields: true
+                    replicas:
+                      x-kubernetes-preserve-unknown-fields: true
+                    minReplicas:
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxReplicas:
+                      x-kubernetes-preserve-unknown-fields: true
+                    numOfHosts:
+                      x-kubernetes-preserve-unknown-fields: true
+                    idleTimeoutSeconds:
+                      x-kubernetes-preserve-unknown-fields: true
+                    priority:
+                      x-kubernetes-preserve-unknown-fields: true
+                    suspend:
+                      x-kubernetes-preserve-unknown-fields: true
+                    scaleStrategy:
+                      type: object
+                      properties:
+                        workersToDelete:
+                          type: array
+                          items:
+                            type: string
+                        scaleGate:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              type:
+                                x-kubernetes-preserve-unknown-fields: true
+                    rollingUpdate:
+                      type: object
+                      properties:
+                        maxUnavailable:
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxSurge:
+                          x-kubernetes-preserve-unknown-fields: true
+                    gracefulDrain:
+                      x-kubernetes-preserve-unknown-fields: true
+                    labelRefs:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            x-kubernetes-preserve-unknown-fields: true
+                          valueFrom:
+                            type: object
+                            properties:
+                              nodeRef:
+                                type: object
+                                properties:
+                                  fieldPath:
+                                    x-kubernetes-preserve-unknown-fields: true
+              rayVersion:
+                x-kubernetes-preserve-unknown-fields: true
+              suspend:
+                x-kubernetes-preserve-unknown-fields: true
+              idleTerminationOptions:
+                type: object
+                properties:
+                  timeoutSeconds:
+                    x-kubernetes-preserve-unknown-fields: true
+                  policy:
+                    x-kubernetes-preserve-unknown-fields: true
+              idleSuspend:
+                x-kubernetes-preserve-unknown-fields: true
+              managedBy:
+                x-kubernetes-preserve-unknown-fields: true
+              upgradeStrategy:
+                type: object
+                properties:
+                  type:
+                    x-kubernetes-preserve-unknown-fields: true
+                  rollingUpdate:
+                    type: object
+                    properties:
+                      maxUnavailable:
+                        x-kubernetes-preserve-unknown-fields: true
+                      maxSurge:
+                        x-kubernetes-preserve-unknown-fields: true
+              enableInTreeAutoscaling:
+                x-kubernetes-preserve-unknown-fields: true
+              autoscalerOptions:
+                type: object
+                properties:
+                  version:
+                    x-kubernetes-preserve-unknown-fields: true
+                  idleTimeoutSeconds:
+                    x-kubernetes-preserve-unknown-fields: true
+                  upscalingMode:
+                    x-kubernetes-preserve-unknown-fields: true
+                  image:
+                    x-kubernetes-preserve-unknown-fields: true
+                  imagePullPolicy:
+                    x-kubernetes-preserve-unknown-fields: true
+                  resources:
+                    type: object
+                    properties:
+                      claims:
+                        x-kubernetes-preserve-unknown-fields: true
+                      limits:
+                        x-kubernetes-preserve-unknown-fields: true
+                      requests:
+                        x-kubernetes-preserve-unknown-fields: true
+                  securityContext:
+                    type: object
+                    properties:
+                      allowPrivilegeEscalation:
+                        type: boolean
+                      appArmorProfile:
+                        x-kubernetes-preserve-unknown-fields: true
+                      capabilities:
+                        x-kubernetes-preserve-unknown-fields: true
+                      privileged:
+                        type: boolean
+                      procMount:
+                        type: string
+                      readOnlyRootFilesystem:
+                        type: boolean
+                      runAsGroup:
+                        type: integer
+                      runAsNonRoot:
+                        type: boolean
+                      runAsUser:
+                        type: integer
+                      seLinuxOptions:
+                        x-kubernetes-preserve-unknown-fields: true
+                      seccompProfile:
+                        x-kubernetes-preserve-unknown-fields: true
+                      windowsOptions:
+                        x-kubernetes-preserve-unknown-fields: true
+                  command:
+                    type: array
+                    items:
+                      type: string
+                  args:
+                    type: array
+                    items:
+                      type: string
+                  env:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          x-kubernetes-preserve-unknown-fields: true
+                  envFrom:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        configMapRef:
+                          x-kubernetes-preserve-unknown-fields: true
+                        prefix:
+                          type: string
+                        secretRef:
+                          x-kubernetes-preserve-unknown-fields: true
+                  volumeMounts:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        bindMountOptions:
+                          x-kubernetes-preserve-unknown-fields: true
+                        mountPath:
+                          type: string
+                        mountPropagation:
+                          type: string
+                        name:
+                          type: string
+                        readOnly:
+                          type: boolean
+                        recursiveReadOnly:
+                          type: string
+                        subPath:
+                          type: string
+                        subPathExpr:
+                          type: string
+              headServiceAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+              authOptions:
+                type: object
+                properties:
+                  mode:
+                    x-kubernetes-preserve-unknown-fields: true
+                  secretName:
+                    x-kubernetes-preserve-unknown-fields: true
+                  enableK8sTokenAuth:
+                    x-kubernetes-preserve-unknown-fields: true
+              gcsFaultToleranceOptions:
+                type: object
+                properties:
+                  backend:
+                    x-kubernetes-preserve-unknown-fields: true
+                  redisAddress:
+                    x-kubernetes-preserve-unknown-fields: true
+                  redisUsername:
+                    type: object
+                    properties:
+                      value:
+                        x-kubernetes-preserve-unknown-fields: true
+                      valueFrom:
+                        type: object
+                        properties:
+                          configMapKeyRef:
+                            x-kubernetes-preserve-unknown-fields: true
+                          fieldRef:
+                            x-kubernetes-preserve-unknown-fields: true
+                          fileKeyRef:
+                            x-kubernetes-preserve-unknown-fields: true
+                          resourceFieldRef:
+                            x-kubernetes-preserve-unknown-fields: true
+                          secretKeyRef:
+                            x-kubernetes-preserve-unknown-fields: true
+                  redisPassword:
+                    type: object
+                    properties:
+                      value:
+                        x-kubernetes-preserve-unknown-fields: true
+                      valueFrom:
+                        type: object
+                        properties:
+                          configMapKeyRef:
+                            x-kubernetes-preserve-unknown-fields: true
+                          fieldRef:
+                            x-kubernetes-preserve-unknown-fields: true
+                          fileKeyRef:
+                            x-kubernetes-preserve-unknown-fields: true
+                          resourceFieldRef:
+                            x-kubernetes-preserve-unknown-fields: true
+                          secretKeyRef:
+                            x-kubernetes-preserve-unknown-fields: true
+                  externalStorageNamespace:
+                    x-kubernetes-preserve-unknown-fields: true
+                  storage:
+                    type: object
+                    properties:
+                      claimName:
+                        x-kubernetes-preserve-unknown-fields: true
+                      size:
+                        x-kubernetes-preserve-unknown-fields: true
+                      storageClassName:
+                        x-kubernetes-preserve-unknown-fields: true
+                      accessModes:
+                        type: array
+                        items:
+                          type: string
+                      subPath:
+                        x-kubernetes-preserve-unknown-fields: true
+                      deletionPolicy:
+                        x-kubernetes-preserve-unknown-fields: true
+                  activePassiveHeadOptions:
+                    type: object
+                    properties:
+                      enabled:
+                        x-kubernetes-preserve-unknown-fields: true
+                      leaseDurationSeconds:
+                        x-kubernetes-preserve-unknown-fields: true
+                      renewDeadlineSeconds:
+                        x-kubernetes-preserve-unknown-fields: true
+                      retryPeriodSeconds:
+                        x-kubernetes-preserve-unknown-fields: true
+              networkPolicy:
+                type: object
+                properties:
+                  mode:
+                    x-kubernetes-preserve-unknown-fields: true
+                  head:
+                    type: object
+                    properties:
+                      ingressRules:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            from:
+                              x-kubernetes-preserve-unknown-fields: true
+                            ports:
+                              x-kubernetes-preserve-unknown-fields: true
+                      egressRules:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            ports:
+                              x-kubernetes-preserve-unknown-fields: true
+                            to:
+                              x-kubernetes-preserve-unknown-fields: true
+                  worker:
+                    type: object
+                    properties:
+                      ingressRules:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            from:
+                              x-kubernetes-preserve-unknown-fields: true
+                            ports:
+                              x-kubernetes-preserve-unknown-fields: true
+                      egressRules:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            ports:
+                              x-kubernetes-preserve-unknown-fields: true
+                            to:
+                              x-kubernetes-preserve-unknown-fields: true
+                  workerGroups:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        ingressRules:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              from:
+                                x-kubernetes-preserve-unknown-fields: true
+                              ports:
+                                x-kubernetes-preserve-unknown-fields: true
+                        egressRules:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              ports:
+                                x-kubernetes-preserve-unknown-fields: true
+                              to:
+                                x-kubernetes-preserve-unknown-fields: true
+                        groupName:
+                          x-kubernetes-preserve-unknown-fields: true
+              tlsOptions:
+                type: object
+                properties:
+                  enabled:
+                    x-kubernetes-preserve-unknown-fields: true
+              historyServerOptions:
+                type: object
+                properties:
+                  collectorOptions:
+                    type: object
+                    properties:
+                      image:
+                        x-kubernetes-preserve-unknown-fields: true
+                      imagePullPolicy:
+                        x-kubernetes-preserve-unknown-fields: true
+                      resources:
+                        type: object
+                        properties:
+                          claims:
+                            x-kubernetes-preserve-unknown-fields: true
+                          limits:
+                            x-kubernetes-preserve-unknown-fields: true
+                          requests:
+                            x-kubernetes-preserve-unknown-fields: true
+                      securityContext:
+                        type: object
+                        properties:
+                          allowPrivilegeEscalation:
+                            type: boolean
+                          appArmorProfile:
+                            x-kubernetes-preserve-unknown-fields: true
+                          capabilities:
+                            x-kubernetes-preserve-unknown-fields: true
+                          privileged:
+                            type: boolean
+                          procMount:
+                            type: string
+                          readOnlyRootFilesystem:
+                            type: boolean
+                          runAsGroup:
+                            type: integer
+                          runAsNonRoot:
+                            type: boolean
+                          runAsUser:
+                            type: integer
+                          seLinuxOptions:
+                            x-kubernetes-preserve-unknown-fields: true
+                          seccompProfile:
+                            x-kubernetes-preserve-unknown-fields: true
+                          windowsOptions:
+                            x-kubernetes-preserve-unknown-fields: true
+                      env:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              x-kubernetes-preserve-unknown-fields: true
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true

@@ -56,14 +56,14 @@ spec:
                 description: Five cron fields, a descriptor such as `@daily`, or an interval such as `@every 90m`.
                 type: string
               jobTemplate:
-                description: The spec of each RayJob.
+                description: The RayJob to create at each tick.
                 type: object
                 properties:
                   entrypoint:
                     description: The driver's command. A shell on the cluster runs all of it.
                     type: string
                   rayClusterSpec:
-                    description: The cluster to make for each attempt.
+                    description: The cluster to make for each attempt, unless `clusterSelector` is set.
                     type: object
                     properties:
                       headGroupSpec:
@@ -7411,6 +7411,21 @@ spec:
                                   type: array
                                   items:
                                     type: string
+                                scaleGate:
+                                  description: Tells Ray's autoscaler that this group cannot grow at present. metaray keeps
+                                    the list, and does not read it.
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      type:
+                                        description: Names the gate and its owner, such as `example.com/quota`.
+                                        type: string
+                                    required:
+                                    - type
+                                  x-kubernetes-list-type: map
+                                  x-kubernetes-list-map-keys:
+                                  - type
                             rollingUpdate:
                               description: This group's own pace, in place of `upgradeStrategy.rollingUpdate`.
                               type: object
@@ -7432,31 +7447,63 @@ spec:
                             gracefulDrain:
                               description: Lets a pod that is deleted or evicted finish its running tasks, within its `terminationGracePeriodSeconds`.
                               type: boolean
+                            labelRefs:
+                              description: 'Accepted, and without effect: copying a node''s labels to Ray needs an admission
+                                webhook.'
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    description: The Ray label. The default is the node label's key.
+                                    type: string
+                                  valueFrom:
+                                    description: Where its value comes from.
+                                    type: object
+                                    properties:
+                                      nodeRef:
+                                        description: The field of the pod's node.
+                                        type: object
+                                        properties:
+                                          fieldPath:
+                                            description: The node's label, as `metadata.labels['KEY']`.
+                                            type: string
+                                        required:
+                                        - fieldPath
+                                    required:
+                                    - nodeRef
+                                required:
+                                - valueFrom
                           required:
                           - template
                           - groupName
+                        x-kubernetes-list-type: map
+                        x-kubernetes-list-map-keys:
+                        - groupName
                       rayVersion:
-                        description: The Ray release in the images. It chooses the probes and the default for token auth.
-                          Unset, the tag is used.
+                        description: The Ray release in the images. It chooses the probes and the defaults. Set it for an
+                          image of your own.
                         type: string
                       suspend:
                         description: Removes every pod, and keeps the Services and credentials.
                         type: boolean
                       idleTerminationOptions:
-                        description: Has Ray's autoscaler v2 suspend the cluster when it has had no driver for a time.
+                        description: Has Ray's autoscaler v2 suspend or delete the cluster when it has had no driver for a
+                          time.
                         type: object
                         properties:
                           timeoutSeconds:
                             description: How long the cluster may be without a driver.
                             type: integer
                             format: int32
-                            minimum: 1
+                            minimum: 0
                           policy:
-                            description: What happens then. Ray's other policy, `Delete`, needs a finalizer that metaray could
-                              not remove.
+                            description: Whether the cluster is then suspended or deleted.
                             type: string
                             enum:
+                            - Delete
                             - Suspend
+                            default: Suspend
                         required:
                         - timeoutSeconds
                       idleSuspend:
@@ -7777,15 +7824,14 @@ spec:
                         type: object
                         properties:
                           mode:
-                            description: '`token` makes Ray refuse callers that lack the cluster''s token. Unset means `token`
-                              where Ray supports it.'
+                            description: '`token` makes Ray refuse callers that lack the cluster''s token. Unset, the operator''s
+                              setting decides.'
                             type: string
                             enum:
                             - disabled
                             - token
                           secretName:
-                            description: Your own Secret, with the token under `auth_token`. Without it, one is made and named
-                              after the cluster.
+                            description: Your own Secret, with the token under `auth_token`. Without it, metaray makes one.
                             type: string
                           enableK8sTokenAuth:
                             description: Has Kubernetes check callers' tokens. They need the RBAC verb `ray:write` on the
@@ -7985,6 +8031,31 @@ spec:
                                 enum:
                                 - DeleteWithCluster
                                 - Retain
+                          activePassiveHeadOptions:
+                            description: 'Accepted, and without effect: KubeRay starts no standby head either.'
+                            type: object
+                            properties:
+                              enabled:
+                                description: Asks for a standby head.
+                                type: boolean
+                              leaseDurationSeconds:
+                                description: How long the standby would wait before it takes over.
+                                type: integer
+                                format: int32
+                                minimum: 1
+                                default: 15
+                              renewDeadlineSeconds:
+                                description: How long the active head would try to renew its lease.
+                                type: integer
+                                format: int32
+                                minimum: 1
+                                default: 10
+                              retryPeriodSeconds:
+                                description: The time between two such tries.
+                                type: integer
+                                format: int32
+                                minimum: 1
+                                default: 2
                       networkPolicy:
                         description: Isolates the cluster's pods with NetworkPolicies.
                         type: object
@@ -8530,7 +8601,7 @@ spec:
                             type: object
                             properties:
                               image:
-                                description: The collector's image. It is required.
+                                description: The collector's image, in place of the operator's setting `collectorImage`.
                                 type: string
                               imagePullPolicy:
                                 description: The collector's pull policy, in place of `IfNotPresent`.
@@ -8566,6 +8637,75 @@ spec:
                                       - type: string
                                       x-kubernetes-int-or-string: true
                                       pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                              securityContext:
+                                description: The collector's security context.
+                                type: object
+                                properties:
+                                  allowPrivilegeEscalation:
+                                    type: boolean
+                                  appArmorProfile:
+                                    type: object
+                                    properties:
+                                      localhostProfile:
+                                        type: string
+                                      type:
+                                        type: string
+                                    required:
+                                    - type
+                                  capabilities:
+                                    type: object
+                                    properties:
+                                      add:
+                                        type: array
+                                        items:
+                                          type: string
+                                      drop:
+                                        type: array
+                                        items:
+                                          type: string
+                                  privileged:
+                                    type: boolean
+                                  procMount:
+                                    type: string
+                                  readOnlyRootFilesystem:
+                                    type: boolean
+                                  runAsGroup:
+                                    type: integer
+                                  runAsNonRoot:
+                                    type: boolean
+                                  runAsUser:
+                                    type: integer
+                                  seLinuxOptions:
+                                    type: object
+                                    properties:
+                                      level:
+                                        type: string
+                                      role:
+                                        type: string
+                                      type:
+                                        type: string
+                                      user:
+                                        type: string
+                                  seccompProfile:
+                                    type: object
+                                    properties:
+                                      localhostProfile:
+                                        type: string
+                                      type:
+                                        type: string
+                                    required:
+                                    - type
+                                  windowsOptions:
+                                    type: object
+                                    properties:
+                                      gmsaCredentialSpec:
+                                        type: string
+                                      gmsaCredentialSpecName:
+                                        type: string
+                                      hostProcess:
+                                        type: boolean
+                                      runAsUserName:
+                                        type: string
                               env:
                                 description: 'The collector''s settings: `STORAGE_BACKEND`, and the variables that this backend
                                   needs.'
@@ -8662,10 +8802,10 @@ spec:
                     description: Ray's runtime environment, as YAML. Values under `env_vars` stay the text that was typed.
                     type: string
                   metadata:
-                    description: Metadata that Ray keeps with the job.
+                    description: Beside `spec`, each RayJob's `labels` and `annotations`. Without it, the strings that Ray
+                      keeps with the job.
                     type: object
-                    additionalProperties:
-                      type: string
+                    x-kubernetes-preserve-unknown-fields: true
                   entrypointNumCpus:
                     description: The CPUs that Ray reserves for the driver.
                     type: number
@@ -12298,6 +12438,1293 @@ spec:
                       message: the managedBy field value must be either 'ray.io/kuberay-operator' or 'kueue.x-k8s.io/multikueue'
                     - rule: self == oldSelf
                       message: the managedBy field is immutable
+                  spec:
+                    description: The spec of each RayJob. Its fields may also stand directly under `jobTemplate`, but not
+                      in both places.
+                    type: object
+                    properties:
+                      entrypoint:
+                        type: string
+                      rayClusterSpec:
+                        type: object
+                        properties:
+                          headGroupSpec:
+                            type: object
+                            properties:
+                              template:
+                                type: object
+                                properties:
+                                  metadata:
+                                    type: object
+                                    properties:
+                                      annotations:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      finalizers:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      labels:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      name:
+                                        type: string
+                                      namespace:
+                                        type: string
+                                  spec:
+                                    type: object
+                                    properties:
+                                      activeDeadlineSeconds:
+                                        type: integer
+                                      affinity:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      automountServiceAccountToken:
+                                        type: boolean
+                                      containers:
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            args:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            command:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            env:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            envFrom:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            image:
+                                              type: string
+                                            imagePullPolicy:
+                                              type: string
+                                            lifecycle:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            livenessProbe:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            name:
+                                              type: string
+                                            ports:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            readinessProbe:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            resizePolicy:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            resources:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            restartPolicy:
+                                              type: string
+                                            restartPolicyRules:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            securityContext:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            startupProbe:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            stdin:
+                                              type: boolean
+                                            stdinOnce:
+                                              type: boolean
+                                            terminationMessagePath:
+                                              type: string
+                                            terminationMessagePolicy:
+                                              type: string
+                                            tty:
+                                              type: boolean
+                                            volumeDevices:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            volumeMounts:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            workingDir:
+                                              type: string
+                                          required:
+                                          - name
+                                      dnsConfig:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      dnsPolicy:
+                                        type: string
+                                      enableServiceLinks:
+                                        type: boolean
+                                      ephemeralContainers:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      evictionResponders:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      hostAliases:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      hostIPC:
+                                        type: boolean
+                                      hostNetwork:
+                                        type: boolean
+                                      hostPID:
+                                        type: boolean
+                                      hostUsers:
+                                        type: boolean
+                                      hostname:
+                                        type: string
+                                      hostnameOverride:
+                                        type: string
+                                      imagePullSecrets:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      initContainers:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      nodeName:
+                                        type: string
+                                      nodeSelector:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      os:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      overhead:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      preemptionPolicy:
+                                        type: string
+                                      priority:
+                                        type: integer
+                                      priorityClassName:
+                                        type: string
+                                      readinessGates:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      resourceClaims:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      resources:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      restartPolicy:
+                                        type: string
+                                      runtimeClassName:
+                                        type: string
+                                      schedulerName:
+                                        type: string
+                                      schedulingGates:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      schedulingGroup:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      securityContext:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      serviceAccount:
+                                        type: string
+                                      serviceAccountName:
+                                        type: string
+                                      setHostnameAsFQDN:
+                                        type: boolean
+                                      shareProcessNamespace:
+                                        type: boolean
+                                      subdomain:
+                                        type: string
+                                      terminationGracePeriodSeconds:
+                                        type: integer
+                                      tolerations:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      topologySpreadConstraints:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      volumes:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    required:
+                                    - containers
+                              rayStartParams:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              resources:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              labels:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              disruptionBudget:
+                                type: object
+                                properties:
+                                  minAvailable:
+                                    anyOf:
+                                    - type: integer
+                                    - type: string
+                                    x-kubernetes-int-or-string: true
+                                  maxUnavailable:
+                                    anyOf:
+                                    - type: integer
+                                    - type: string
+                                    x-kubernetes-int-or-string: true
+                                  unhealthyPodEvictionPolicy:
+                                    type: string
+                                    enum:
+                                    - IfHealthyBudget
+                                    - AlwaysAllow
+                              serviceType:
+                                type: string
+                              headService:
+                                type: object
+                                properties:
+                                  apiVersion:
+                                    type: string
+                                  kind:
+                                    type: string
+                                  metadata:
+                                    type: object
+                                    properties:
+                                      annotations:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      finalizers:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      labels:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      name:
+                                        type: string
+                                      namespace:
+                                        type: string
+                                  spec:
+                                    type: object
+                                    properties:
+                                      allocateLoadBalancerNodePorts:
+                                        type: boolean
+                                      clusterIP:
+                                        type: string
+                                      clusterIPs:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      externalIPs:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      externalName:
+                                        type: string
+                                      externalTrafficPolicy:
+                                        type: string
+                                      healthCheckNodePort:
+                                        type: integer
+                                      internalTrafficPolicy:
+                                        type: string
+                                      ipFamilies:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      ipFamilyPolicy:
+                                        type: string
+                                      loadBalancerClass:
+                                        type: string
+                                      loadBalancerIP:
+                                        type: string
+                                      loadBalancerSourceRanges:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      ports:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      publishNotReadyAddresses:
+                                        type: boolean
+                                      selector:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      sessionAffinity:
+                                        type: string
+                                      sessionAffinityConfig:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      trafficDistribution:
+                                        type: string
+                                      type:
+                                        type: string
+                                  status:
+                                    x-kubernetes-preserve-unknown-fields: true
+                              enableIngress:
+                                type: boolean
+                              ingressOptions:
+                                type: object
+                                properties:
+                                  host:
+                                    type: string
+                                  path:
+                                    type: string
+                                  pathType:
+                                    type: string
+                                    enum:
+                                    - Exact
+                                    - Prefix
+                                    - ImplementationSpecific
+                                  tls:
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        hosts:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        secretName:
+                                          type: string
+                            required:
+                            - template
+                          workerGroupSpecs:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                template:
+                                  type: object
+                                  properties:
+                                    metadata:
+                                      type: object
+                                      properties:
+                                        annotations:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        finalizers:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        labels:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        name:
+                                          type: string
+                                        namespace:
+                                          type: string
+                                    spec:
+                                      type: object
+                                      properties:
+                                        activeDeadlineSeconds:
+                                          type: integer
+                                        affinity:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        automountServiceAccountToken:
+                                          type: boolean
+                                        containers:
+                                          type: array
+                                          items:
+                                            type: object
+                                            properties:
+                                              args:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              command:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              env:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              envFrom:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              image:
+                                                type: string
+                                              imagePullPolicy:
+                                                type: string
+                                              lifecycle:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              livenessProbe:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              name:
+                                                type: string
+                                              ports:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              readinessProbe:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              resizePolicy:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              resources:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              restartPolicy:
+                                                type: string
+                                              restartPolicyRules:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              securityContext:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              startupProbe:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              stdin:
+                                                type: boolean
+                                              stdinOnce:
+                                                type: boolean
+                                              terminationMessagePath:
+                                                type: string
+                                              terminationMessagePolicy:
+                                                type: string
+                                              tty:
+                                                type: boolean
+                                              volumeDevices:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              volumeMounts:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              workingDir:
+                                                type: string
+                                            required:
+                                            - name
+                                        dnsConfig:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        dnsPolicy:
+                                          type: string
+                                        enableServiceLinks:
+                                          type: boolean
+                                        ephemeralContainers:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        evictionResponders:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        hostAliases:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        hostIPC:
+                                          type: boolean
+                                        hostNetwork:
+                                          type: boolean
+                                        hostPID:
+                                          type: boolean
+                                        hostUsers:
+                                          type: boolean
+                                        hostname:
+                                          type: string
+                                        hostnameOverride:
+                                          type: string
+                                        imagePullSecrets:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        initContainers:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        nodeName:
+                                          type: string
+                                        nodeSelector:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        os:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        overhead:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        preemptionPolicy:
+                                          type: string
+                                        priority:
+                                          type: integer
+                                        priorityClassName:
+                                          type: string
+                                        readinessGates:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        resourceClaims:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        resources:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        restartPolicy:
+                                          type: string
+                                        runtimeClassName:
+                                          type: string
+                                        schedulerName:
+                                          type: string
+                                        schedulingGates:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        schedulingGroup:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        securityContext:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        serviceAccount:
+                                          type: string
+                                        serviceAccountName:
+                                          type: string
+                                        setHostnameAsFQDN:
+                                          type: boolean
+                                        shareProcessNamespace:
+                                          type: boolean
+                                        subdomain:
+                                          type: string
+                                        terminationGracePeriodSeconds:
+                                          type: integer
+                                        tolerations:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        topologySpreadConstraints:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        volumes:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - containers
+                                rayStartParams:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                resources:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                labels:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                disruptionBudget:
+                                  type: object
+                                  properties:
+                                    minAvailable:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      x-kubernetes-int-or-string: true
+                                    maxUnavailable:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      x-kubernetes-int-or-string: true
+                                    unhealthyPodEvictionPolicy:
+                                      type: string
+                                      enum:
+                                      - IfHealthyBudget
+                                      - AlwaysAllow
+                                groupName:
+                                  type: string
+                                replicas:
+                                  type: integer
+                                  format: int32
+                                  default: 0
+                                minReplicas:
+                                  type: integer
+                                  format: int32
+                                  default: 0
+                                maxReplicas:
+                                  type: integer
+                                  format: int32
+                                  default: 2147483647
+                                numOfHosts:
+                                  type: integer
+                                  format: int32
+                                  default: 1
+                                idleTimeoutSeconds:
+                                  type: integer
+                                  format: int32
+                                priority:
+                                  type: integer
+                                  format: int32
+                                  default: 0
+                                suspend:
+                                  type: boolean
+                                scaleStrategy:
+                                  type: object
+                                  properties:
+                                    workersToDelete:
+                                      type: array
+                                      items:
+                                        type: string
+                                    scaleGate:
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          type:
+                                            type: string
+                                        required:
+                                        - type
+                                      x-kubernetes-list-type: map
+                                      x-kubernetes-list-map-keys:
+                                      - type
+                                rollingUpdate:
+                                  type: object
+                                  properties:
+                                    maxUnavailable:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      x-kubernetes-int-or-string: true
+                                    maxSurge:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      x-kubernetes-int-or-string: true
+                                gracefulDrain:
+                                  type: boolean
+                                labelRefs:
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                      valueFrom:
+                                        type: object
+                                        properties:
+                                          nodeRef:
+                                            type: object
+                                            properties:
+                                              fieldPath:
+                                                type: string
+                                            required:
+                                            - fieldPath
+                                        required:
+                                        - nodeRef
+                                    required:
+                                    - valueFrom
+                              required:
+                              - template
+                              - groupName
+                            x-kubernetes-list-type: map
+                            x-kubernetes-list-map-keys:
+                            - groupName
+                          rayVersion:
+                            type: string
+                          suspend:
+                            type: boolean
+                          idleTerminationOptions:
+                            type: object
+                            properties:
+                              timeoutSeconds:
+                                type: integer
+                                format: int32
+                                minimum: 0
+                              policy:
+                                type: string
+                                enum:
+                                - Delete
+                                - Suspend
+                                default: Suspend
+                            required:
+                            - timeoutSeconds
+                          idleSuspend:
+                            type: boolean
+                          managedBy:
+                            type: string
+                            x-kubernetes-validations:
+                            - rule: self in ['ray.io/kuberay-operator', 'kueue.x-k8s.io/multikueue']
+                              message: the managedBy field value must be either 'ray.io/kuberay-operator' or 'kueue.x-k8s.io/multikueue'
+                            - rule: self == oldSelf
+                              message: the managedBy field is immutable
+                          upgradeStrategy:
+                            type: object
+                            properties:
+                              type:
+                                type: string
+                                enum:
+                                - Recreate
+                                - RollingUpdate
+                                - None
+                              rollingUpdate:
+                                type: object
+                                properties:
+                                  maxUnavailable:
+                                    anyOf:
+                                    - type: integer
+                                    - type: string
+                                    x-kubernetes-int-or-string: true
+                                  maxSurge:
+                                    anyOf:
+                                    - type: integer
+                                    - type: string
+                                    x-kubernetes-int-or-string: true
+                          enableInTreeAutoscaling:
+                            type: boolean
+                          autoscalerOptions:
+                            type: object
+                            properties:
+                              version:
+                                type: string
+                                enum:
+                                - v1
+                                - v2
+                              idleTimeoutSeconds:
+                                type: integer
+                                format: int32
+                              upscalingMode:
+                                type: string
+                                enum:
+                                - Default
+                                - Aggressive
+                                - Conservative
+                              image:
+                                type: string
+                              imagePullPolicy:
+                                type: string
+                              resources:
+                                type: object
+                                properties:
+                                  claims:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  limits:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  requests:
+                                    x-kubernetes-preserve-unknown-fields: true
+                              securityContext:
+                                type: object
+                                properties:
+                                  allowPrivilegeEscalation:
+                                    type: boolean
+                                  appArmorProfile:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  capabilities:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  privileged:
+                                    type: boolean
+                                  procMount:
+                                    type: string
+                                  readOnlyRootFilesystem:
+                                    type: boolean
+                                  runAsGroup:
+                                    type: integer
+                                  runAsNonRoot:
+                                    type: boolean
+                                  runAsUser:
+                                    type: integer
+                                  seLinuxOptions:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  seccompProfile:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  windowsOptions:
+                                    x-kubernetes-preserve-unknown-fields: true
+                              command:
+                                type: array
+                                items:
+                                  type: string
+                              args:
+                                type: array
+                                items:
+                                  type: string
+                              env:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                    value:
+                                      type: string
+                                    valueFrom:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                              envFrom:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    configMapRef:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    prefix:
+                                      type: string
+                                    secretRef:
+                                      x-kubernetes-preserve-unknown-fields: true
+                              volumeMounts:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    bindMountOptions:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    mountPath:
+                                      type: string
+                                    mountPropagation:
+                                      type: string
+                                    name:
+                                      type: string
+                                    readOnly:
+                                      type: boolean
+                                    recursiveReadOnly:
+                                      type: string
+                                    subPath:
+                                      type: string
+                                    subPathExpr:
+                                      type: string
+                                  required:
+                                  - mountPath
+                                  - name
+                          headServiceAnnotations:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          authOptions:
+                            type: object
+                            properties:
+                              mode:
+                                type: string
+                                enum:
+                                - disabled
+                                - token
+                              secretName:
+                                type: string
+                              enableK8sTokenAuth:
+                                type: boolean
+                          gcsFaultToleranceOptions:
+                            type: object
+                            properties:
+                              backend:
+                                type: string
+                                enum:
+                                - redis
+                                - rocksdb
+                                x-kubernetes-validations:
+                                - rule: self == oldSelf
+                                  message: the backend field is immutable
+                              redisAddress:
+                                type: string
+                              redisUsername:
+                                type: object
+                                properties:
+                                  value:
+                                    type: string
+                                  valueFrom:
+                                    type: object
+                                    properties:
+                                      configMapKeyRef:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      fieldRef:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      fileKeyRef:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      resourceFieldRef:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      secretKeyRef:
+                                        x-kubernetes-preserve-unknown-fields: true
+                              redisPassword:
+                                type: object
+                                properties:
+                                  value:
+                                    type: string
+                                  valueFrom:
+                                    type: object
+                                    properties:
+                                      configMapKeyRef:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      fieldRef:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      fileKeyRef:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      resourceFieldRef:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      secretKeyRef:
+                                        x-kubernetes-preserve-unknown-fields: true
+                              externalStorageNamespace:
+                                type: string
+                              storage:
+                                type: object
+                                properties:
+                                  claimName:
+                                    type: string
+                                  size:
+                                    anyOf:
+                                    - type: integer
+                                    - type: string
+                                    x-kubernetes-int-or-string: true
+                                    pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                  storageClassName:
+                                    type: string
+                                  accessModes:
+                                    type: array
+                                    items:
+                                      type: string
+                                  subPath:
+                                    type: string
+                                  deletionPolicy:
+                                    type: string
+                                    enum:
+                                    - DeleteWithCluster
+                                    - Retain
+                              activePassiveHeadOptions:
+                                type: object
+                                properties:
+                                  enabled:
+                                    type: boolean
+                                  leaseDurationSeconds:
+                                    type: integer
+                                    format: int32
+                                    minimum: 1
+                                    default: 15
+                                  renewDeadlineSeconds:
+                                    type: integer
+                                    format: int32
+                                    minimum: 1
+                                    default: 10
+                                  retryPeriodSeconds:
+                                    type: integer
+                                    format: int32
+                                    minimum: 1
+                                    default: 2
+                          networkPolicy:
+                            type: object
+                            properties:
+                              mode:
+                                type: string
+                                enum:
+                                - DenyAll
+                                - DenyAllIngress
+                                - DenyAllEgress
+                                default: DenyAll
+                              head:
+                                type: object
+                                properties:
+                                  ingressRules:
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        from:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        ports:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                  egressRules:
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        ports:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        to:
+                                          x-kubernetes-preserve-unknown-fields: true
+                              worker:
+                                type: object
+                                properties:
+                                  ingressRules:
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        from:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        ports:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                  egressRules:
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        ports:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        to:
+                                          x-kubernetes-preserve-unknown-fields: true
+                              workerGroups:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    ingressRules:
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          from:
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          ports:
+                                            x-kubernetes-preserve-unknown-fields: true
+                                    egressRules:
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          ports:
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          to:
+                                            x-kubernetes-preserve-unknown-fields: true
+                                    groupName:
+                                      type: string
+                                  required:
+                                  - groupName
+                                x-kubernetes-list-type: map
+                                x-kubernetes-list-map-keys:
+                                - groupName
+                          tlsOptions:
+                            type: object
+                            properties:
+                              enabled:
+                                type: boolean
+                          historyServerOptions:
+                            type: object
+                            properties:
+                              collectorOptions:
+                                type: object
+                                properties:
+                                  image:
+                                    type: string
+                                  imagePullPolicy:
+                                    type: string
+                                  resources:
+                                    type: object
+                                    properties:
+                                      claims:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      limits:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      requests:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                  securityContext:
+                                    type: object
+                                    properties:
+                                      allowPrivilegeEscalation:
+                                        type: boolean
+                                      appArmorProfile:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      capabilities:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      privileged:
+                                        type: boolean
+                                      procMount:
+                                        type: string
+                                      readOnlyRootFilesystem:
+                                        type: boolean
+                                      runAsGroup:
+                                        type: integer
+                                      runAsNonRoot:
+                                        type: boolean
+                                      runAsUser:
+                                        type: integer
+                                      seLinuxOptions:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      seccompProfile:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      windowsOptions:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                  env:
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                        value:
+                                          type: string
+                                        valueFrom:
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - name
+                        required:
+                        - headGroupSpec
+                      clusterSelector:
+                        type: object
+                        additionalProperties:
+                          type: string
+                      submissionMode:
+                        type: string
+                        default: K8sJobMode
+                      jobId:
+                        type: string
+                      runtimeEnvYAML:
+                        type: string
+                      metadata:
+                        type: object
+                        additionalProperties:
+                          type: string
+                      entrypointNumCpus:
+                        type: number
+                      entrypointNumGpus:
+                        type: number
+                      entrypointResources:
+                        type: string
+                      submitterPodTemplate:
+                        type: object
+                        properties:
+                          metadata:
+                            type: object
+                            properties:
+                              annotations:
+                                x-kubernetes-preserve-unknown-fields: true
+                              finalizers:
+                                x-kubernetes-preserve-unknown-fields: true
+                              labels:
+                                x-kubernetes-preserve-unknown-fields: true
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                          spec:
+                            type: object
+                            properties:
+                              activeDeadlineSeconds:
+                                type: integer
+                              affinity:
+                                x-kubernetes-preserve-unknown-fields: true
+                              automountServiceAccountToken:
+                                type: boolean
+                              containers:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    args:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    command:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    env:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    envFrom:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    image:
+                                      type: string
+                                    imagePullPolicy:
+                                      type: string
+                                    lifecycle:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    livenessProbe:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    name:
+                                      type: string
+                                    ports:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    readinessProbe:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    resizePolicy:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    resources:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    restartPolicy:
+                                      type: string
+                                    restartPolicyRules:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    securityContext:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    startupProbe:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    stdin:
+                                      type: boolean
+                                    stdinOnce:
+                                      type: boolean
+                                    terminationMessagePath:
+                                      type: string
+                                    terminationMessagePolicy:
+                                      type: string
+                                    tty:
+                                      type: boolean
+                                    volumeDevices:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    volumeMounts:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    workingDir:
+                                      type: string
+                                  required:
+                                  - name
+                              dnsConfig:
+                                x-kubernetes-preserve-unknown-fields: true
+                              dnsPolicy:
+                                type: string
+                              enableServiceLinks:
+                                type: boolean
+                              ephemeralContainers:
+                                x-kubernetes-preserve-unknown-fields: true
+                              evictionResponders:
+                                x-kubernetes-preserve-unknown-fields: true
+                              hostAliases:
+                                x-kubernetes-preserve-unknown-fields: true
+                              hostIPC:
+                                type: boolean
+                              hostNetwork:
+                                type: boolean
+                              hostPID:
+                                type: boolean
+                              hostUsers:
+                                type: boolean
+                              hostname:
+                                type: string
+                              hostnameOverride:
+                                type: string
+                              imagePullSecrets:
+                                x-kubernetes-preserve-unknown-fields: true
+                              initContainers:
+                                x-kubernetes-preserve-unknown-fields: true
+                              nodeName:
+                                type: string
+                              nodeSelector:
+                                x-kubernetes-preserve-unknown-fields: true
+                              os:
+                                x-kubernetes-preserve-unknown-fields: true
+                              overhead:
+                                x-kubernetes-preserve-unknown-fields: true
+                              preemptionPolicy:
+                                type: string
+                              priority:
+                                type: integer
+                              priorityClassName:
+                                type: string
+                              readinessGates:
+                                x-kubernetes-preserve-unknown-fields: true
+                              resourceClaims:
+                                x-kubernetes-preserve-unknown-fields: true
+                              resources:
+                                x-kubernetes-preserve-unknown-fields: true
+                              restartPolicy:
+                                type: string
+                              runtimeClassName:
+                                type: string
+                              schedulerName:
+                                type: string
+                              schedulingGates:
+                                x-kubernetes-preserve-unknown-fields: true
+                              schedulingGroup:
+                                x-kubernetes-preserve-unknown-fields: true
+                              securityContext:
+                                x-kubernetes-preserve-unknown-fields: true
+                              serviceAccount:
+                                type: string
+                              serviceAccountName:
+                                type: string
+                              setHostnameAsFQDN:
+                                type: boolean
+                              shareProcessNamespace:
+                                type: boolean
+                              subdomain:
+                                type: string
+                              terminationGracePeriodSeconds:
+                                type: integer
+                              tolerations:
+                                x-kubernetes-preserve-unknown-fields: true
+                              topologySpreadConstraints:
+                                x-kubernetes-preserve-unknown-fields: true
+                              volumes:
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - containers
+                      submitterConfig:
+                        type: object
+                        properties:
+                          backoffLimit:
+                            type: integer
+                            format: int32
+                      backoffLimit:
+                        type: integer
+                        format: int32
+                        default: 0
+                      activeDeadlineSeconds:
+                        type: integer
+                        format: int32
+                      preRunningDeadlineSeconds:
+                        type: integer
+                        format: int32
+                        minimum: 1
+                      suspend:
+                        type: boolean
+                      shutdownAfterJobFinishes:
+                        type: boolean
+                      ttlSecondsAfterFinished:
+                        type: integer
+                        format: int32
+                        default: 0
+                      deleteAfterJobFinishes:
+                        type: boolean
+                      deletionStrategy:
+                        type: object
+                        properties:
+                          deletionRules:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                policy:
+                                  type: string
+                                  enum:
+                                  - DeleteCluster
+                                  - DeleteWorkers
+                                  - DeleteSelf
+                                  - DeleteNone
+                                condition:
+                                  type: object
+                                  properties:
+                                    jobStatus:
+                                      type: string
+                                      enum:
+                                      - SUCCEEDED
+                                      - FAILED
+                                    jobDeploymentStatus:
+                                      type: string
+                                      enum:
+                                      - Failed
+                                    ttlSeconds:
+                                      type: integer
+                                      format: int32
+                                      minimum: 0
+                                      default: 0
+                                  x-kubernetes-validations:
+                                  - rule: has(self.jobStatus) != has(self.jobDeploymentStatus)
+                                    message: set exactly one of jobStatus and jobDeploymentStatus
+                              required:
+                              - policy
+                              - condition
+                            minItems: 1
+                          onSuccess:
+                            type: object
+                            properties:
+                              policy:
+                                type: string
+                                enum:
+                                - DeleteCluster
+                                - DeleteWorkers
+                                - DeleteSelf
+                                - DeleteNone
+                          onFailure:
+                            type: object
+                            properties:
+                              policy:
+                                type: string
+                                enum:
+                                - DeleteCluster
+                                - DeleteWorkers
+                                - DeleteSelf
+                                - DeleteNone
+                        x-kubernetes-validations:
+                        - rule: 'has(self.deletionRules) ? !has(self.onSuccess) && !has(self.onFailure) : has(self.onSuccess)
+                            && has(self.onFailure)'
+                          message: set either deletionRules, or both onSuccess and onFailure
+                      managedBy:
+                        type: string
+                        x-kubernetes-validations:
+                        - rule: self in ['ray.io/kuberay-operator', 'kueue.x-k8s.io/multikueue']
+                          message: the managedBy field value must be either 'ray.io/kuberay-operator' or 'kueue.x-k8s.io/multikueue'
+                        - rule: self == oldSelf
+                          message: the managedBy field is immutable
               timeZone:
                 description: The schedule's zone, by its IANA name. The default is the operator's.
                 type: string

@@ -25,6 +25,9 @@ settings:
     RayClusterHistoryServer: true
     SidecarSubmitterRestart: false
     KubernetesWAS: false
+    GCSFaultToleranceActivePassiveHead: false
+    RayNodeEventForwarder: false
+    NodeLabelDelivery: false
   # Makes workers wait for the head in an init container.
   enableInitContainerInjection: true
   # Gives Ray containers the probes that they lack.
@@ -49,6 +52,22 @@ settings:
   rayJobStatusCheckTimeoutSeconds: 300
   # How long a job that has ended in Ray waits for its submitter.
   rayJobTransitionGracePeriodSeconds: 300
+  # What a cluster without `authOptions.mode` gets. `disabled` is KubeRay's behaviour.
+  defaultAuthMode: token
+  # The history collector's image, where a cluster names none.
+  collectorImage: quay.io/kuberay/collector:v1.8.0
+  # Accepted for KubeRay's sake, and without effect.
+  allowedNodeLabels: []
+  # Accepted for KubeRay's sake, and without effect.
+  nodeEventForwarder:
+    # Asks for the Events of nodes to be repeated on their RayClusters.
+    enabled: false
+    # The components whose Events those are.
+    sources: []
+    # Their reasons.
+    reasons: []
+    # Their types.
+    types: []
   # Containers for every head pod.
   headSidecarContainers: []
   # Containers for every worker pod.

@@ -9,7 +9,7 @@ from metaray.cluster.ray_release import RayRelease
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
-SAMPLES = sorted((SHARED / "corpus/kuberay-samples").glob("*.json"))
+SAMPLES = sorted((SHARED / "corpus").glob("kuberay*/**/*.json"))
 needs_corpus = pytest.mark.skipif(not SAMPLES, reason="the corpus in ../shared is absent")
 
 RAY_VERSION = os.environ.get("E2E_RAY_VERSION", "2.61.0")

@@ -19,6 +19,8 @@ from metaray.cluster.template.pod import group_pod, named_pod
 from metaray.kube import kinds
 from metaray.kube.json import Json
 from metaray.protocol.objects import Meta
+from metaray.protocol.request import CompositeRequest, Parent
+from metaray.server.hooks import new_sync
 from metaray.settings import Settings
 
 _SETTINGS = Settings()
@@ -48,6 +50,7 @@ def answer(body: bytes) -> Json:
     if spec.suspend:
         return {"status": {"state": "suspended"}, "children": []}
     cluster = Cluster(Meta.model_validate(request.parent["metadata"]), spec, _SETTINGS)
+    sync = new_sync(CompositeRequest(parent=Parent(metadata=cluster.meta)), _SETTINGS)
     pods = request.children.get(kinds.POD.key, {})
     live = {name: pod for name, pod in pods.items() if not pod.metadata.deletion_timestamp}
     children = [kinds.SECRET.new(cluster.name, data={"auth_token": "eA=="}), services.head_service(cluster)]
@@ -55,7 +58,7 @@ def answer(body: bytes) -> Json:
     for group, count in ((cluster.head, 1), *((group, group.replicas) for group in spec.worker_group_specs)):
         prefix = f"{cluster.name}-{group.name}-"
         if (missing := count - sum(name.startswith(prefix) for name in live)) > 0:
-            pod = group_pod(cluster, group, auth_options.planned_auth(cluster))
+            pod = group_pod(sync, cluster, group, auth_options.planned_auth(cluster))
             free = [name for serial in range(count + len(pods)) if (name := f"{prefix}{serial}") not in pods]
             children += (named_pod(pod, name, {}) for name in free[:missing])
     workers = max(sum(pod.status.phase == "Running" for pod in live.values()) - 1, 0)

@@ -58,7 +58,8 @@ def settings_table() -> str:
     lines = ["| Setting | Variable | Default | Meaning |", "|---|---|---|---|"]
     for field in Settings.model_fields.values():
         variable = f"`{name}`" if (name := variables().get(field.alias or "")) else ""
-        lines.append(f"| `{field.alias}` | {variable} | `{json.dumps(field.default)}` | {field.description} |")
+        default = json.dumps(field.default, default=Model.as_json)
+        lines.append(f"| `{field.alias}` | {variable} | `{default}` | {field.description} |")
     return "\n".join(lines)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from metaray.cluster import child_names as cluster_names
 from metaray.cluster import finalize as cluster_finalize
 from metaray.cluster import sync as cluster_sync
 from metaray.cluster import validation as cluster_validation
@@ -12,8 +13,9 @@ from metaray.cronjob import validation as cronjob_validation
 from metaray.decision import lifecycle
 from metaray.decision.facts import Get
 from metaray.decision.lifecycle import Decide
-from metaray.decision.sync import Sync
+from metaray.decision.sync import IsDerived, Sync
 from metaray.decision.validation import Validator
+from metaray.job import child_names as job_names
 from metaray.job import expiry
 from metaray.job import finalize as job_finalize
 from metaray.job import sync as job_sync
@@ -22,6 +24,7 @@ from metaray.kube import kinds
 from metaray.kube.kinds import Kind
 from metaray.protocol.request import CompositeRequest, DecoratorRequest, Parent
 from metaray.protocol.response import Answer, NotNow
+from metaray.service import child_names as service_names
 from metaray.service import head_label
 from metaray.service import sync as service
 from metaray.service import validation as service_validation
@@ -62,8 +65,8 @@ def _use_live_parent(sync: Sync, kind: Kind) -> None:
     sync.parent = live
 
 
-def _of_kind(kind: Kind, on_sync: Decide, on_finalize: Decide) -> list[Route]:
-    sync, finalize = lifecycle.hooks(on_sync, on_finalize)
+def _of_kind(kind: Kind, on_sync: Decide, on_finalize: Decide, is_derived: IsDerived) -> list[Route]:
+    sync, finalize = lifecycle.hooks(on_sync, on_finalize, is_derived)
     prefix = f"/{kind.name.lower()}"
     return [
         Route(f"{prefix}/sync", kind, sync, f"The children and status of a {kind.name}", needs_live_parent=True),
@@ -81,13 +84,13 @@ VALIDATORS: dict[Kind, Validator[Any]] = {
 ROUTES = {
     route.path: route
     for route in (
-        *_of_kind(kinds.RAY_CLUSTER, cluster_sync.decide, cluster_finalize.decide),
-        *_of_kind(kinds.RAY_JOB, job_sync.decide, job_finalize.decide),
+        *_of_kind(kinds.RAY_CLUSTER, cluster_sync.decide, cluster_finalize.decide, cluster_names.is_derived),
+        *_of_kind(kinds.RAY_JOB, job_sync.decide, job_finalize.decide, job_names.is_derived),
         Route(
             "/rayjob/expire", kinds.RAY_JOB, expiry.label, "Label a RayJob that is due for deletion", is_decorator=True
         ),
-        *_of_kind(kinds.RAY_SERVICE, service.decide, service.finalize),
-        *_of_kind(kinds.RAY_CRON_JOB, cronjob.decide, cronjob.finalize),
+        *_of_kind(kinds.RAY_SERVICE, service.decide, service.finalize, service_names.is_derived),
+        *_of_kind(kinds.RAY_CRON_JOB, cronjob.decide, cronjob.finalize, cronjob.is_derived),
         Route(
             "/rayservice/head",
             kinds.POD,

@@ -20,6 +20,9 @@ GATES = {
     "RayClusterHistoryServer": True,
     "SidecarSubmitterRestart": False,
     "KubernetesWAS": False,
+    "GCSFaultToleranceActivePassiveHead": False,
+    "RayNodeEventForwarder": False,
+    "NodeLabelDelivery": False,
 }
 
 Containers = Annotated[list[Json], Kube("List[V1Container]")]
@@ -31,6 +34,17 @@ class Env:
     """Names the environment variable of a setting."""
 
     name: str
+
+
+class NodeEventForwarder(Model):
+    enabled: bool = False
+    """Asks for the Events of nodes to be repeated on their RayClusters."""
+    sources: list[str] = []
+    """The components whose Events those are."""
+    reasons: list[str] = []
+    """Their reasons."""
+    types: list[str] = []
+    """Their types."""
 
 
 class Settings(Model):
@@ -76,6 +90,14 @@ class Settings(Model):
         Seconds, Env("RAYJOB_DEPLOYMENT_STATUS_TRANSITION_GRACE_PERIOD_SECONDS")
     ] = 300
     """How long a job that has ended in Ray waits for its submitter."""
+    default_auth_mode: Annotated[Literal["token", "disabled"], Env("DEFAULT_AUTH_MODE")] = "token"
+    """What a cluster without `authOptions.mode` gets. `disabled` is KubeRay's behaviour."""
+    collector_image: Annotated[str, Env("COLLECTOR_IMAGE"), Field(min_length=1)] = "quay.io/kuberay/collector:v1.8.0"
+    """The history collector's image, where a cluster names none."""
+    allowed_node_labels: list[str] = []
+    """Accepted for KubeRay's sake, and without effect."""
+    node_event_forwarder: NodeEventForwarder = NodeEventForwarder()
+    """Accepted for KubeRay's sake, and without effect."""
     head_sidecar_containers: Containers = []
     """Containers for every head pod."""
     worker_sidecar_containers: Containers = []

@@ -83,6 +83,14 @@ controllers:
       resource: workloads
       updateStrategy:
         method: OnDelete
+    - apiVersion: scheduling.k8s.io/v1alpha3
+      resource: podgroups
+      updateStrategy:
+        method: InPlace
+    - apiVersion: scheduling.k8s.io/v1alpha3
+      resource: workloads
+      updateStrategy:
+        method: InPlace
     hooks:
       sync:
         webhook:
@@ -262,6 +270,8 @@ optionalKinds:
   scheduling.x-k8s.io/v1alpha1/podgroups: scheduling.x-k8s.io/v1alpha1/PodGroup
   scheduling.k8s.io/v1alpha2/podgroups: scheduling.k8s.io/v1alpha2/PodGroup
   scheduling.k8s.io/v1alpha2/workloads: scheduling.k8s.io/v1alpha2/Workload
+  scheduling.k8s.io/v1alpha3/podgroups: scheduling.k8s.io/v1alpha3/PodGroup
+  scheduling.k8s.io/v1alpha3/workloads: scheduling.k8s.io/v1alpha3/Workload
   gateway.networking.k8s.io/v1/gateways: gateway.networking.k8s.io/v1/Gateway
   gateway.networking.k8s.io/v1/httproutes: gateway.networking.k8s.io/v1/HTTPRoute
 rules:
@@ -356,6 +366,7 @@ rules:
     - ''
     resources:
     - events
+    - limitranges
     - pods
     verbs:
     - list

@@ -161,3 +161,42 @@ def test_the_cleanup_reads_every_form_of_redis_address(env, expected):
     assert clean_redis.arguments(env | {"RAY_external_storage_namespace": "ns"}) == expected | {
         "storage_namespace": "ns"
     }
+
+
+def test_the_entrypoint_gets_its_submission_id_and_computed_forms_of_a_variable(world, tmp_path):
+    entrypoint = 'echo runs/$RAY_JOB_SUBMISSION_ID "${MINE:-default}" ${#MINE} ${OTHER:-default}'
+    world.apply(job(entrypoint=entrypoint, submitterPodTemplate=template(env=[{"name": "MINE", "value": "a'b"}])))
+    dashboard = Dashboard()
+    run_submitter(world, tmp_path, dashboard, MINE="a'b", RAY_JOB_SUBMISSION_ID="job-1")
+    on_the_cluster = subprocess.check_output(["/bin/sh", "-c", dashboard.posted[0]["entrypoint"]], env={}, text=True)
+    assert on_the_cluster == "runs/job-1 a'b 3 default\n"
+
+
+@pytest.mark.parametrize(
+    ("env", "packages"),
+    [
+        ({"pip": "/on/the/head.txt"}, "-r /on/the/head.txt"),
+        ({"pip": "deps.in", "working_dir": "s3://a/b.zip"}, "-r ${RAY_RUNTIME_ENV_CREATE_WORKING_DIR}/deps.in"),
+    ],
+)
+def test_a_file_of_requirements_that_the_submitter_lacks_is_read_on_the_cluster(world, tmp_path, env, packages):
+    world.apply(job(runtimeEnvYAML=json.dumps(env)))
+    dashboard = Dashboard()
+    run_submitter(world, tmp_path, dashboard)
+    assert dashboard.posted[0]["runtime_env"] == env | {"pip": [packages]}
+
+
+def test_a_log_that_is_not_utf_8_is_printed_all_the_same(world, tmp_path):
+    class AsRayFailsOnIt(Dashboard):
+        def __call__(self, request):
+            if request.path.startswith("/api/v0/logs/file?lines=-1&submission_id=mine"):
+                return 200, "first é\r\n".encode() + b"\xff\nlast\n"
+            return (500, b"UnicodeDecodeError") if request.path.endswith("/logs") else super().__call__(request)
+
+        def _stream(self, request):
+            request.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\n\r\n\x81\x06first ")
+            self.streamed.set()
+
+    world.apply(job(jobId="mine"))
+    done = run_submitter(world, tmp_path, AsRayFailsOnIt())
+    assert (done.returncode, done.stdout) == (0, "first é\n\ufffd\nlast\n")

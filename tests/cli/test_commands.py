@@ -91,6 +91,11 @@ def test_why_shows_the_tree_and_names_the_pod_and_what_to_do(world, metaray):
             job(clusterSelector={labels.CLUSTER: "gone"}),
             "RayCluster gone does not exist; create it, or correct the name.",
         ),
+        (
+            cluster(metadata={"annotations": {labels.SPEC: "workerGroupSpecs: [{groupName: smal}]"}}),
+            "Every pod is ready, and it waits for nothing. Ignored: metadata.annotations.metaray.io/spec: "
+            "workerGroupSpecs[0] has no effect, since no group is named smal.",
+        ),
         (job(backoffLimit=-1), "Its spec is invalid: spec.backoffLimit: cannot be negative; correct that field."),
         (service(serveConfigV2="a: b"), "spec.serveConfigV2: must have a list named applications; correct that field."),
         (cronjob(), "The next job starts at 2030-01-01T00:10:00Z, and it waits for nothing."),
@@ -193,3 +198,29 @@ def test_manifests_point_every_hook_at_the_url():
 def test_serve_refuses_to_start_unsafe_or_misconfigured(api, arguments, env, complaint):
     result = CliRunner().invoke(main, ["serve", "--kubeconfig", api.kubeconfig, *arguments], env=env)
     assert (result.exit_code != 0, complaint in result.stderr) == (True, True)
+
+
+def patches_of(result):
+    commands = [command for command in commands_of(result) if command[0] == "patch" and "/spec/" in command[-1]]
+    return {command[3]: {op["path"]: op["value"] for op in json.loads(command[-1])} for command in commands}
+
+
+def test_migrate_keeps_a_cluster_without_a_token_as_it_is(world, metaray):
+    world.apply(cluster(name="with-token"))
+    world.loop.settings = world.loop.settings.model_copy(update={"default_auth_mode": "disabled"})
+    world.apply(job())
+    as_kuberay_left_them(world)
+    assert patches_of(metaray("migrate", "-o", "json")) == {
+        "rayclusters.ray.io": {"/spec/authOptions": {"mode": "disabled"}},
+        "rayjobs.ray.io": {"/spec/rayClusterSpec/authOptions": {"mode": "disabled"}},
+    }
+    assert "with-token --type=json" not in metaray("migrate").stdout
+
+
+@pytest.mark.parametrize(("release", "is_nested"), [("v1.7.0", False), ("v1.8.0", True)])
+def test_migrate_back_writes_a_cron_jobs_template_as_that_kuberay_reads_it(world, api, metaray, release, is_nested):
+    flat = cronjob()["spec"]["jobTemplate"]
+    world.apply(cronjob(jobTemplate=flat if is_nested else {"spec": flat}))
+    api.extra.append(json.loads(json.dumps(KUBERAY).replace("v1.7.0", release)))
+    template = patches_of(metaray("migrate", "--back", "-o", "json"))["raycronjobs.ray.io"]["/spec/jobTemplate"]
+    assert (template["spec"] if is_nested else template)["entrypoint"] == flat["entrypoint"]

@@ -5,7 +5,7 @@ import yaml
 from click.testing import CliRunner
 
 from metaray.cli.main import main
-from tests.manifests import ROOT, SAMPLES, cluster, job, needs_corpus
+from tests.manifests import ROOT, SAMPLES, cluster, cluster_spec, group, head, job, needs_corpus, resource, template
 
 EXAMPLE = (ROOT / "examples/rayjob.yaml").read_text()
 AS_JSON = json.dumps(yaml.safe_load(EXAMPLE), indent="\t")
@@ -29,7 +29,8 @@ def test_every_example_gets_its_pods_or_its_submitter(path):
 @needs_corpus
 @pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.stem)
 def test_every_sample_is_accepted(path):
-    assert {"pod", "service"} <= set(kinds_in(plan(path.read_text(), "-o", "name")))
+    expected = {"job"} if "clusterSelector" in path.read_text() else {"pod", "service"}
+    assert expected <= set(kinds_in(plan(path.read_text(), "-o", "name")))
 
 
 def test_a_plan_goes_down_to_the_pods_and_the_submitter_and_shows_no_token():
@@ -119,3 +120,18 @@ def test_the_namespace_may_come_before_the_command():
 
 def test_the_example_request_is_what_plan_prints():
     assert plan(EXAMPLE, "--request").stdout == (ROOT / "examples/rayjob-request.json").read_text()
+
+
+@pytest.mark.parametrize(
+    "owner", [lambda spec: resource("RayCluster", "big", spec), lambda spec: job(rayClusterSpec=spec)]
+)
+def test_a_child_that_is_too_large_is_named(owner):
+    pod = template(env=[{"name": f"PART_{n}", "value": "x" * 30_000} for n in range(9)])
+    result = plan(json.dumps(owner(cluster_spec(headGroupSpec=head(template=pod)))))
+    assert (result.exit_code, "over the limit of 256 KiB for a child" in result.stderr) == (1, True)
+
+
+def test_a_field_without_effect_is_a_warning():
+    refs = [{"valueFrom": {"nodeRef": {"fieldPath": "metadata.labels['zone']"}}}]
+    result = plan(json.dumps(cluster(group(labelRefs=refs))), "-o", "name")
+    assert ("pod" in kinds_in(result), "workerGroupSpecs[0].labelRefs: has no effect" in result.stderr) == (True, True)

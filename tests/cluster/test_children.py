@@ -81,7 +81,6 @@ def test_the_autoscaler_gets_its_rights_before_the_head_and_shares_its_logs(worl
         [{"name": "mine", "mountPath": "/tmp/ray"}],
     )
     assert ("--no-monitor" in ray["args"][0], env_of(ray)["RAY_enable_autoscaler_v2"]) == (True, "true")
-    assert [pod["spec"]["restartPolicy"] for pod in world.all(POD)] == ["Never", "Never"]
     assert world.head["spec"]["serviceAccountName"] == world.one(kinds.ROLE_BINDING)["subjects"][0]["name"] == "demo"
 
 
@@ -157,5 +156,14 @@ def test_every_sample_is_valid_and_comes_to_rest(path):
     parent = world.apply(sample)
     world.run(5)
     assert parent.condition("SpecValid") is None
-    assert world.written("create", SERVICE) or parent.condition("Ready")["reason"] == "Scheduled"
+    if "clusterSelector" in parent.object["spec"]:
+        assert parent.condition("Waiting")["reason"] == "NotFound"
+    else:
+        assert world.written("create", SERVICE) or parent.condition("Ready")["reason"] == "Scheduled"
     assert world.writes_during(10) == []
+
+
+@pytest.mark.parametrize(("release", "policy"), [("2.55.0", "Never"), (None, "Never"), ("2.56.0", None)])
+def test_autoscaler_v2_forbids_restarts_before_ray_2_56(world, release, policy):
+    world.apply(cluster(group(), rayVersion=release, enableInTreeAutoscaling=True, autoscalerOptions={"version": "v2"}))
+    assert [pod["spec"].get("restartPolicy") for pod in world.all(POD)] == [policy] * 2

@@ -10,11 +10,11 @@ import pytest
 import yaml
 
 from metaray.install import controllers, crds, rights
-from metaray.kube import kinds
-from metaray.kube.schema import breaches
+from metaray.kube import kinds, rbac
+from metaray.kube.schema import breaches, dotted
 from metaray.routes import ROUTES
 from metaray.settings import Settings
-from tests.manifests import ROOT, SHARED, needs_corpus
+from tests.manifests import ROOT, SHARED, cluster, group, job, needs_corpus, template
 from tools import generate
 
 DEFINITIONS = {definition.kind.name: definition for definition in crds.RAY}
@@ -34,8 +34,11 @@ def test_a_crd_fits_in_the_annotation_of_kubectl_apply(definition):
 
 @needs_corpus
 def test_every_field_of_kuberay_is_there_described_and_no_stricter():
-    with (SHARED / "corpus/kuberay-fields.tsv").open() as file:
-        rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+    tables = [(SHARED / "corpus" / name).read_text() for name in ("kuberay-fields.tsv", "kuberay-1.8/fields.tsv")]
+    listed = (
+        row for text in tables for row in csv.DictReader(text.splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE)
+    )
+    rows = {(row["kind"], row["path"]): row for row in listed}.values()
     for row in rows:
         schema = DEFINITIONS[row["kind"]].schema
         for step in row["path"].replace("[]", "").split("."):
@@ -43,6 +46,7 @@ def test_every_field_of_kuberay_is_there_described_and_no_stricter():
             schema = holder["additionalProperties"] if step == "*" else holder["properties"][step]
         type_name = ":".join(filter(None, [schema.get("type", "int-or-string"), schema.get("format")]))
         default = json.dumps(schema["default"]) if "default" in schema else ""
+        default = default if row["default"].startswith('"') else default.strip('"')  # one table quotes text
         theirs = [value for value in schema.get("enum", []) if value != "RollingUpdate"]
         assert (type_name, default, ",".join(theirs)) == (row["type"], row["default"], row["enum"]), row
         assert schema["description"], row
@@ -75,7 +79,7 @@ def test_every_route_is_called_with_the_token():
 def test_the_hooks_may_only_read_and_nobody_has_a_wildcard():
     rules = [*PLAIN["ClusterRole", "metaray-hooks"]["rules"], *rights.PROXY]
     assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list"}
-    assert rights.lacking([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["list"]}], rules) == ["list secrets"]
+    assert rbac.lacking([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["list"]}], rules) == ["list secrets"]
     assert "*" not in json.dumps([obj["rules"] for obj in PLAIN.values() if "rules" in obj])
 
 
@@ -150,3 +154,17 @@ def test_the_chart_can_use_an_existing_metacontroller_and_refuses_a_misspelt_val
     assert not [obj for obj in objects if "metacontroller" in obj["metadata"]["name"]]
     with pytest.raises(ValueError, match="deleteRayJobs"):
         generate.render("--set=settings.deleteRayJobs=true")
+
+
+@pytest.mark.parametrize(
+    ("manifest", "field"),
+    [
+        (job(runtimeEnv="e30="), "spec.runtimeEnv"),
+        (job(submitterPodTemplate=template(imagePullPolcy="Never")), "containers[0].imagePullPolcy"),
+        (cluster(group(replica=2)), "spec.workerGroupSpecs[0].replica"),
+    ],
+)
+def test_v1alpha1_refuses_a_field_that_v1_would_drop(manifest, field):
+    alpha = DEFINITIONS[manifest["kind"]].manifest()["spec"]["versions"][1]["schema"]["openAPIV3Schema"]
+    ((path, complaint),) = breaches(manifest, alpha, strict=True)
+    assert (dotted(path).endswith(field), complaint) == (True, "is not a known field")

@@ -4,7 +4,7 @@ import pytest
 
 from metaray.kube import labels
 from metaray.kube.kinds import JOB
-from tests.manifests import cluster, env_of, job
+from tests.manifests import cluster, env_of, job, template
 
 SHARED = {"clusterSelector": {labels.CLUSTER: "demo"}}
 in_both_modes = pytest.mark.parametrize("mode", ["K8sJobMode", "HTTPMode"])
@@ -89,9 +89,12 @@ def test_a_job_that_missed_its_deadline_never_stops_a_later_one_of_its_id(world,
 
 
 def test_a_retry_first_stops_a_driver_that_has_outlived_its_submitter(world, in_ray):
-    run = world.apply(job(**SHARED, backoffLimit=1))
+    run = world.apply(job(**SHARED, backoffLimit=1, submitterPodTemplate=template(command=["mine"])))
+    world.node.submit(world.node.ray("demo"), run.status["jobId"])
     world.run(2)
     world.node.end_helper(world.one(JOB), "Failed")
+    world.run(5)
+    world.node.submit(world.node.ray("demo"), run.status["jobId"])
     world.run(5)
     assert (run.status["attempt"], list(in_ray().values())) == (2, ["STOPPED", "RUNNING"])
 

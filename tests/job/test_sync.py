@@ -174,14 +174,6 @@ def test_a_job_that_is_lost_with_its_head_fails_and_does_not_run_again(world, mo
     assert len(world.pods("head")) == (mode != "SidecarMode")
 
 
-def test_in_http_mode_a_head_that_lost_its_state_gets_the_job_again(world):
-    run = world.apply(job(submissionMode="HTTPMode"))
-    world.run(5)
-    world.delete(world.head)
-    world.run(30)
-    assert (run.outcome[0], list(world.node.submissions.values()), world.all(JOB)) == ("Running", [2], [])
-
-
 def test_an_interactive_job_waits_for_its_id(world):
     run = world.apply(job(submissionMode="InteractiveMode"))
     assert (run.outcome[0], "spec.jobId" in run.status["message"]) == ("Waiting", True)

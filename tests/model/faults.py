@@ -6,6 +6,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from metaray.kube import kinds, labels
 from tests.model.promises import Promises, is_live, marks
 from tests.world import World
+from tests.world.outsiders import inject_proxy, write_back_typed
 
 SWITCHES = ("starts_pods", "ends_pods", "runs_helpers", "answers")
 ANY = st.integers(0, 11)
@@ -57,6 +58,19 @@ class Faults(RuleBasedStateMachine):
         world.loop.loses_status_of = {"none": (), "own": own, "all": kinds.CHILDREN}[loses]
         world.run(0)
 
+    @rule(has_mesh=st.booleans(), quota=st.none() | st.integers(0, 4))
+    def the_platform_changes(self, has_mesh, quota):
+        """A webhook puts a container first in each new pod, and a quota limits the pods."""
+        self.world.store.webhook = inject_proxy if has_mesh else lambda obj: None
+        self.world.store.pod_quota = quota
+
+    @precondition(lambda self: self.world.all(kinds.RAY_CLUSTER))
+    @rule(number=ANY)
+    def a_typed_client_writes_back(self, number):
+        for obj in (self.subject.object, one_of(self.world.all(kinds.RAY_CLUSTER), number)):
+            self.world.store.edit(obj, write_back_typed)
+        self.world.run(0)
+
     @rule(number=ANY)
     def one_more_cache_lags(self, number):
         self.world.lag(one_of(self.cached, number))
@@ -107,6 +121,7 @@ class Faults(RuleBasedStateMachine):
         world = self.world
         self.the_faults_change(lagging=(), refused=None, stalled=(), loses="none")
         world.loop.loses_updates_of = ()
+        world.store.pod_quota = None
         world.run(70)
         self.check_converged()
         self.promises.check()

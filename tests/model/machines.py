@@ -23,7 +23,7 @@ class Clusters(Faults):
     )
     def a_cluster_is_applied(self, hosts, strategy, autoscales):
         fields = {"upgradeStrategy": {"type": strategy}, "enableInTreeAutoscaling": autoscales}
-        self.subject = self.world.apply(cluster(group(2, numOfHosts=hosts), **fields))
+        self.subject = self.world.apply(cluster(group(2, numOfHosts=hosts, gracefulDrain=True), **fields))
 
     @rule(replicas=st.integers(0, 4))
     def it_is_scaled(self, replicas):

@@ -14,7 +14,7 @@ from metaray.cluster import sync as cluster_sync
 from metaray.cluster.features import auth_options
 from metaray.cluster.pods.owned import OwnedPods
 from metaray.cronjob import sync as cronjob
-from metaray.decision import draft, lifecycle
+from metaray.decision import draft, lifecycle, unchanged
 from metaray.decision.sync import Sync
 from metaray.job import status_backup, stop
 from metaray.job.rayjob import RayJob
@@ -25,7 +25,7 @@ from tests.model.machines import Clusters, CronJobs, Jobs, Services
 
 Mutant = namedtuple("Mutant", "machine owner name replacement complaint")
 
-_answer, _unchanged, _new_owned = draft.Draft.answer, draft._unchanged, OwnedPods.__init__
+_answer, _unchanged, _new_owned = draft.Draft.answer, unchanged.own, OwnedPods.__init__
 _provide_secret, _drop, _stamped = auth_options.provide_secret, cronjob._drop, lifecycle.stamped
 _calls = itertools.count()
 
@@ -82,8 +82,8 @@ def stamp_always(sync, status):
 
 MUTANTS = {
     "an invalid spec keeps every child": Mutant(Clusters, draft.Draft, "answer", omit_when_invalid, "healthy Pod"),
-    "a cluster's observed spec is echoed": Mutant(Jobs, draft, "_unchanged", echo_what_was_applied, "is undone"),
-    "a Service is kept by its echo": Mutant(Jobs, draft, "_unchanged", send_a_stub, "the writes never"),
+    "a cluster's observed spec is echoed": Mutant(Jobs, unchanged, "own", echo_what_was_applied, "is undone"),
+    "a Service is kept by its echo": Mutant(Jobs, unchanged, "own", send_a_stub, "the writes never"),
     "names are derived": Mutant(Clusters, OwnedPods, "suffix", random_suffix, "one too many"),
     "the status holds the serials seen": Mutant(Clusters, OwnedPods, "__init__", forget_serials, "is reused"),
     "a child is of one attempt": Mutant(Jobs, RayJob, "is_of_this_attempt", always, "submitted twice"),

@@ -5,6 +5,7 @@ from collections import Counter
 
 from metaray.kube import kinds, labels
 from tests.manifests import condition, env_of
+from tests.world.outsiders import own_container
 from tests.world.store import controller_of, is_terminating, key_of
 
 FINAL = ("Complete", "Failed")
@@ -19,7 +20,7 @@ def marks(obj):
 
 
 def image(pod_or_template):
-    return pod_or_template["spec"]["containers"][0]["image"]
+    return own_container(pod_or_template["spec"])["image"]
 
 
 def replica_of(pod):
@@ -49,7 +50,7 @@ class Promises:
         self._before = {}
         self._most = 0
         """The most replicas allowed while the pods' cache has lagged, which may hide pods from before a scale-down."""
-        self.ray_has_lost_something = False
+        self.ray_has_lost_something = self._has_lost_a_status = False
         world.loop.before_applying = lambda: setattr(self, "_before", dict(self.store.objects))
         world.loop.on_create, world.loop.on_delete = self._on_create, self._on_delete
         world.node.on_submit = self._on_submit
@@ -62,6 +63,7 @@ class Promises:
         """With it go the names that were used, and the ticks whose jobs are gone."""
         uid = parent["metadata"]["uid"]
         self._ticks.clear()
+        self._has_lost_a_status = True
         self._used_names = {name: owner for name, owner in self._used_names.items() if owner != uid}
 
     def delete_as_user(self, pod):
@@ -87,9 +89,10 @@ class Promises:
         self._made_from[child["metadata"]["uid"]] = _images(
             self.store.get(kinds.RAY_CLUSTER, marks(child)[labels.CLUSTER])
         )
-        secret = env_of(child["spec"]["containers"][0])["RAY_AUTH_TOKEN"]["secretKeyRef"]["name"]
+        secret = env_of(own_container(child["spec"]))["RAY_AUTH_TOKEN"]["secretKeyRef"]["name"]
         self._demand(self.store.get(kinds.SECRET, secret), f"pod {name} comes before its Secret")
         heads = self.store.all(kinds.POD, {labels.CLUSTER: marks(child)[labels.CLUSTER], labels.NODE_TYPE: "head"})
+        self._demand(heads or kinds.POD.key in self.world.loop.frozen, f"worker {name} comes before any head")
         self._demand(self._has_room(child), f"pod {name} is one too many")
         self._demand(sum(map(self._may_run, heads)) <= 1, f"two heads are live beside {name}")
 
@@ -158,9 +161,9 @@ class Promises:
         return is_over or cron["spec"].get("concurrencyPolicy") == "Replace"
 
     def _on_submit(self, job_id):
-        """`HTTPMode` is meant to send a job again to a head that has lost it."""
+        """In `HTTPMode` only the status says that Ray has had the job."""
         owner = self.store.get(kinds.RAY_JOB, owner_of(job_id))
-        may_repeat = owner and owner["spec"]["submissionMode"] == "HTTPMode"
+        may_repeat = owner and owner["spec"]["submissionMode"] == "HTTPMode" and self._has_lost_a_status
         self._demand(may_repeat or not self.world.node.submissions[job_id], f"attempt {job_id} is submitted twice")
         running = [name for name in self.world.node.running_jobs() if owner_of(name) == owner_of(job_id)]
         self._demand(not running, f"attempt {job_id} overlaps {running}")

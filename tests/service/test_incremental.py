@@ -101,3 +101,48 @@ def test_a_rollback_is_cancelled_by_the_upgrades_spec_and_followed_by_a_third(wo
     shop.patch(rayClusterConfig={"headGroupSpec": {"rayStartParams": {"num-cpus": "3"}}})
     world.run(200)
     assert world.one(RAY_CLUSTER)["spec"]["headGroupSpec"]["rayStartParams"] == {"num-cpus": "3"}
+
+
+def with_shared_gateway():
+    manifest = incremental()
+    options = manifest["spec"]["upgradeStrategy"]["clusterUpgradeOptions"]
+    del options["gatewayClassName"]
+    options["gatewayRef"] = {"name": "shared", "namespace": "edge", "sectionName": "http", "port": 80}
+    return manifest, options
+
+
+def test_a_route_attaches_to_an_existing_gateway_which_is_never_touched(world):
+    manifest, options = with_shared_gateway()
+    shop = world.apply(manifest)
+    world.run(5)
+    assert (world.all(GATEWAY), "edge/shared" in shop.condition("Waiting")["message"]) == ([], True)
+    world.store.create(GATEWAY.new("shared", spec={}))
+    accept(world)
+    gateway, old = world.one(GATEWAY), side(shop)
+    shop.patch(rayClusterConfig=NEW_SPEC)
+    world.run(60)
+    assert world.one(HTTP_ROUTE)["spec"]["parentRefs"] == [options["gatewayRef"]]
+    assert (side(shop) != old, shop.condition("Waiting")) == (True, None)
+    shop.patch(suspend=True)
+    assert world.all(GATEWAY) == [gateway]
+
+
+def test_a_gateway_cannot_be_both_made_and_referred_to(world):
+    manifest, options = with_shared_gateway()
+    options["gatewayClassName"] = "mesh"
+    assert "gatewayRef: cannot be combined" in world.apply(manifest).condition("SpecValid")["message"]
+
+
+@pytest.mark.parametrize(("surge", "field"), [(0, "maxSurgePercent"), (50, "stepSizePercent")])
+def test_an_upgrade_that_cannot_move_says_so_and_the_service_serves_on(world, surge, field):
+    shop = world.apply(incremental(surge, step=0))
+    world.run(5)
+    accept(world)
+    shop.patch(rayClusterConfig=NEW_SPEC)
+    world.run(30)
+    waiting = shop.condition("Waiting")
+    assert (shop.status["serviceStatus"], waiting["reason"], f"{field}: is 0" in waiting["message"]) == (
+        "Running",
+        "InvalidSpec",
+        True,
+    )

@@ -51,7 +51,7 @@ def commands(command=main, path="metaray"):
 
 def settings():
     for field in Settings.model_fields.values():
-        yield f"{field.alias} defaults to {json.dumps(field.get_default(call_default_factory=True))}"
+        yield f"{field.alias} defaults to {json.dumps(field.get_default(call_default_factory=True), default=dict)}"
         yield from (f"{field.alias} from ${marker.name}" for marker in field.metadata if isinstance(marker, Env))
     yield from (f"gate {name} defaults to {json.dumps(Settings().gate(name))}" for name in GATES)
 

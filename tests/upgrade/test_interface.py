@@ -5,12 +5,14 @@ import pytest
 from tests.upgrade import interface, stored
 
 RELEASED = stored.read(stored.INTERFACE)
+WIDENED = {"raycronjobs.ray.io/v1.spec.jobTemplate.metadata.*: string"}
+"""It takes any value now, since a job's `labels` may stand there. tests/cronjob shows that the strings still work."""
 
 
 @pytest.mark.parametrize("topic", [topic for topic in RELEASED if topic != "python_names"])
 def test_nothing_that_was_released_is_gone(topic):
     assert RELEASED[topic]
-    assert sorted(set(RELEASED[topic]) - set(interface.LISTINGS[topic]())) == []
+    assert sorted(set(RELEASED[topic]) - WIDENED - set(interface.LISTINGS[topic]())) == []
 
 
 def test_every_released_python_name_can_be_imported():

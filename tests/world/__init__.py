@@ -1,5 +1,6 @@
 """The real hooks in a world in memory, for tests that read as stories."""
 
+import json
 from copy import deepcopy
 from datetime import timedelta
 
@@ -49,6 +50,15 @@ class World:
     def delete(self, obj):
         self.store.delete(obj)
         self.run()
+
+    def copy(self, obj, name, *, everywhere=False):
+        """What `kubectl get -o yaml`, an edit of the name and `kubectl create` make. `sed` renames it everywhere."""
+        old, copy = obj["metadata"]["name"], deepcopy(obj)
+        copy["metadata"].pop("ownerReferences")
+        copy["metadata"].pop("finalizers", None)
+        copy = json.loads(json.dumps(copy).replace(old, name)) if everywhere else copy
+        copy["metadata"]["name"] = name
+        return self.apply({key: value for key, value in copy.items() if key != "status"})
 
     def lag(self, *stale):
         """From now on, Metacontroller sees no change to these kinds."""

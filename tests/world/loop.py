@@ -8,6 +8,7 @@ from metaray.api.base import timestamp
 from metaray.decision.facts import Facts
 from metaray.decision.lifecycle import OUR_FINALIZER
 from metaray.decision.sync import Sync
+from metaray.install import controllers
 from metaray.kube import kinds, labels
 from metaray.protocol.response import NotNow
 from metaray.routes import ROUTES
@@ -27,7 +28,9 @@ def merged(observed, last, desired):
         items = [item for entries in lists for item in entries]
         for key in MERGE_KEYS:
             if items and all(isinstance(item, dict) and key in item for item in items):
-                return list(merged(*({item[key]: item for item in entries} for entries in lists)).values())
+                by_key = merged(*({item[key]: item for item in entries} for entries in lists))
+                kept = [item[key] for item in observed if item[key] in by_key]  # a repeated key stays repeated
+                return [by_key[value] for value in (*kept, *(value for value in by_key if value not in kept))]
     return deepcopy(desired)
 
 
@@ -39,6 +42,9 @@ class Loop:
         self.loses_status_of = self.loses_updates_of = ()
         """The kinds whose writes end in a conflict, which Metacontroller swallows."""
         self.before_applying = self.on_create = self.on_delete = lambda *_: None
+        self.lacks_kinds = None
+        """The optional kinds that the cluster lacks. With None the request lists no kinds, as one written by hand."""
+        self.created = set()
         self.log = []
         self.wakes = {}
         self._synced_on = {}
@@ -102,6 +108,11 @@ class Loop:
             answer = route.decide(sync)
         except NotNow as refusal:
             return self._wake(key, refusal.retry_after)
+        foreign = [
+            *sync.foreign.pods.values(),
+            *(c for k in sync.foreign.keys for c in sync.foreign.by_key(k).values()),
+        ]
+        assert not [c.name for c in foreign if c.metadata.uid in self.created], "a child's name is not known as ours"
         self.log += answer.changes
         self._wake(key, answer.body.get("resyncAfterSeconds"))
         return json.loads(json.dumps(answer.body))
@@ -152,8 +163,12 @@ class Loop:
             parent = self.store.edit(
                 live, lambda obj: obj["metadata"].setdefault("finalizers", []).append(finalizer), "finalizer"
             )
+        request = {"parent": parent, "children": children}
+        if self.lacks_kinds is not None:
+            listed = [controllers.resource(child) for child in kinds.CHILDREN[kind] if child not in self.lacks_kinds]
+            request["controller"] = {"spec": {"childResources": listed}}
         route = ROUTES[f"{prefix}/finalize" if is_terminating(parent) else f"{prefix}/sync"]
-        body = self._call(route, (kind.name, parent["metadata"]["uid"]), {"parent": parent, "children": children})
+        body = self._call(route, (kind.name, parent["metadata"]["uid"]), request)
         if body is None:
             return
         if body.get("finalized") and finalizer in self._live(parent)["metadata"]["finalizers"]:
@@ -182,7 +197,7 @@ class Loop:
             child["metadata"].setdefault("namespace", parent["metadata"].get("namespace"))
             child["metadata"].setdefault("labels", {}).setdefault(labels.CONTROLLER_UID, parent["metadata"]["uid"])
             try:
-                self._apply_one(parent, children[kind_key].get(name), child)
+                self._apply_one(parent, children.get(kind_key, {}).get(name), child)
             except Refused as refusal:
                 errors.append(str(refusal))
         if errors:
@@ -200,6 +215,7 @@ class Loop:
             child["metadata"].setdefault("annotations", {})[labels.LAST_APPLIED] = applied
             child["metadata"].setdefault("ownerReferences", []).append(owner)
             if created := self.store.create(child):
+                self.created.add(created["metadata"]["uid"])
                 self.on_create(created)
         elif kinds.kind_of(child).in_place and not is_terminating(observed):
             last = json.loads(observed["metadata"].get("annotations", {}).get(labels.LAST_APPLIED, "{}"))

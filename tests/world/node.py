@@ -9,6 +9,7 @@ from metaray.api.rayjob import FINAL_IN_RAY
 from metaray.decision.facts import RayReply
 from metaray.kube import kinds, labels
 from tests.manifests import env_of
+from tests.world.outsiders import own_container
 from tests.world.store import is_terminating
 
 READY = [{"type": "Ready", "status": "True"}]
@@ -37,7 +38,7 @@ class Node:
         self.puts = []
         """The cluster and the config of every PUT to Serve."""
         self.application = {"status": "RUNNING"}
-        self.knows_config_id = True
+        self.knows_config_id = self.has_auth = True
         self.proxy_answers = lambda cluster: True
         self.questions = 0
         self._rays = {}
@@ -80,8 +81,12 @@ class Node:
         ray = self.ray_behind(query.service) if self.answers else None
         if not ray:
             return RayReply(error="no connection")
-        if ("RAY_AUTH_MODE" in env_of(ray.head["spec"]["containers"][0])) != bool(query.token):
+        wants_token = self.has_auth and env_of(own_container(ray.head["spec"])).get("RAY_AUTH_MODE") == "token"
+        if wants_token != bool(query.token):
             return RayReply(401)
+        if query.path.startswith("api/v0/nodes"):
+            is_alive = query.path.endswith(ray.head["metadata"]["uid"])
+            return RayReply(200, {"data": {"result": {"result": [{"state": "ALIVE" if is_alive else "DEAD"}]}}})
         if query.path.startswith("api/serve"):
             return RayReply(200, self._serve_status(ray))
         job = ray.jobs.get(query.path.rpartition("/")[2])
@@ -124,6 +129,7 @@ class Node:
         self.submissions[job_id] += 1
         self.sent[job_id] = body
         ray.jobs[job_id] = {"status": "RUNNING", "message": "Running.", "start_time": self.store.now.timestamp() * 1000}
+        ray.jobs[job_id]["driver_node_id"] = ray.head["metadata"]["uid"]
 
     def end_job(self, ray, job_id, outcome, message=""):
         self.endings.add((job_id, outcome))
@@ -176,7 +182,11 @@ class Node:
 
     def _run_helper(self, job):
         container = job["spec"]["template"]["spec"]["containers"][0]
-        if container["name"] == "ray-helper" and container["command"][-1].startswith("{"):
+        if container.get("command", [""])[-1].endswith("-finalizer"):
+            cluster = self.store.get(kinds.RAY_CLUSTER, container["command"][-2].rpartition("/")[2])
+            self.end_helper(job)
+            self.store.edit(cluster, lambda obj: obj["metadata"]["finalizers"].remove(container["command"][-1]))
+        elif container["name"] == "ray-helper" and container["command"][-1].startswith("{"):
             self._send_config(job, json.loads(container["command"][-1].replace("$$", "$")))
         elif container["name"] == "ray-helper":
             address, job_id = container["command"][-2:]

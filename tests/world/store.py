@@ -36,6 +36,10 @@ def matches(obj, selector):
     return all(key in marks and value in (None, marks[key]) for key, value in selector.items())
 
 
+def _is_ray_pod(pod):
+    return matches(pod, {"ray.io/node-type": None})
+
+
 def _fill_defaults(value, schema):
     for item in value if isinstance(value, list) and "items" in schema else ():
         _fill_defaults(item, schema["items"])
@@ -55,6 +59,10 @@ class Store:
         self.writes = []
         self.refusals = {}
         """The API server's message for each kind whose creation it refuses."""
+        self.webhook = lambda obj: None
+        """Edits or refuses each object that is created."""
+        self.pod_quota = None
+        """How many Ray pods there may be."""
         self.fills_defaults = True
         self._serial = itertools.count(1)
 
@@ -70,6 +78,14 @@ class Store:
         if message := self.refusals.get(obj["kind"]):
             raise Refused(f'{obj["kind"].lower()}s "{obj["metadata"]["name"]}" is forbidden: {message}')
         obj = json.loads(json.dumps(obj))
+        self.webhook(obj)
+        if (
+            obj["kind"] == "Pod"
+            and self.pod_quota is not None
+            and _is_ray_pod(obj)
+            and self._ray_pods() >= self.pod_quota
+        ):
+            raise Refused(f'pods "{obj["metadata"]["name"]}" is forbidden: exceeded quota: pods')
         scope = {} if obj["kind"] in ("Janitor", "Namespace") else {"namespace": NAMESPACE}
         obj["metadata"] |= {"uid": f"uid-{next(self._serial):08}", "generation": 1, **scope}
         obj["metadata"]["creationTimestamp"] = timestamp(self.now)
@@ -121,6 +137,9 @@ class Store:
                 self.delete(other)
             elif remaining != owners:
                 self._put("collect", {**other, "metadata": {**other["metadata"], "ownerReferences": remaining}})
+
+    def _ray_pods(self):
+        return sum(_is_ray_pod(pod) and pod["status"]["phase"] != "Failed" for pod in self.all(kinds.POD))
 
     def _put(self, verb, obj):
         obj = {**obj, "metadata": {**obj["metadata"], "resourceVersion": str(next(self._serial))}}

@@ -1,4 +1,4 @@
-"""Expands the variables that a user's submitter template defines. Their values stay text."""
+"""Expands the variables that the submitter's container defines. Their values stay text."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import shlex
 from typing import Any
 
 REFERENCE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\}|\(([-.\w]+)\))")
+COMPUTED = re.compile(r"\$\{(?:([A-Za-z_]\w*)[^\w}]|#([A-Za-z_]\w*))")
 SHELL_TOKEN = re.compile(rf"{REFERENCE.pattern}|\\.|['\"]", re.DOTALL)
 
 
@@ -27,7 +28,9 @@ def in_command(command: str, values: dict[str, str]) -> str:
         elif value is not None and match[3]:  # Kubernetes' own form, which knows no quotes
             token = value.replace("'", "'\\''")
         result, position = result + command[position : match.start()] + token, end
-    return result + command[position:]
+    # The cluster's shell is left to work out the likes of ${NAME:-default}, and is told the values for that.
+    computed = {match[1] or match[2] for match in COMPUTED.finditer(command)} & values.keys()
+    return "".join(f"{name}={shlex.quote(values[name])}; " for name in sorted(computed)) + result + command[position:]
 
 
 def in_data(data: Any, values: dict[str, str]) -> Any:

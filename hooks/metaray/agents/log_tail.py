@@ -19,7 +19,7 @@ LARGE_LOG = 1_000_000
 class LogTail:
     def __init__(self, ray: Dashboard, job_path: str) -> None:
         self.ray, self.path = ray, job_path + "/logs"
-        self.printed = 0
+        self.printed, self.is_text, self.has_ended_well = 0, True, False
         self.lock = threading.Lock()
         self.closed = threading.Event()
         """Set whenever the stream ends, which it does soon after the job."""
@@ -27,22 +27,32 @@ class LogTail:
 
     def follow(self) -> None:
         while True:
-            offset = 0
+            offset, before = 0, self.printed
             with contextlib.suppress(OSError, ValueError):
                 for text in self.stream():
                     self.show(offset, text)
                     offset += len(text)
             self.closed.set()
-            time.sleep(2)
+            time.sleep(2 + self.printed / LARGE_LOG)
+            if not self.is_text or (offset <= before and self.ray.call("GET", self.path)[0] == 500):
+                self.show(0, self.as_bytes())
 
     def finish(self) -> None:
         """Prints the rest. The stream lags by seconds, so the whole log is fetched unless it is large."""
         if self.printed > LARGE_LOG:
             self.closed.clear()
             self.closed.wait(60)
-        else:
-            self.show(0, parsed(self.ray.call("GET", self.path)[1]).get("logs", ""))
+        code, text = (
+            self.ray.call("GET", self.path) if self.printed <= LARGE_LOG or not self.has_ended_well else (0, "")
+        )
+        self.show(0, self.as_bytes() if code == 500 else parsed(text).get("logs", ""))
         self.lock.acquire()  # the thread must not be writing when Python shuts down
+
+    def as_bytes(self) -> str:
+        """Ray's job API fails on a log that is not UTF-8. Its state API sends the file as it is."""
+        code, text = self.ray.call("GET", "/api/v0/logs/file?lines=-1&submission_id=" + self.path.split("/")[-2])
+        self.is_text = self.is_text and code != 200
+        return text.replace("\r\n", "\n").replace("\r", "\n") if code == 200 else ""  # as the job API has them
 
     def show(self, offset: int, text: str) -> None:
         with self.lock:
@@ -72,6 +82,7 @@ class LogTail:
                     size = int.from_bytes(reader.read(2 if size == 126 else 8), "big")
                 payload, opcode = reader.read(size), flags & 15
                 if opcode == 8 or len(payload) < size:
+                    self.has_ended_well = opcode == 8 and payload[:2] in (b"", (1000).to_bytes(2, "big"))
                     return
                 if opcode == 9:  # a ping, answered under a mask of zeros
                     link.sendall(bytes([0x8A, 0x80 | size, 0, 0, 0, 0]) + payload)

@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import time
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -14,14 +15,27 @@ from metaray.agents.expand import in_command, in_data
 from metaray.agents.log_tail import LogTail
 
 GIVE_UP_SECONDS = 600
+RAY_IS_GONE = 3
 SHORT_JOB_SECONDS = 20
 SLOW_POLL_SECONDS = 60
 NODES = "/api/v0/nodes?limit=10000&filter_keys=state&filter_predicates=%3D&filter_values=ALIVE"
 
 
-def give_up(message: str) -> None:
+def give_up(message: str, code: int = 1) -> None:
     write_termination_message(message=message)
-    sys.exit(message)
+    print(message, file=sys.stderr)
+    sys.exit(code)
+
+
+def with_requirement_files_placed(job: dict[str, Any]) -> dict[str, Any]:
+    """A file of requirements that is not in this pod is in the job's working directory, or on Ray's nodes."""
+    env = dict(job.get("runtime_env", {}))
+    for tool in ("pip", "uv"):
+        path = env.get(tool)
+        if isinstance(path, str) and not Path(path).is_file():
+            is_inside = env.get("working_dir") and not Path(path).is_absolute()
+            env[tool] = ["-r " + ("${RAY_RUNTIME_ENV_CREATE_WORKING_DIR}/" if is_inside else "") + path]
+    return {**job, "runtime_env": env} if env else job
 
 
 def has_local_paths(job: dict[str, Any]) -> bool:
@@ -29,7 +43,7 @@ def has_local_paths(job: dict[str, Any]) -> bool:
     modules = env.get("py_modules")
     paths = [env.get("working_dir"), *(modules if isinstance(modules, list) else [])]
     requirement_files = [env.get("pip"), env.get("uv"), env.get("conda")]
-    is_file = any(isinstance(path, str) and path.endswith((".txt", ".yml", ".yaml")) for path in requirement_files)
+    is_file = any(isinstance(path, str) and Path(path).is_file() for path in requirement_files)
     return is_file or any(isinstance(path, str) and "://" not in path for path in paths)
 
 
@@ -95,7 +109,7 @@ def follow(ray: Dashboard, path: str) -> None:
         if job:
             answered = time.monotonic()
         elif time.monotonic() - answered > GIVE_UP_SECONDS:
-            give_up(f"Ray has stopped answering: {text}")
+            give_up(f"Ray has stopped answering: {text}", RAY_IS_GONE)
         age = time.monotonic() - began  # the log's stream ends a second or so after the job
         tail.closed.wait(max(age / 30, 0.1) if age < SHORT_JOB_SECONDS else SLOW_POLL_SECONDS)
 
@@ -109,7 +123,7 @@ def main(order: dict[str, Any]) -> None:
     if order.get("nodes"):
         await_nodes(ray, order["nodes"], path)
     if not order.get("attach"):
-        submit(ray, job, path, uploads=bool(order.get("follow")))
+        submit(ray, with_requirement_files_placed(job), path, uploads=bool(order.get("follow")))
     if order.get("follow"):
         follow(ray, path)
 

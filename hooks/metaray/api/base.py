@@ -118,6 +118,14 @@ class NoRestart:
     """Marks a field whose change reaches a running cluster, and so neither recreates pods nor starts a new cluster."""
 
 
+class Added:
+    """Marks a field that KubeRay lacks. Its typed clients erase it, so the annotation `metaray.io/spec` may hold it."""
+
+
+class Abridged:
+    """Marks a field whose schema describes Kubernetes' types only in outline, so that the CRD stays small."""
+
+
 def marked(model: type[BaseModel], marker: type) -> list[str]:
     """The fields of a model that have a marker, as a manifest spells them."""
     return [field.alias or name for name, field in model.model_fields.items() if marker in field.metadata]

@@ -30,6 +30,9 @@ class Cause(StrEnum):
     QUOTA_EXCEEDED = "QuotaExceeded"
     CHILD_INVALID = "ChildInvalid"
     CHILD_FORBIDDEN = "ChildForbidden"
+    CHILD_TOO_LARGE = "ChildTooLarge"
+    ROLE_TOO_BROAD = "RoleTooBroad"
+    POD_FAILED = "PodFailed"
     UNSCHEDULABLE = "Unschedulable"
     IMAGE_PULL_FAILED = "ImagePullFailed"
     CONTAINER_CONFIG_ERROR = "ContainerConfigError"
@@ -42,6 +45,11 @@ class Cause(StrEnum):
     APPLICATION_FAILED = "ApplicationFailed"
 
     UNKNOWN = "Unknown"
+
+    @property
+    def needs_a_person(self) -> bool:
+        order = list(Cause)
+        return order.index(self) >= order.index(Cause.INVALID_SPEC)
 
     @classmethod
     def _missing_(cls, value: object) -> "Cause":

@@ -4,15 +4,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from metaray.api.base import Crd, EnvVars, Int32, Kube, Model, Quantity, Resources, Share, Stored
+from metaray.api.base import Added, Crd, EnvVars, Int32, Kube, Model, Quantity, Resources, Share, Stored
 from metaray.kube.json import Json
 
 
 class AuthOptions(Model):
     mode: Literal["disabled", "token"] | None = None
-    """`token` makes Ray refuse callers that lack the cluster's token. Unset means `token` where Ray supports it."""
+    """`token` makes Ray refuse callers that lack the cluster's token. Unset, the operator's setting decides."""
     secret_name: str = ""
-    """Your own Secret, with the token under `auth_token`. Without it, one is made and named after the cluster."""
+    """Your own Secret, with the token under `auth_token`. Without it, metaray makes one."""
     enable_k8s_token_auth: bool = Field(False, alias="enableK8sTokenAuth")
     """Has Kubernetes check callers' tokens. They need the RBAC verb `ray:write` on the cluster."""
 
@@ -66,6 +66,17 @@ class GcsStorage(Model):
     """`Retain` keeps the claim that was made when the cluster is deleted."""
 
 
+class ActivePassiveHeadOptions(Model):
+    enabled: bool = False
+    """Asks for a standby head."""
+    lease_duration_seconds: Annotated[Int32, Stored, Crd(minimum=1)] = 15
+    """How long the standby would wait before it takes over."""
+    renew_deadline_seconds: Annotated[Int32, Stored, Crd(minimum=1)] = 10
+    """How long the active head would try to renew its lease."""
+    retry_period_seconds: Annotated[Int32, Stored, Crd(minimum=1)] = 2
+    """The time between two such tries."""
+
+
 class GcsFaultToleranceOptions(Model):
     backend: Annotated[
         Literal["redis", "rocksdb"] | None,
@@ -82,6 +93,25 @@ class GcsFaultToleranceOptions(Model):
     """The prefix of this cluster's keys in Redis. The default is the cluster's UID."""
     storage: GcsStorage | None = None
     """The volume of the `rocksdb` backend."""
+    active_passive_head_options: ActivePassiveHeadOptions | None = None
+    """Accepted, and without effect: KubeRay starts no standby head either."""
+
+
+class LabelRefNode(Model):
+    field_path: str
+    """The node's label, as `metadata.labels['KEY']`."""
+
+
+class LabelRefSource(Model):
+    node_ref: LabelRefNode
+    """The field of the pod's node."""
+
+
+class LabelRef(Model):
+    name: str = ""
+    """The Ray label. The default is the node label's key."""
+    value_from: LabelRefSource
+    """Where its value comes from."""
 
 
 class NetworkRules(Model):
@@ -114,11 +144,13 @@ class TlsOptions(Model):
 
 class CollectorOptions(Model):
     image: str = ""
-    """The collector's image. It is required."""
+    """The collector's image, in place of the operator's setting `collectorImage`."""
     image_pull_policy: str = ""
     """The collector's pull policy, in place of `IfNotPresent`."""
     resources: Resources = None
     """The collector's resources."""
+    security_context: Annotated[Json | None, Kube("V1SecurityContext")] = None
+    """The collector's security context."""
     env: EnvVars = []
     """The collector's settings: `STORAGE_BACKEND`, and the variables that this backend needs."""
 
@@ -147,10 +179,10 @@ class RollingUpdate(Model):
 
 
 class UpgradeStrategy(Model):
-    type: Literal["Recreate", "RollingUpdate", "None"] | None = None
+    type: Annotated[Literal["Recreate", "RollingUpdate", "None"] | None, Added] = None
     """`Recreate` replaces every pod when the spec changes, and `RollingUpdate` the workers, a few at a time. By default
     only new pods get the change."""
-    rolling_update: RollingUpdate = RollingUpdate()
+    rolling_update: Annotated[RollingUpdate, Added] = RollingUpdate()
     """The pace of a `RollingUpdate` in each group."""
 
 
@@ -164,7 +196,7 @@ class DisruptionBudget(Model):
 
 
 class IdleTerminationOptions(Model):
-    timeout_seconds: Annotated[Int32, Crd(minimum=1)]
+    timeout_seconds: Annotated[Int32, Crd(minimum=0)]
     """How long the cluster may be without a driver."""
-    policy: Literal["Suspend"] | None = None
-    """What happens then. Ray's other policy, `Delete`, needs a finalizer that metaray could not remove."""
+    policy: Annotated[Literal["Delete", "Suspend"] | None, Stored] = "Suspend"
+    """Whether the cluster is then suspended or deleted."""

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from metaray.api.base import (
     INT32_MAX,
+    Added,
     Crd,
     InPods,
     Int32,
@@ -28,6 +29,7 @@ from metaray.api.cluster_options import (
     HistoryServerOptions,
     IdleTerminationOptions,
     IngressOptions,
+    LabelRef,
     NetworkPolicyOptions,
     RollingUpdate,
     TlsOptions,
@@ -49,7 +51,7 @@ class GroupSpec(Model):
     """The logical resources that each node offers to Ray, in place of those derived from the container's."""
     labels: Annotated[Strings, InPods] = {}
     """Labels for both the Ray node and its pod."""
-    disruption_budget: Annotated[DisruptionBudget | None, NoRestart] = None
+    disruption_budget: Annotated[DisruptionBudget | None, NoRestart, Added] = None
     """Limits evictions of the group's pods, through a PodDisruptionBudget. Set one of its two counts."""
 
     @property
@@ -90,9 +92,16 @@ class HeadGroupSpec(GroupSpec):
     """The host, path and certificates of that Ingress."""
 
 
+class ScaleGate(Model):
+    type: str
+    """Names the gate and its owner, such as `example.com/quota`."""
+
+
 class ScaleStrategy(Model):
     workers_to_delete: list[str] = []
     """Pods of this group to delete. Lower `replicas` as well, or they are replaced."""
+    scale_gate: Annotated[list[ScaleGate], Crd(x_list_type="map", x_list_map_keys=["type"])] = []
+    """Tells Ray's autoscaler that this group cannot grow at present. metaray keeps the list, and does not read it."""
 
 
 class WorkerGroupSpec(GroupSpec):
@@ -114,10 +123,12 @@ class WorkerGroupSpec(GroupSpec):
     """Removes the group's pods."""
     scale_strategy: Annotated[ScaleStrategy, NoRestart] = ScaleStrategy()
     """Which pods to remove."""
-    rolling_update: Annotated[RollingUpdate, NoRestart] = RollingUpdate()
+    rolling_update: Annotated[RollingUpdate, NoRestart, Added] = RollingUpdate()
     """This group's own pace, in place of `upgradeStrategy.rollingUpdate`."""
-    graceful_drain: Annotated[bool, InPods] = False
+    graceful_drain: Annotated[bool, InPods, Added] = False
     """Lets a pod that is deleted or evicted finish its running tasks, within its `terminationGracePeriodSeconds`."""
+    label_refs: Annotated[list[LabelRef], NoRestart] = []
+    """Accepted, and without effect: copying a node's labels to Ray needs an admission webhook."""
 
     @property
     def name(self) -> str:
@@ -135,14 +146,14 @@ class WorkerGroupSpec(GroupSpec):
 class RayClusterSpec(Model):
     head_group_spec: HeadGroupSpec
     """The head pod and its Service."""
-    worker_group_specs: list[WorkerGroupSpec] = []
+    worker_group_specs: Annotated[list[WorkerGroupSpec], Crd(x_list_type="map", x_list_map_keys=["groupName"])] = []
     """The groups of worker pods."""
     ray_version: Annotated[str, InPods] = ""
-    """The Ray release in the images. It chooses the probes and the default for token auth. Unset, the tag is used."""
+    """The Ray release in the images. It chooses the probes and the defaults. Set it for an image of your own."""
     suspend: Annotated[bool, NoRestart] = False
     """Removes every pod, and keeps the Services and credentials."""
     idle_termination_options: Annotated[IdleTerminationOptions | None, NoRestart] = None
-    """Has Ray's autoscaler v2 suspend the cluster when it has had no driver for a time."""
+    """Has Ray's autoscaler v2 suspend or delete the cluster when it has had no driver for a time."""
     idle_suspend: Annotated[bool, NoRestart] = False
     """As `suspend`, but set by the autoscaler. Clear it to resume."""
     managed_by: Annotated[ManagedBy, NoRestart] = ""
@@ -202,6 +213,19 @@ class Serials(Model):
     """The serials asked for but not yet seen, with their first replica index, such as `7-8@2`."""
 
 
+class PodFailures(Model):
+    rounds: Int32 = 0
+    """How many times in a row new pods have failed soon after their creation."""
+    last_serial: Int32 = 0
+    """The highest serial of the latest such round."""
+    template_hash: str = ""
+    """What those pods were made from. A changed template is tried at once."""
+    retry_time: Time
+    """When the next pods may be created."""
+    message: str = ""
+    """Why the latest pod failed."""
+
+
 class AdoptedHead(Model):
     pod_name: str
     """A head pod that another operator made."""
@@ -244,9 +268,12 @@ class RayClusterStatus(ParentStatus):
     """When this status last changed."""
     pod_serials: Annotated[dict[str, Serials], Crd(x_map_type="atomic")] = {}
     """The serials behind the pod names, for `head` and for each `worker/<group>`."""
+    pod_failures: Annotated[dict[str, PodFailures], Crd(x_map_type="atomic")] = {}
+    """The latest pods that failed soon after their creation, under the same keys."""
     adopted_head: AdoptedHead | None = None
     """What `upgradeStrategy: Recreate` compares with while the head is another operator's."""
 
     def summary(self) -> "RayClusterStatus":
         """This status without its bookkeeping, for an owner to copy."""
-        return self.model_copy(update={"pod_serials": {}, "adopted_head": None, "pending_child": None})
+        bookkeeping: Json = {"pod_serials": {}, "pod_failures": {}, "adopted_head": None, "pending_child": None}
+        return self.model_copy(update=bookkeeping)

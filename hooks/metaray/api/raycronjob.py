@@ -1,24 +1,41 @@
 """RayCronJob: RayJobs on a schedule."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from metaray.api.base import Crd, Int32, Kube, Model, ParentStatus, Time
+from pydantic import ConfigDict
+
+from metaray.api.base import Abridged, Added, Crd, Int32, Kube, Model, ParentStatus, Time
 from metaray.api.rayjob import RayJobSpec
 from metaray.kube.json import Json
 
-Count = Annotated[Int32 | None, Crd(minimum=0)]
+Count = Annotated[Int32 | None, Crd(minimum=0), Added]
+
+
+class RayJobTemplate(RayJobSpec):
+    """Either `metadata` and `spec`, as in KubeRay 1.8, or the fields of the spec themselves, as before it."""
+
+    model_config = ConfigDict(from_attributes=True)  # so that a RayJobSpec passes for one
+
+    metadata: Annotated[dict[str, Any], Crd(x_preserve_unknown_fields=True)] = {}
+    """Beside `spec`, each RayJob's `labels` and `annotations`. Without it, the strings that Ray keeps with the job."""
+    spec: Annotated[RayJobSpec | None, Abridged] = None
+    """The spec of each RayJob. Its fields may also stand directly under `jobTemplate`, but not in both places."""
+
+    @property
+    def job_spec(self) -> RayJobSpec:
+        return self.spec or self
 
 
 class RayCronJobSpec(Model):
     schedule: str
     """Five cron fields, a descriptor such as `@daily`, or an interval such as `@every 90m`."""
-    job_template: RayJobSpec
-    """The spec of each RayJob."""
+    job_template: RayJobTemplate
+    """The RayJob to create at each tick."""
     time_zone: str | None = None
     """The schedule's zone, by its IANA name. The default is the operator's."""
     suspend: bool = False
     """Starts no more jobs. Those that exist run on."""
-    concurrency_policy: Literal["Allow", "Forbid", "Replace"] | None = None
+    concurrency_policy: Annotated[Literal["Allow", "Forbid", "Replace"] | None, Added] = None
     """Whether a job starts beside one that still runs, waits for it, or replaces it. The default is `Allow`."""
     starting_deadline_seconds: Count = None
     """How late a job may start. A tick that is later than this is skipped."""

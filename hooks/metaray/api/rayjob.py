@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from metaray.api.base import Crd, Int32, Kube, ManagedBy, Model, ParentStatus, Stored, Strings, Time
+from metaray.api.base import Added, Crd, Int32, Kube, ManagedBy, Model, ParentStatus, Stored, Strings, Time
 from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
 from metaray.kube import labels
 from metaray.kube.json import Json
@@ -98,7 +98,7 @@ class RayJobSpec(Model):
     entrypoint: str = ""
     """The driver's command. A shell on the cluster runs all of it."""
     ray_cluster_spec: RayClusterSpec | None = None
-    """The cluster to make for each attempt."""
+    """The cluster to make for each attempt, unless `clusterSelector` is set."""
     cluster_selector: Strings = {}
     """Runs the job on the existing cluster that the key `ray.io/cluster` names, in place of `rayClusterSpec`."""
     submission_mode: Annotated[str, Stored] = Mode.K8S_JOB.value
@@ -132,7 +132,7 @@ class RayJobSpec(Model):
     """Deletes the cluster `ttlSecondsAfterFinished` after the job's end."""
     ttl_seconds_after_finished: Annotated[Int32, Stored] = 0
     """How long a finished job keeps its cluster."""
-    delete_after_job_finishes: bool | None = None
+    delete_after_job_finishes: Annotated[bool | None, Added] = None
     """Deletes the RayJob itself `ttlSecondsAfterFinished` after its end. Unset, the operator's setting decides."""
     deletion_strategy: DeletionStrategy | None = None
     """What to delete after each outcome."""

@@ -8,9 +8,22 @@ from metaray.api.base import Crd, Int32, ManagedBy, Model, ParentStatus, Service
 from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
 
 
+class GatewayReference(Model):
+    name: str
+    """The Gateway's name."""
+    namespace: str = ""
+    """Its namespace, if that is not the service's. It must then allow routes from the service's."""
+    section_name: str = ""
+    """The listener to attach to. The default is every one that accepts the route."""
+    port: Annotated[Int32 | None, Crd(minimum=1, maximum=65535)] = None
+    """The port of that listener."""
+
+
 class ClusterUpgradeOptions(Model):
-    gateway_class_name: str
-    """The class of the Gateway that splits the traffic."""
+    gateway_class_name: str = ""
+    """The class of a Gateway to create, which splits the traffic. Set this or `gatewayRef`."""
+    gateway_ref: GatewayReference | None = None
+    """An existing Gateway to attach the route to. metaray never changes it."""
     step_size_percent: Int32
     """The share of the traffic that moves in one step."""
     interval_seconds: Int32
@@ -28,7 +41,7 @@ class ServiceUpgradeStrategy(Model):
 
 class RayServiceSpec(Model):
     ray_cluster_config: RayClusterSpec
-    """The cluster that serves. A change to more than its scaling bounds and tolerations starts a new one."""
+    """The cluster that serves. A change to what goes into its pods starts a new one."""
     serve_config_v2: str = Field("", alias="serveConfigV2")
     """Serve's config for several applications, as YAML. A change is applied in place."""
     upgrade_strategy: ServiceUpgradeStrategy = ServiceUpgradeStrategy()

@@ -12,7 +12,7 @@ from metaray.cli import operators
 from metaray.cli.options import cluster_options, namespace_option, output_option, printable, show
 from metaray.explain import owner_tree
 from metaray.install import controllers, crds, rights
-from metaray.kube import kinds
+from metaray.kube import kinds, rbac
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
 from metaray.kube.wording import first_few
@@ -94,7 +94,7 @@ class Checks:
         needs += [(w, rights.METACONTROLLER) for w in self._operators.metacontrollers if w.is_running]
         for workload, needed in needs:
             account = workload.pod.get("serviceAccountName", "default")
-            if lacking := rights.lacking(needed, self._rules_of(workload.namespace, account)):
+            if lacking := rbac.lacking(needed, self._rules_of(workload.namespace, account)):
                 who = f"The ServiceAccount {account} of {workload.name}"
                 yield f"{who} may not {first_few(lacking)}. Run `helm upgrade`"
 

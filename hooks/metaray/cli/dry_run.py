@@ -6,7 +6,8 @@ from copy import deepcopy
 from datetime import UTC, datetime
 from typing import Any
 
-from metaray.api.base import timestamp
+from metaray.api.base import ParentStatus, timestamp
+from metaray.api.causes import Cause
 from metaray.api.raycronjob import RayCronJobSpec
 from metaray.cronjob.validation import schedule_of
 from metaray.decision.facts import AskRay, Facts, Get, Query, RayReply
@@ -67,6 +68,8 @@ class DryRun:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._clusters: dict[str, Json] = {}
+        self.too_large: list[str] = []
+        """A sentence for each child that could not be created for its size."""
 
     def children_of(self, parent: Json) -> list[Json]:
         """Each child as it is first asked for, followed by its own children."""
@@ -75,7 +78,7 @@ class DryRun:
             self._clusters.setdefault(selected, stand_in)
         now = datetime.now(UTC)
         parent["metadata"]["creationTimestamp"] = timestamp(now)
-        if parent["kind"] == kinds.RAY_CRON_JOB.name and (spec := read_spec(RayCronJobSpec, parent["spec"])[0]):
+        if parent["kind"] == kinds.RAY_CRON_JOB.name and (spec := read_spec(RayCronJobSpec, parent["spec"], {}).model):
             now = schedule_of(spec, self._settings).next(now.replace(microsecond=0)) or now
         observed: dict[str, Json] = {}
         planned: list[Json] = []
@@ -94,6 +97,9 @@ class DryRun:
                 stored, descendants = self._create(child)
                 observed.setdefault(kinds.kind_of(child).key, {})[child["metadata"]["name"]] = stored
                 planned += [_for_reading(child), *descendants]
+        wait = ParentStatus.salvage(parent.get("status", {})).wait
+        if wait and wait.cause is Cause.CHILD_TOO_LARGE and not any(text in wait.message for text in self.too_large):
+            self.too_large.append(wait.message)
         if parent["kind"] == kinds.RAY_CLUSTER.name:
             self._clusters[parent["metadata"]["name"]] = parent
         return planned

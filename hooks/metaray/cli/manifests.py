@@ -9,7 +9,12 @@ from metaray.install import controllers, crds
 from metaray.kube import kinds
 from metaray.kube.json import Json
 
-_OPTIONAL_GROUPS = sorted({kind.group for kind in kinds.BY_KEY.values() if kind.optional})
+_NEWER = (kinds.NATIVE_POD_GROUP_V3, kinds.WORKLOAD_V3)
+_GROUP_OF = {
+    kind: kind.api_version if kind in _NEWER else kind.group for kind in kinds.BY_KEY.values() if kind.optional
+}
+"""How `--with` names each optional kind. A group alone means its older version."""
+_OPTIONAL_GROUPS = sorted(set(_GROUP_OF.values()))
 
 
 @click.command()
@@ -26,7 +31,7 @@ def manifests(url: str, token_secret: str | None, groups: tuple[str, ...], only:
     """
     if not _is_http(url):
         raise click.BadParameter("must be an http or https URL with no query", param_hint="--url")
-    ours = controllers.controllers(url, [kind for kind in kinds.BY_KEY.values() if kind.group in groups])
+    ours = controllers.controllers(url, [kind for kind, group in _GROUP_OF.items() if group in groups])
     if token_secret:
         _send_token(ours, token_secret)
     parts = {

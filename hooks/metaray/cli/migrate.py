@@ -7,13 +7,9 @@ from dataclasses import dataclass
 
 import click
 
-from metaray.api.raycluster import RayClusterSpec
-from metaray.cli import operators
+from metaray.cli import operators, spec_edits
 from metaray.cli.options import cluster_options, namespace_option, output_option, show
-from metaray.cluster.features import auth_options
-from metaray.cluster.raycluster import Cluster
 from metaray.decision.lifecycle import OUR_FINALIZER
-from metaray.decision.sync import read_spec
 from metaray.explain import owner_tree
 from metaray.explain.owner_tree import KUBERAY_FINALIZERS, Resource
 from metaray.install import controllers, crds
@@ -22,13 +18,11 @@ from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
 from metaray.protocol.objects import Meta
 from metaray.readers.blocking import Api, opened
-from metaray.settings import Settings
 
 _WEBHOOKS = [
     Kind("admissionregistration.k8s.io/v1", f"{sort}WebhookConfiguration", f"{sort.lower()}webhookconfigurations")
     for sort in ("Validating", "Mutating")
 ]
-_CLUSTER_SPEC = {"RayCluster": (), "RayJob": ("rayClusterSpec",), "RayService": ("rayClusterConfig",)}
 
 Command = list[str]
 
@@ -79,6 +73,9 @@ def _forth(api: Api, found: list[Resource]) -> Iterator[Step]:
         yield Step("No Deployment of KubeRay is running. If it runs in another way, stop it first.", [])
     if webhooks := _kuberay_webhooks(api):
         yield Step("Remove KubeRay's admission webhooks, which would now refuse every change.", webhooks)
+    without_token = [command for parent in found for command in _patch(parent, spec_edits.keep_auth_off(api, parent))]
+    if without_token:
+        yield Step("Keep the clusters that run without a token as they are. metaray's default is one.", without_token)
     claims = [command for parent in found for command in _claim(parent)]
     yield Step("Label each child with its parent's UID, by which Metacontroller claims it.", claims)
     finalizers = [command for parent in found for command in _without_finalizers(parent, KUBERAY_FINALIZERS)]
@@ -99,10 +96,13 @@ def _back(api: Api, found: list[Resource]) -> Iterator[Step]:
     yield Step(
         "Remove metaray's finalizers, and give running jobs KubeRay's.", [c for p in found for c in _hand_back(p)]
     )
-    tokens = [command for parent in found for command in _spell_out_auth(parent)]
+    tokens = [command for parent in found for command in _patch(parent, spec_edits.keep_auth_on(api, parent))]
     yield Step(
         "Write down the token auth that metaray turns on by default, since KubeRay would not know of it.", tokens
     )
+    images = [container.get("image", "") for workload in installed.kuberay for container in workload.pod["containers"]]
+    if templates := [c for parent in found for c in _patch(parent, spec_edits.job_template_for(parent, images))]:
+        yield Step("Write each cron job's template in the one form that KubeRay reads.", templates)
     unlabel = [
         _on(kind, parent.meta, "label", "-l", f"{labels.CONTROLLER_UID}={parent.meta.uid}", f"{labels.CONTROLLER_UID}-")
         for parent in found
@@ -128,17 +128,17 @@ def _stop(workload: operators.Workload) -> list[Command]:
 
 def _kuberay_webhooks(api: Api) -> list[Command]:
     def is_kuberays(hook: Json) -> bool:
-        return (
-            "-ray-io-" in (dig(hook, "clientConfig", "service", "path") or "")
-            and hook["name"].endswith(".kb.io")
-            and ("kueue" not in hook["clientConfig"]["service"]["name"])
-        )
+        service = dig(hook, "clientConfig", "service") or {}
+        of_ray_kinds = "-ray-io-" in service.get("path", "") and "kueue" not in service["name"]
+        of_pods = service.get("path") in ("/mutate-v1-pod", "/mutate-v1-pod-binding")
+        return hook["name"].endswith(".kb.io") and (of_ray_kinds or of_pods)
 
     return [
         ["delete", f"{kind.plural}/{found['metadata']['name']}"]
         for kind in _WEBHOOKS
         for found in api.list(kind)
-        if found.get("webhooks") and all(map(is_kuberays, found["webhooks"]))
+        if all(map(is_kuberays, found.get("webhooks") or []))
+        if any(hook["name"] != "mpod.kb.io" for hook in found.get("webhooks") or [])  # many operators have that one
     ]
 
 
@@ -154,7 +154,8 @@ def _claim(parent: Resource) -> Iterator[Command]:
 
 
 def _patch(parent: Resource, operations: list[Json]) -> list[Command]:
-    return [_on(parent.kind, parent.meta, "patch", parent.meta.name, "--type=json", "-p", json.dumps(operations))]
+    command = _on(parent.kind, parent.meta, "patch", parent.meta.name, "--type=json", "-p", json.dumps(operations))
+    return [command] if operations else []
 
 
 def _without_finalizers(parent: Resource, prefixes: tuple[str, ...], add: str | None = None) -> list[Command]:
@@ -165,7 +166,7 @@ def _without_finalizers(parent: Resource, prefixes: tuple[str, ...], add: str | 
             path = f"/metadata/finalizers/{index}"
             change = {"op": "replace", "path": path, "value": add} if add else {"op": "remove", "path": path}
             operations += [{"op": "test", "path": path, "value": name}, change]
-    return _patch(parent, operations) if operations else []
+    return _patch(parent, operations)
 
 
 def _hand_back(parent: Resource) -> list[Command]:
@@ -173,18 +174,3 @@ def _hand_back(parent: Resource) -> list[Command]:
     theirs = KUBERAY_FINALIZERS[0]
     needs_it = parent.kind is kinds.RAY_JOB and theirs not in parent.meta.finalizers and not parent.meta.is_terminating
     return _without_finalizers(parent, (f"{OUR_FINALIZER}metaray-",), theirs if needs_it else None)
-
-
-def _spell_out_auth(parent: Resource) -> list[Command]:
-    if parent.kind.name not in _CLUSTER_SPEC:
-        return []
-    path = ("spec", *_CLUSTER_SPEC[parent.kind.name])
-    spec, _ = read_spec(RayClusterSpec, dig(parent.json, *path) or {})
-    cluster = Cluster(parent.meta, spec, Settings()) if spec and spec.head_group_spec.containers else None
-    if not cluster or not cluster.release or not auth_options.is_on_by_default(cluster):
-        return []
-    options = (dig(parent.json, *path, "authOptions") or {}) | {"mode": "token"}
-    values = {"authOptions": options, "rayVersion": cluster.spec.ray_version or str(cluster.release)}
-    return _patch(
-        parent, [{"op": "add", "path": f"/{'/'.join(path)}/{key}", "value": value} for key, value in values.items()]
-    )

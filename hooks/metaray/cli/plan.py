@@ -74,13 +74,20 @@ def plan(
     if complaints := [m.complain(problem) for m in ours for problem in _problems(m.value, namespace, settings)]:
         click.echo("\n".join(complaints), err=True)
         raise SystemExit(1)
-    parents = [as_parent(manifest.value, namespace) for manifest in ours]
+    for manifest in ours:
+        validator = VALIDATORS[_DEFINITIONS[manifest.value["kind"]].kind]
+        for problem in validator.validate(sync_of(as_parent(manifest.value, namespace), {}, settings)).ignored:
+            click.echo(f"Warning: {manifest.complain(problem)}", err=True)
     if request:
-        show({"parent": parents[0], "children": {}}, "yaml" if output == "yaml" else "json")
+        show({"parent": as_parent(ours[0].value, namespace), "children": {}}, "yaml" if output == "yaml" else "json")
         return
-    dry_run = DryRun(settings)
-    parents.sort(key=lambda parent: parent["kind"] != kinds.RAY_CLUSTER.name)  # a job may select one of them
-    show_objects([child for parent in parents for child in dry_run.children_of(parent)], output or "yaml")
+    dry_run, children = DryRun(settings), []
+    for manifest in sorted(ours, key=lambda m: m.value["kind"] != kinds.RAY_CLUSTER.name):  # a job may select one
+        children += dry_run.children_of(as_parent(manifest.value, namespace))
+        if dry_run.too_large:
+            click.echo(manifest.complain(Problem(("spec",), dry_run.too_large[0])), err=True)
+            raise SystemExit(1)
+    show_objects(children, output or "yaml")
 
 
 def _objects(file: Path, document: Document, path: schema.Path = ()) -> Iterator[Manifest]:

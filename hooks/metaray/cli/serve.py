@@ -44,6 +44,7 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 @click.option("--offline", is_flag=True, help="Read no cluster, and take every request as true.")
 @click.option("--watch-namespace", help="The namespaces to serve, separated by commas.")
 @click.option("--batch-scheduler", help="The scheduler of all Ray pods.")
+@click.option("--collector-image", help="The history collector's image, where a cluster names none.")
 @click.option("--feature-gates", help="Gates as Name=true,Other=false.")
 @click.option("--use-kubernetes-proxy", is_flag=True, default=None, help="Reach Ray through the API server.")
 def serve(

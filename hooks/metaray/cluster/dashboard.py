@@ -1,18 +1,21 @@
 """GETs to a cluster's dashboard."""
 
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from metaray.cluster.observed import ObservedCluster
 from metaray.decision.facts import AskRay, RayReply
 from metaray.decision.sync import Sync
-from metaray.kube import kinds
+from metaray.kube import kinds, labels
+from metaray.kube.json import dig
 
 
-def ask(sync: Sync, cluster_name: str, *path: str) -> RayReply:
+def ask(sync: Sync, cluster_name: str, *path: str, **query: str) -> RayReply:
     """GETs from a cluster's dashboard. The address and the token come from live objects, never from the request."""
     live = ObservedCluster.of(sync, sync.get_object(kinds.RAY_CLUSTER, cluster_name))
     if not live or not live.status.head.pod_name or not (port := live.dashboard_port):
         return RayReply(error=f"RayCluster {cluster_name} has no head to ask")
+    if not _leads_to_the_head(sync, live):
+        return RayReply(error=f"Service {live.cluster.head_service_name} does not select the head of {cluster_name}")
     auth = live.auth(sync)
     if auth.is_delegated:  # Ray would take our own Kubernetes token, which is not for a user's pod to see
         return RayReply(error=DELEGATED)
@@ -20,12 +23,20 @@ def ask(sync: Sync, cluster_name: str, *path: str) -> RayReply:
         sync.meta.namespace,
         live.cluster.head_service_name,
         port,
-        "/".join(quote(part, safe="") for part in path),
+        "/".join(quote(part, safe="") for part in path) + (f"?{urlencode(query)}" if query else ""),
     )
     token = auth.token(sync)
     reply = sync.facts.ask(AskRay(*where, token))
     # Where Ray's version is unknown we supply a token in any case, and a Ray without auth refuses it.
     return sync.facts.ask(AskRay(*where)) if token and reply.code == 401 else reply
+
+
+def _leads_to_the_head(sync: Sync, live: ObservedCluster) -> bool:
+    """An ExternalName, or a Service without our selector, could lead to a Ray in another namespace."""
+    service = sync.get_object(kinds.SERVICE, live.cluster.head_service_name)
+    if not service:  # then its name does not resolve
+        return True
+    return service.spec.get("type") != "ExternalName" and dig(service.spec, "selector", labels.CLUSTER) == live.name
 
 
 DELEGATED = "the cluster checks callers with Kubernetes, so only its submitter can read the job"

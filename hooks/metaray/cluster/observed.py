@@ -19,7 +19,7 @@ class ObservedCluster:
 
     @classmethod
     def of(cls, sync: Sync, found: Object | None) -> "ObservedCluster | None":
-        spec = read_spec(RayClusterSpec, found.spec)[0] if found else None
+        spec = read_spec(RayClusterSpec, found.spec, found.metadata.annotations).model if found else None
         if not found or not spec or not spec.head_group_spec.containers:
             return None
         meta = found.metadata.model_copy(update={"namespace": sync.meta.namespace})

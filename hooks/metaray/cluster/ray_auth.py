@@ -24,8 +24,8 @@ class RayAuth:
     """Each volume with its mount."""
 
     @classmethod
-    def of(cls, pod_spec: Json) -> "RayAuth":
-        ray = pod_spec["containers"][0]
+    def of(cls, pod_spec: Json, ray_container: str = "") -> "RayAuth":
+        ray = containers.main_container(pod_spec, ray_container)
         env = [entry for entry in ray.get("env", []) if entry["name"].startswith(("RAY_AUTH_", DELEGATED))]
         files = [f"{ACCOUNT_DIRECTORY}/token", (named(env, TOKEN_PATH) or {}).get("value", "")]
         mounts = [
@@ -40,6 +40,16 @@ class RayAuth:
     def is_delegated(self) -> bool:
         """Whether Kubernetes checks callers, so that the cluster has no token of its own."""
         return (named(self.env, DELEGATED) or {}).get("value", "").lower() in ("true", "1")
+
+    @property
+    def sets_a_mode(self) -> bool:
+        """Whether these variables decide how callers are checked. `RAY_AUTH_SKIP_METRICS` alone does not."""
+        return any(named(self.env, name) for name in (MODE, TOKEN, TOKEN_PATH, DELEGATED))
+
+    @property
+    def has_token(self) -> bool:
+        mode = (named(self.env, MODE) or {}).get("value", "").lower()
+        return mode == "token" or (mode != "disabled" and self.sets_a_mode)
 
     def grant(self, pod_spec: Json, container: Json) -> None:
         containers.append_absent(container, "env", *self.env)

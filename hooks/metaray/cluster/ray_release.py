@@ -15,10 +15,10 @@ class RayRelease(NamedTuple):
 
     @classmethod
     def of_image(cls, image: str) -> "RayRelease | None":
+        """Only the tags of Ray's own images count. An application's tag is its own version."""
         repository, _, tag = image.partition("@")[0].rpartition("/")[2].partition(":")
-        tagged = cls.parse(tag)
-        is_rays_own = tagged and ("ray" in repository or (2, 9) <= tagged < (3, 0))  # and not an application's
-        return tagged if is_rays_own else None
+        tagged = cls.parse(tag) if repository in ("ray", "ray-ml", "ray-llm") else None
+        return tagged if tagged and tagged.major >= 2 else None
 
     def __str__(self) -> str:
         return f"{self.major}.{self.minor}.0"

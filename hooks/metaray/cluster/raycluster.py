@@ -51,12 +51,22 @@ class Cluster:
         return f"{self.head_service_name}.{self.meta.namespace}.svc.{self.settings.cluster_domain}"
 
     @property
+    def head_account(self) -> str:
+        """The ServiceAccount that the head's template names."""
+        return self.head.pod_spec.get("serviceAccountName") or self.head.pod_spec.get("serviceAccount") or ""
+
+    @property
     def gcs_port(self) -> str:
         return self.head.ray_start_params.get("port", "6379")
 
     @property
     def dashboard_port(self) -> int:
         return port_param(self.head, "dashboard-port", 8265)
+
+    @property
+    def workers_have_proxies(self) -> bool:
+        """Whether Serve runs its HTTP proxy on workers too."""
+        return self.origin == "RayService" and labels.SERVE_PROXY not in self.meta.annotations
 
     def is_marked(self, annotation: str) -> bool:
         return self.meta.annotations.get(annotation, "").lower() == "true"

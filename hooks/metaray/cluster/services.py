@@ -7,13 +7,17 @@ from metaray.cluster.raycluster import METRICS_PORT, Cluster
 from metaray.decision.draft import Draft
 from metaray.decision.sync import Sync
 from metaray.kube import kinds, labels, names
-from metaray.kube.json import Json, dig, present
+from metaray.kube.json import Json, dig, digest, pick, present
 
 OWN_SERVE_SERVICE = "metaray.io/serve-service"
 """Asks a RayService's cluster for a serve Service of its own, which a route can give a weight."""
 _SERVE_ANNOTATION = "ray.io/enable-serve-service"
 _DEFAULT_PORTS = {"client": 10001, "dashboard": 8265, "gcs-server": 6379, "metrics": METRICS_PORT, "serve": 8000}
 HEADLESS = {"clusterIP": "None", "publishNotReadyAddresses": True}
+
+
+def is_rays_port(name: str) -> bool:
+    return name in _DEFAULT_PORTS or name.startswith("serve-")
 
 
 def head_ports(cluster: Cluster) -> dict[str, int]:
@@ -44,9 +48,28 @@ def head_service(cluster: Cluster, live_head_labels: dict[str, str] | None = Non
     return kinds.SERVICE.new(
         cluster.head_service_name,
         (dig(base, "metadata", "labels") or {}) | selector,
-        (dig(base, "metadata", "annotations") or {}) | cluster.spec.head_service_annotations,
+        _head_annotations(cluster) | name_hash(base),
         spec=spec,
     )
+
+
+def name_hash(base: Json) -> dict[str, str]:
+    """The annotation by which we know a Service whose name the user chose, once the spec has another."""
+    name = dig(base, "metadata", "name")
+    return {labels.NAME_HASH: digest(name)} if name else {}
+
+
+def exposure(cluster: Cluster) -> tuple[Json, dict[str, str]]:
+    """The spec and annotations of another Service that takes `serviceType`. They may be all that keeps it private."""
+    if cluster.head.service_type in ("", "ClusterIP"):
+        return present(type=cluster.head.service_type), {}
+    base = dig(cluster.head.head_service, "spec") or {}
+    limits = (
+        pick(base, "loadBalancerSourceRanges", "loadBalancerClass")
+        if cluster.head.service_type == "LoadBalancer"
+        else {}
+    )
+    return {"type": cluster.head.service_type, **limits}, _head_annotations(cluster)
 
 
 def owners_head_service(cluster: Cluster, kind: str, owner: str) -> Json:
@@ -58,7 +81,8 @@ def owners_head_service(cluster: Cluster, kind: str, owner: str) -> Json:
         spec.pop("clusterIP", None)
     spec["ports"] = [{key: value for key, value in port.items() if key != "nodePort"} for port in spec["ports"]]
     marks = labels.origin(kind, owner) | {labels.NODE_TYPE: "head", labels.IDENTIFIER: f"{owner}-head"}
-    return kinds.SERVICE.new(f"{owner}-head-svc", marks, spec=spec)
+    written = dig(cluster.head.head_service, "metadata", "labels") or {}
+    return kinds.SERVICE.new(f"{owner}-head-svc", written | marks, _head_annotations(cluster), spec=spec)
 
 
 def distinct_ports(ports: list[Json]) -> list[Json]:
@@ -104,9 +128,19 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
     name = dig(cluster.head.head_service, "metadata", "name")
     if name and not names.is_dns_1123(name):
         yield Problem(("headGroupSpec", "headService", "metadata", "name"), "must be a DNS label")
+    types = {
+        ("serviceType",): cluster.head.service_type,
+        ("headService", "spec", "type"): dig(cluster.head.head_service, "spec", "type"),
+    }
+    for field in (field for field, type in types.items() if type == "ExternalName"):
+        yield Problem(("headGroupSpec", *field), "cannot be ExternalName, which would not lead to the head")
     if _wants_serve_service(cluster) and not serve_ports(cluster):
         path = ("headGroupSpec", "template", "spec", "containers", 0, "ports")
         yield Problem(path, f"must include one named serve for the annotation {_SERVE_ANNOTATION}")
+
+
+def _head_annotations(cluster: Cluster) -> dict[str, str]:
+    return (dig(cluster.head.head_service, "metadata", "annotations") or {}) | cluster.spec.head_service_annotations
 
 
 def _wants_serve_service(cluster: Cluster) -> bool:
@@ -116,6 +150,7 @@ def _wants_serve_service(cluster: Cluster) -> bool:
 def _serve_service(cluster: Cluster) -> Json:
     ports = distinct_ports([{"name": name, "port": port} for name, port in serve_ports(cluster).items()])
     selector = {labels.CLUSTER: cluster.name, **({labels.SERVE: "true"} if cluster.origin == "RayService" else {})}
-    spec = {**present(type=cluster.head.service_type), "selector": selector, "ports": ports}
+    exposed, annotations = exposure(cluster)
+    spec = {**exposed, "selector": selector, "ports": ports}
     marks = labels.origin("RayCluster", cluster.name) | {labels.SERVE: f"{cluster.name}-serve"}
-    return kinds.SERVICE.new(f"{cluster.name}-serve-svc", marks, spec=spec)
+    return kinds.SERVICE.new(f"{cluster.name}-serve-svc", marks, annotations, spec=spec)

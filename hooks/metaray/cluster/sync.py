@@ -5,8 +5,8 @@ from metaray.api.raycluster import RayClusterStatus
 from metaray.cluster import services
 from metaray.cluster import status as reports
 from metaray.cluster.features.registry import FEATURES
-from metaray.cluster.pods import head, rolling_update, suspension, unclaimed, upgrade_strategy, workers
-from metaray.cluster.pods.owned import OwnedPods
+from metaray.cluster.pods import failures, head, rolling_update, suspension, unclaimed, upgrade_strategy, workers
+from metaray.cluster.pods.owned import HEAD, OwnedPods, series_of
 from metaray.cluster.raycluster import Cluster
 from metaray.cluster.status import NotReady
 from metaray.cluster.validation import VALIDATOR
@@ -31,7 +31,7 @@ def decide(sync: Sync) -> Answer:
     owned.commit(cluster, status)
 
     refusal = sync_errors.track(sync, draft, status)
-    lifecycle.report_problems(sync, status, validated.problems)
+    lifecycle.report_validation(sync, status, validated)
     reports.report_pods(sync, owned, cluster.head_service_name if cluster else before.head.service_name, status)
     reports.report_refusal(sync, refusal, owned, status)
     if refusal and refusal.change.action == "Create":
@@ -50,13 +50,24 @@ def _converge(
     services.want_all(sync, draft, cluster, owned.head.metadata.labels if owned.head and owned.head.is_alive else None)
     # Metacontroller creates pods before other kinds, so they are asked for once what they need is observed.
     waits = [feature.children(sync, draft, cluster) for feature in FEATURES]
-    lacking = next(filter(None, waits), None)
+    lacking = max(filter(None, waits), key=lambda wait: wait.cause.needs_a_person, default=None)
     if suspension.apply(sync, draft, cluster, owned, status):
         return None
     if upgrade_strategy.recreate(cluster, owned, status):
         return NotReady("Recreating", Wait(Cause.UPDATING, "The spec has changed, so every pod is replaced"))
-    headless = None if lacking else head.ensure(sync, draft, cluster, owned, status)
-    workers.scale_all(sync, draft, cluster, owned, may_create=not lacking and not headless)
+    backoffs = failures.waits(sync, draft, cluster, owned, status)
+    headless = None if lacking else head.ensure(sync, draft, cluster, owned, status, backoffs.get(HEAD))
+    # Workers wait for the head's pod, or under a quota they could take the room that it needs.
+    has_head = any(map(owned.stays, owned.heads)) or (sync.facts.offline and not headless)
+    workers.scale_all(sync, draft, cluster, owned, may_create=has_head and not lacking, held=backoffs)
     if lacking:
         return NotReady("PrerequisiteMissing", lacking)
-    return NotReady("HeadNotReady", headless) if headless else None
+    if headless:
+        return NotReady("HeadNotReady", headless)
+    short = (wait for series, wait in backoffs.items() if _is_short_of_pods(cluster, owned, series))
+    return next((NotReady("PodStuck", wait) for wait in short), None)
+
+
+def _is_short_of_pods(cluster: Cluster, owned: OwnedPods, series: str) -> bool:
+    wanted = sum(g.desired_replicas * g.hosts for g in cluster.spec.worker_group_specs if series_of(g) == series)
+    return sum(map(owned.stays, owned.pods.get(series, []))) < wanted

@@ -22,6 +22,15 @@ def embedded_problems(sync: Sync, owner_kind: str, spec: RayClusterSpec, *path: 
     return _problems(Cluster(meta, spec, sync.settings), *path)
 
 
+def ignored(sync: Sync, spec: RayClusterSpec, *path: str) -> list[Problem]:
+    cluster = Cluster(sync.meta, spec, sync.settings)
+    return _placed([problem for feature in FEATURES for problem in feature.ignored(cluster)], path)
+
+
+def _placed(problems: list[Problem], path: tuple[str, ...]) -> list[Problem]:
+    return [p if p.path[:1] in (("metadata",), ("settings",)) else p.under(*path) for p in problems]
+
+
 def _rules(sync: Sync, spec: RayClusterSpec) -> list[Problem]:
     cluster = Cluster(sync.meta, spec, sync.settings)
     missing = (problem for feature in FEATURES for problem in feature.missing_crds(cluster, sync.controller))
@@ -34,7 +43,7 @@ def _problems(cluster: Cluster, *path: str) -> list[Problem]:
     found += [problem for feature in FEATURES for problem in feature.problems(cluster)]
     if cluster.spec.upgrade_strategy.type and cluster.origin != "RayCluster":
         found.append(Problem(("upgradeStrategy", "type"), f"is not allowed in the cluster of a {cluster.origin}"))
-    return [problem if problem.path[:1] == ("metadata",) else problem.under(*path) for problem in found]
+    return _placed(found, path)
 
 
 def _of_groups(cluster: Cluster) -> Iterator[Problem]:
@@ -58,4 +67,6 @@ def _of_groups(cluster: Cluster) -> Iterator[Problem]:
             yield Problem((*path, "replicas"), f"takes the cluster past the limit of {MAX_PODS:,} pods")
 
 
-VALIDATOR = Validator(RayClusterSpec, longest_name=53, rules=_rules)
+VALIDATOR = Validator(
+    RayClusterSpec, longest_name=53, rules=_rules, ignored=lambda sync, spec: ignored(sync, spec, "spec")
+)

@@ -7,17 +7,20 @@ from metaray.api.base import timestamp
 from metaray.api.causes import Cause, Wait
 from metaray.api.raycronjob import RayCronJobSpec, RayCronJobStatus
 from metaray.api.rayjob import RayJobStatus, State
+from metaray.cronjob import job_template
 from metaray.cronjob.validation import VALIDATOR, schedule_of
 from metaray.decision import lifecycle, sync_errors
 from metaray.decision.draft import AT_ONCE, Draft
 from metaray.decision.sync import Sync
 from metaray.job import expiry
-from metaray.kube import kinds, labels
-from metaray.kube.json import without_nulls
-from metaray.protocol.objects import Object
+from metaray.kube import kinds
+from metaray.kube.kinds import Kind
+from metaray.protocol.objects import Meta, Object
+from metaray.protocol.request import Parent
 from metaray.protocol.response import Answer, NotOurs
 
 _TICK = "ray.io/cronjob-scheduled-timestamp"
+_MINUTE_DIGITS = 8
 _CAUSES = {
     "ValidationFailed": Cause.INVALID_SPEC,
     "Suspended": Cause.SUSPENDED,
@@ -62,8 +65,8 @@ def decide(sync: Sync) -> Answer:
     wait = Wait(_CAUSES[reason], message) if reason in _CAUSES else None
     if refusal := sync_errors.track(sync, draft, status):
         is_ready, reason, message, wait = False, refusal.reason, refusal.wait.message, refusal.wait
-    status.set_wait(wait, sync.now)
-    lifecycle.report_problems(sync, status, problems)
+    status.set_wait(wait if wait and wait.cause.needs_a_person else _stuck_job(children) or wait, sync.now)
+    lifecycle.report_validation(sync, status, validated)
     status.set_condition("Ready", is_ready, reason, message, sync.now)
     lifecycle.note_transitions(draft, before, status)
     status.observed_generation = sync.meta.generation
@@ -72,6 +75,19 @@ def decide(sync: Sync) -> Answer:
 
 def finalize(sync: Sync) -> Answer:
     return lifecycle.release(sync, Draft(sync), sync.parent.status)
+
+
+def is_derived(parent: Parent, kind: Kind, child: Meta) -> bool:
+    """Whether a job is named after a tick. A copy of one, made to run it again, is the user's."""
+    prefix, _, minute = child.name.rpartition("-")
+    return prefix == parent.name and minute.isdigit() and len(minute) >= _MINUTE_DIGITS
+
+
+def _stuck_job(children: list[Child]) -> Wait | None:
+    for child in children:
+        if child.is_active and (wait := child.status.wait) and wait.cause.needs_a_person:
+            return Wait(wait.cause, f"RayJob {child.job.name} cannot go on").because(wait)
+    return None
 
 
 def _report_jobs(sync: Sync, children: list[Child], status: RayCronJobStatus) -> None:
@@ -151,7 +167,6 @@ def _start_due(
     replaced = active if spec.concurrency_policy == "Replace" else []
     dropped = [_drop(draft, child, recorded, "concurrencyPolicy is Replace") for child in replaced]
     if all(dropped):
-        template = without_nulls(sync.parent.spec["jobTemplate"])
-        job = kinds.RAY_JOB.new(name, {labels.CRON_JOB: sync.meta.name}, {_TICK: timestamp(tick)}, spec=template)
+        job = job_template.manifest(sync, spec, name, {_TICK: timestamp(tick)})
         draft.want(job, f"the tick of {timestamp(tick)} is due")
     return True, "Scheduled", outlook

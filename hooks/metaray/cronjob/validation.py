@@ -1,15 +1,20 @@
 """What makes a RayCronJob's spec invalid, beyond its schema."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 from metaray.api.base import Problem
 from metaray.api.raycronjob import RayCronJobSpec
+from metaray.cronjob import job_template
 from metaray.cronjob.schedule import Schedule, zone
 from metaray.decision.sync import Sync
 from metaray.decision.validation import Validator
-from metaray.job.validation import spec_problems
+from metaray.job import validation as of_job
+from metaray.kube import names, schema
 from metaray.settings import Settings
+
+_TEMPLATE = ("spec", "jobTemplate")
 
 
 def schedule_of(spec: RayCronJobSpec, settings: Settings) -> Schedule:
@@ -21,9 +26,39 @@ def _rules(sync: Sync, spec: RayCronJobSpec) -> Iterator[Problem]:
         schedule_of(spec, sync.settings)
     except ValueError as error:
         yield Problem(("spec", "schedule"), str(error))
-    yield from spec_problems(sync, spec.job_template, "spec", "jobTemplate")
+    yield from _of_template(sync, spec)
     if spec.time_zone is not None and not zone(spec.time_zone):
         yield Problem(("spec", "timeZone"), "must be an IANA time zone, such as Europe/Paris")
 
 
-VALIDATOR = Validator(RayCronJobSpec, longest_name=36, rules=_rules)
+def _of_template(sync: Sync, spec: RayCronJobSpec) -> Iterator[Problem]:
+    template = spec.job_template
+    if template.spec:
+        for field in sorted(template.as_json().keys() - {"metadata", "spec"}):
+            yield Problem((*_TEMPLATE, field), "cannot stand beside spec. Move it into jobTemplate.spec")
+    shape = schema.schema_of("V1ObjectMeta" if template.spec else "Dict[str, str]")
+    if breaches := list(schema.breaches(template.metadata, shape, strict=False)):
+        yield from (Problem((*_TEMPLATE, "metadata", *path), complaint) for path, complaint in breaches)
+        return
+    job = job_template.read(sync, spec)
+    yield from (p.under(*_TEMPLATE) for p in job.problems)
+    for key, value in job_template.metadata(spec, "labels").items():
+        if not names.is_label_key(key) or not names.is_label_value(value):
+            yield Problem((*_TEMPLATE, "metadata", "labels", key), "must be a valid Kubernetes label")
+    if job.model:
+        as_job = replace(sync, parent=sync.parent.model_copy(update={"metadata": job_template.meta_of(sync, spec)}))
+        yield from of_job.spec_problems(as_job, job.model, *_path(spec))
+
+
+def _ignored(sync: Sync, spec: RayCronJobSpec) -> Iterator[Problem]:
+    yield from of_job.ignored(sync, spec.job_template.job_spec, *_path(spec))
+    for path, pod in job_template.pod_templates(spec):  # the CRD checks these only in outline
+        for inner, complaint in schema.breaches(pod, schema.schema_of("V1PodTemplateSpec"), strict=True):
+            yield Problem((*_path(spec), *path, *inner), complaint)
+
+
+def _path(spec: RayCronJobSpec) -> tuple[str, ...]:
+    return (*_TEMPLATE, "spec") if spec.job_template.spec else _TEMPLATE
+
+
+VALIDATOR = Validator(RayCronJobSpec, longest_name=36, rules=_rules, ignored=_ignored)

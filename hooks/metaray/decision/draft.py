@@ -4,18 +4,23 @@ Metacontroller deletes every child that an answer omits. A draft therefore keeps
 to drop it, so a decision that stops early, or forgets a child, loses nothing.
 """
 
+import json
 from dataclasses import dataclass
 from datetime import datetime
 
+from metaray.api.base import timestamp
+from metaray.decision import unchanged
 from metaray.decision.sync import Sync
 from metaray.kube import kinds, labels
-from metaray.kube.json import Json, pick
+from metaray.kube.json import Json, digest
 from metaray.kube.kinds import Kind
 from metaray.kube.wording import first_few
-from metaray.protocol.objects import Meta, Object
+from metaray.protocol.objects import Meta
 from metaray.protocol.response import Answer
 
 AT_ONCE = 0.02
+MAX_CHILD_BYTES = 256 * 1024
+"""Kubernetes' limit on an object's annotations. Metacontroller copies the whole child into one of them."""
 _RECHECK_SECONDS = 2.0
 _LOGGED_NAMES = 10
 
@@ -26,6 +31,8 @@ class Change:
     kind: Kind
     name: str
     reason: str
+    excess_bytes: int = 0
+    """By how much the child is too large. Such a change is left out of the answer."""
 
 
 class Draft:
@@ -35,6 +42,7 @@ class Draft:
         self._dropped: set[tuple[str, str]] = set()
         self._wake: float | None = None
         self._notes: list[str] = []
+        self._events: list[Json] = []
         self.changes: list[Change] = []
 
     def want(self, child: Json, reason: str) -> None:
@@ -44,12 +52,11 @@ class Draft:
         metadata["namespace"] = self._sync.meta.namespace
         metadata["labels"] = {**metadata.get("labels", {}), labels.CONTROLLER_UID: self._sync.meta.uid}
         if not self._sync.children.has(kind, name):
-            self._wanted[kind.key, name] = child
-            self.changes.append(Change("Create", kind, name, reason))
+            self._change("Create", kind, child, reason)
         elif kind.in_place and not (observed := self._sync.children.of(kind)[name].metadata).is_terminating:
             self._wanted[kind.key, name] = child
             if observed.last_applied != child:
-                self.changes.append(Change("Update", kind, name, reason))
+                self._change("Update", kind, child, reason)
         else:
             self._wanted[kind.key, name] = None
 
@@ -79,6 +86,18 @@ class Draft:
             if (kind.key, name) not in self._wanted:
                 self.drop(kind, child.metadata, reason)
 
+    def event(self, reason: str, message: str) -> None:
+        """Reports something that happens once to the parent.
+
+        Events are no child kind, so Metacontroller only tries to create one. A repeat has the same name, and fails.
+        """
+        parent, now = self._sync.parent, timestamp(self._sync.now)
+        where = {"namespace": parent.metadata.namespace, "name": parent.name}
+        about = {"apiVersion": kinds.RAY_CLUSTER.api_version, "kind": parent.kind, **where, "uid": parent.metadata.uid}
+        name = f"{parent.name}.{digest([parent.metadata.uid, reason])}"
+        event = kinds.EVENT.new(name, involvedObject=about, type="Normal", reason=reason, message=message)
+        self._events.append(event | {"source": {"component": "metaray"}, "firstTimestamp": now, "lastTimestamp": now})
+
     def note(self, change: str) -> None:
         """Logs a change that is made to no child."""
         self._notes.append(change)
@@ -100,6 +119,11 @@ class Draft:
             body["finalized"] = finalized
         return Answer(body, [*self._notes, *self._summary()])
 
+    def _change(self, action: str, kind: Kind, child: Json, reason: str) -> None:
+        name, excess = child["metadata"]["name"], max(_annotation_bytes(child) - MAX_CHILD_BYTES, 0)
+        self._wanted[kind.key, name] = None if excess else child
+        self.changes.append(Change(action, kind, name, reason, excess))
+
     def _children(self) -> list[Json]:
         observed = self._sync.children
         wanted = {key: child for key, child in self._wanted.items() if child and key not in self._dropped}
@@ -107,12 +131,17 @@ class Draft:
         for key in observed.keys:
             for name, child in observed.by_key(key).items():
                 if (key, name) not in wanted and (key, name) not in self._dropped:
-                    kept.append(_unchanged(key, child))
-        return [*wanted.values(), *kept]
+                    kept.append(unchanged.own(key, child))
+        foreign = self._sync.foreign
+        kept += [kinds.POD.new(name) for name in foreign.pods if (kinds.POD.key, name) not in wanted]
+        for key in foreign.keys:
+            others = (child for name, child in foreign.by_key(key).items() if (key, name) not in wanted)
+            kept += [unchanged.foreign(self._sync, key, child) for child in others]
+        return [*wanted.values(), *kept, *self._events]
 
     def _summary(self) -> list[str]:
         names: dict[tuple[str, str, str], list[str]] = {}
-        for change in self.changes:
+        for change in (change for change in self.changes if not change.excess_bytes):
             names.setdefault((change.action, change.kind.name, change.reason), []).append(change.name)
         return [
             f"{action} {kind} {first_few(some, _LOGGED_NAMES)}: {reason}"
@@ -126,16 +155,8 @@ class Draft:
         return child.is_terminating or bool(owner and is_namesake and owner.uid != parent.metadata.uid)
 
 
-def _unchanged(key: str, child: Object) -> Json:
-    """What to send so that a child stays as it is. A stub would wipe one that is updated in place."""
-    name, _, api_version = key.partition(".")
-    stub: Json = {"apiVersion": api_version, "kind": name, "metadata": {"name": child.name}}
-    kind = kinds.BY_KEY.get(key)
-    if kind and not kind.in_place:
-        return stub
-    applied = child.metadata.last_applied or stub
-    if kind is kinds.SECRET:  # the data stays, and the annotation loses its copy of it
-        return pick(applied, "apiVersion", "kind", "metadata")
-    if kind is kinds.RAY_CLUSTER:  # its list of groups would be replaced whole, undoing the autoscaler's work
-        return {**applied, "spec": child.spec}
-    return applied
+def _annotation_bytes(child: Json) -> int:
+    text = json.dumps(child, ensure_ascii=False, separators=(",", ":"))
+    escapes = 5 * sum(map(text.count, "<>&"))  # Go writes each of these as six characters
+    own = "".join(f"{key}{value}" for key, value in child["metadata"].get("annotations", {}).items())
+    return len(f"{labels.LAST_APPLIED}{text}{own}".encode(errors="replace")) + escapes

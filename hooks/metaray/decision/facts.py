@@ -30,6 +30,8 @@ class List:
     labels: str = ""
     fields: str = ""
     metadata_only: bool = False
+    is_optional: bool = False
+    """Whether a lack of the right to list them counts as there being none."""
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from datetime import timedelta
+from typing import Any
 
 from metaray.api.base import ParentStatus, Problem
 from metaray.api.causes import WAITING, Cause, Wait
 from metaray.api.raycluster import RayClusterStatus
 from metaray.api.rayservice import RayServiceStatus
 from metaray.decision.draft import AT_ONCE, Draft
-from metaray.decision.sync import Sync
+from metaray.decision.facts import Get
+from metaray.decision.sync import IsDerived, Sync
+from metaray.decision.validation import Validated
 from metaray.kube import kinds
-from metaray.kube.json import Json
+from metaray.kube.json import Json, dig
 from metaray.kube.wording import first_few
 from metaray.protocol.response import Answer, NotOurs
 
@@ -19,13 +22,14 @@ Decide = Callable[[Sync], Answer]
 OUR_FINALIZER = "metacontroller.io/compositecontroller-"
 
 
-def hooks(on_sync: Decide, on_finalize: Decide) -> tuple[Decide, Decide]:
+def hooks(on_sync: Decide, on_finalize: Decide, is_derived: IsDerived) -> tuple[Decide, Decide]:
     """A kind's sync and finalize hooks, which leave alone what is not ours to change."""
 
     def finalize(sync: Sync) -> Answer:
         finalizers = sync.meta.finalizers
         if finalizers and not any(name.startswith(OUR_FINALIZER) for name in finalizers):
             raise NotOurs("our finalizer is gone")
+        sync.set_foreign_aside(is_derived)
         return on_finalize(sync) if sync.is_ours else release(sync, Draft(sync), sync.parent.status)
 
     def sync_hook(sync: Sync) -> Answer:
@@ -33,6 +37,7 @@ def hooks(on_sync: Decide, on_finalize: Decide) -> tuple[Decide, Decide]:
             return finalize(sync)
         if not sync.is_ours:
             raise NotOurs("another controller is in charge")
+        sync.set_foreign_aside(is_derived)
         return on_sync(sync)
 
     return sync_hook, finalize
@@ -73,15 +78,24 @@ def is_being_collected(sync: Sync) -> bool:
     return any(name in ("foregroundDeletion", "orphan") for name in sync.meta.finalizers)
 
 
+def namespace_is_terminating(sync: Sync) -> bool:
+    """Whether no child can be created any more."""
+    return bool(dig(sync.facts.ask(Get(kinds.NAMESPACE, "", sync.meta.namespace)), "metadata", "deletionTimestamp"))
+
+
 def sentence(problems: list[Problem]) -> str:
     return first_few(problems, separator="; ")
 
 
-def report_problems(sync: Sync, status: ParentStatus, problems: list[Problem]) -> None:
-    if problems:
-        status.set_condition("SpecValid", False, "ValidationFailed", sentence(problems), sync.now)
+def report_validation(sync: Sync, status: ParentStatus, validated: Validated[Any]) -> None:
+    if validated.problems:
+        status.set_condition("SpecValid", False, "ValidationFailed", sentence(validated.problems), sync.now)
     else:
         status.clear_condition("SpecValid")
+    if validated.ignored:
+        status.set_condition("FieldsIgnored", True, "NoEffect", sentence(validated.ignored), sync.now)
+    else:
+        status.clear_condition("FieldsIgnored")
 
 
 def note_transitions(draft: Draft, before: ParentStatus, after: ParentStatus) -> None:

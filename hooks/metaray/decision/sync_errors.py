@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from metaray.api.base import ParentStatus, PendingChild, timestamp
 from metaray.api.causes import Cause, Wait
-from metaray.decision.draft import Change, Draft
+from metaray.decision.draft import MAX_CHILD_BYTES, Change, Draft
 from metaray.decision.facts import List
 from metaray.decision.sync import Sync
 from metaray.kube import kinds
@@ -35,9 +35,10 @@ def track(sync: Sync, draft: Draft, status: ParentStatus) -> Refusal | None:
     changes = sorted(draft.changes, key=lambda change: change.kind is not kinds.POD)
     awaited = status.pending_child
     if not awaited or not any(_is(awaited, change) for change in changes):
-        status.pending_child = _pending(changes[0], sync.stamp) if changes else None
-        return None
-    if sync.seconds_since(awaited.since) < _TIMEOUT_SECONDS:
+        awaited, status.pending_child = None, _pending(changes[0], sync.stamp) if changes else None
+    if large := next((change for change in changes if change.excess_bytes), None):
+        return _too_large(large)
+    if not awaited or sync.seconds_since(awaited.since) < _TIMEOUT_SECONDS:
         return None
     return _from_events(sync, changes, awaited.since) or _clash(sync, next(c for c in changes if _is(awaited, c)))
 
@@ -77,6 +78,12 @@ def refused(error: str) -> Wait:
     if form and form[2]:
         return Wait(Cause.QUOTA_EXCEEDED, error)
     return Wait(Cause.CHILD_INVALID if form and form[1] == "invalid" else Cause.CHILD_FORBIDDEN, error)
+
+
+def _too_large(change: Change) -> Refusal:
+    size = f"is {change.excess_bytes:,} bytes over the limit of {MAX_CHILD_BYTES // 1024} KiB for a child"
+    why = "Metacontroller copies each child into an annotation, and Kubernetes allows no more there"
+    return Refusal(change, Wait(Cause.CHILD_TOO_LARGE, f"{change.kind.name} {change.name} {size}. {why}"))
 
 
 def _pending(change: Change, since: datetime) -> PendingChild:

@@ -16,6 +16,8 @@ class Validated(Generic[M]):
     spec: M | None
     """The spec if it fits its model, whatever else is wrong with it."""
     problems: list[Problem]
+    ignored: list[Problem]
+    """What is accepted, but has no effect."""
 
     @property
     def valid_spec(self) -> M | None:
@@ -30,13 +32,17 @@ class Validator(Generic[M]):
     """While one of these is broken, no child is changed."""
     partial_rules: Callable[[Sync, M], Iterable[Problem]] = lambda sync, spec: ()
     """One of these stops only its own part of the work, as a bad Serve config does."""
+    ignored: Callable[[Sync, M], Iterable[Problem]] = lambda sync, spec: ()
 
     def validate(self, sync: Sync) -> Validated[M]:
-        spec, problems = sync.spec(self.model)
+        read = sync.spec(self.model)
+        spec, problems = read.model, list(read.problems)
         if not names.is_dns_1035(sync.meta.name, self.longest_name):
             rule = "lower-case letters, digits and inner dashes, with a letter first"
             problems.append(Problem(("metadata", "name"), f"must have at most {self.longest_name} characters: {rule}"))
-        return Validated(spec, [*problems, *(self.rules(sync, spec) if spec else ())])
+        if not spec:
+            return Validated(None, problems, [])
+        return Validated(spec, [*problems, *self.rules(sync, spec)], [*read.ignored, *self.ignored(sync, spec)])
 
     def every_problem(self, sync: Sync) -> list[Problem]:
         found = self.validate(sync)

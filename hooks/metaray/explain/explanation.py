@@ -1,6 +1,6 @@
 """One sentence on what an object waits for, and what to do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from metaray.api.base import OWN_MANAGER, ParentStatus
 from metaray.api.causes import Cause, Wait
@@ -16,17 +16,25 @@ from metaray.protocol.pod import Pod
 class Explanation:
     finding: str
     advice: str = ""
+    ignored: str = ""
+    """The fields that have no effect."""
 
     @classmethod
     def of_wait(cls, wait: Wait) -> "Explanation":
         return cls(wait.message, ADVICE[wait.cause])
 
     def __str__(self) -> str:
-        return f"{self.finding.rstrip('. ')}{f'; {self.advice}' if self.advice else ''}."
+        sentence = f"{self.finding.rstrip('. ')}{f'; {self.advice}' if self.advice else ''}."
+        return f"{sentence} Ignored: {self.ignored.rstrip('. ')}." if self.ignored else sentence
 
 
 def explain(root: Resource) -> Explanation:
     status = ParentStatus.salvage(root.json.get("status") or {})
+    ignored = status.condition("FieldsIgnored")
+    return replace(_of_state(root, status), ignored=ignored.message if ignored else "")
+
+
+def _of_state(root: Resource, status: ParentStatus) -> Explanation:
     migrate = f"run the commands that `metaray migrate -n {root.meta.namespace}` prints"
     manager = dig(root.json, "spec", "managedBy")
     foreign = [name for name in root.meta.finalizers if not name.startswith(OUR_FINALIZER)]

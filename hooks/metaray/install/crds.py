@@ -9,7 +9,7 @@ from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
 from metaray.api.raycronjob import RayCronJobSpec, RayCronJobStatus
 from metaray.api.rayjob import RayJobSpec, RayJobStatus
 from metaray.api.rayservice import RayServiceSpec, RayServiceStatus
-from metaray.install.schemas import schema_of
+from metaray.install.schemas import abridged, schema_of
 from metaray.kube import kinds
 from metaray.kube.json import Json
 from metaray.kube.kinds import Kind
@@ -56,7 +56,9 @@ class Definition:
         versions = [_version("v1", self.schema, additionalPrinterColumns=list(self.columns))]
         if self.has_alpha:
             warning = f"ray.io/v1alpha1 {self.kind.name} is deprecated; use ray.io/v1"
-            versions.append(_version("v1alpha1", OPEN, storage=False, deprecated=True, deprecationWarning=warning))
+            alpha = abridged(self.schema, only_names=True)
+            alpha["properties"]["status"] = OPEN
+            versions.append(_version("v1alpha1", alpha, storage=False, deprecated=True, deprecationWarning=warning))
         crd = _crd(self.kind, "Cluster" if self.kind is kinds.JANITOR else "Namespaced", versions)
         if self.kind.group == "ray.io":
             crd["spec"]["names"]["categories"] = ["all"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from metaray.cluster.features import autoscaler_options
+from metaray.cluster.features import autoscaler_rights
 from metaray.install import crds
 from metaray.kube import kinds
 from metaray.kube.json import Json
@@ -26,7 +26,7 @@ _RAY_KINDS = [definition.kind for definition in crds.RAY]
 
 HOOKS = [
     *_rules([*_CHILD_KINDS, *_RAY_KINDS, kinds.CONFIG_MAP, kinds.NAMESPACE], "get"),
-    *_rules([*_RAY_KINDS, kinds.POD, kinds.JOB, kinds.EVENT, kinds.ENDPOINT_SLICE], "list"),
+    *_rules([*_RAY_KINDS, kinds.POD, kinds.JOB, kinds.EVENT, kinds.ENDPOINT_SLICE, kinds.LIMIT_RANGE], "list"),
 ]
 PROXY = _rules([kinds.SERVICE, kinds.POD], "get", subresource="/proxy")
 """What the hooks need besides, with the setting `useKubernetesProxy`."""
@@ -38,22 +38,5 @@ METACONTROLLER = [
     *_rules(kinds.CHILDREN, "update", subresource="/status"),
     *_rules(kinds.CHILDREN, "update", subresource="/finalizers"),
     *_rules([kinds.EVENT], "create", "patch"),
-    *autoscaler_options.RULES,  # nobody may create a Role with rights that they lack
+    *autoscaler_rights.RULES,  # nobody may create a Role with rights that they lack
 ]
-
-
-def lacking(needed: list[Json], granted: list[Json]) -> list[str]:
-    """Each right of `needed` that `granted` does not cover, as "verb resource"."""
-
-    def covers(rule: Json, **wanted: str) -> bool:
-        return not rule.get("resourceNames") and all(
-            {item, "*"} & set(rule.get(key, [])) for key, item in wanted.items()
-        )
-
-    return [
-        f"{verb} {resource}"
-        for rule in needed
-        for resource in rule["resources"]
-        for verb in rule["verbs"]
-        if not any(covers(other, apiGroups=rule["apiGroups"][0], resources=resource, verbs=verb) for other in granted)
-    ]

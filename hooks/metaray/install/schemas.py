@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from metaray.api.base import Crd, Kube, Model, Stored
+from metaray.api.base import Abridged, Crd, Kube, Model, Stored
 from metaray.kube.json import Json
 from metaray.kube.schema import TIME
 
@@ -18,6 +18,12 @@ _SCALARS: dict[Any, Json] = {
     bool: {"type": "boolean"},
     datetime: TIME,
 }
+_OUTLINE = ("metadata", "spec", "containers")
+_ANYTHING = {"x-kubernetes-preserve-unknown-fields": True}
+_CONSTRAINTS = (
+    *("required", "default", "enum", "pattern", "minimum", "maximum", "minItems"),
+    *("x-kubernetes-validations", "x-kubernetes-list-type", "x-kubernetes-list-map-keys"),
+)
 
 
 def schema_of(model: type[Model]) -> Json:
@@ -30,10 +36,35 @@ def schema_of(model: type[Model]) -> Json:
     return schema
 
 
+def abridged(schema: Json, *, only_names: bool = False) -> Json:
+    """A small copy that still refuses a misspelt field of ours, of a pod or of a container. Deeper objects are open.
+
+    `kubectl apply` stores a CRD in an annotation, which has no room for a second full schema of a job.
+    """
+    if only_names and "description" in schema and schema.get("type") not in ("object", "array"):
+        return _ANYTHING  # the hooks explain a wrong value
+    dropped = ("description", *(_CONSTRAINTS if only_names else ()))
+    short = {key: value for key, value in schema.items() if key not in dropped}
+    for key in short.keys() & {"items", "additionalProperties"}:
+        short[key] = abridged(short[key], only_names=only_names)
+    if "properties" in short:
+        short["properties"] = {
+            key: abridged(inner, only_names=only_names) if _is_spelt_out(key, inner) else _ANYTHING
+            for key, inner in short["properties"].items()
+        }
+    return short
+
+
+def _is_spelt_out(key: str, schema: Json) -> bool:
+    """Only the fields of our own models have a description."""
+    return "description" in schema or key in _OUTLINE or schema.get("type") not in ("object", "array")
+
+
 def _of_field(field: FieldInfo) -> Json:
     description = " ".join(inspect.cleandoc(field.description or "").split())
     default = {"default": field.default} if Stored in field.metadata else {}
-    return {"description": description, **_of_type(field.annotation, field.metadata), **default}
+    schema = _of_type(field.annotation, field.metadata)
+    return {"description": description, **(abridged(schema) if Abridged in field.metadata else schema), **default}
 
 
 def _of_type(annotation: Any, markers: list[Any]) -> Json:

@@ -18,6 +18,9 @@ from metaray.protocol.objects import Object
 from metaray.protocol.request import Parent
 from metaray.protocol.response import Answer
 
+BATCH = 200
+"""How many jobs one sync of the janitor deletes. It reads each one live, and all its reads share one deadline."""
+
 
 def expires_at(sync: Sync, job: Object) -> datetime | None:
     status = RayJobStatus.salvage(job.status)
@@ -44,19 +47,32 @@ def label(sync: Sync) -> Answer:
 
 def sweep(sync: Sync) -> Answer:
     """The janitor's hook. The label alone deletes nothing: it can be copied, and the TTL can have been raised."""
-    kept, changes = [], []
+    kept, changes, checked = [], [], 0
     for seen in sync.children.of(kinds.RAY_JOB).values():
         if seen.metadata.is_terminating:
             continue
+        if checked >= BATCH or not _expired(sync, seen):
+            kept.append(_stub(seen))
+            continue
+        checked += 1
         found = sync.facts.ask(Get(kinds.RAY_JOB, seen.metadata.namespace, seen.name))
         job = seen if sync.facts.offline else Object.model_validate(found) if found else None
         if not job or job.metadata.is_terminating or job.metadata.uid != seen.metadata.uid:
             continue
-        if (moment := expires_at(sync, job)) and moment <= sync.now:
+        if moment := _expired(sync, job):
             changes.append(f"Delete RayJob {job.metadata.namespace}/{job.name}: it expired at {timestamp(moment)}")
         else:
-            stub = kinds.RAY_JOB.new(job.name)
-            stub["metadata"]["namespace"] = job.metadata.namespace
-            kept.append(stub)
-    recheck = {"resyncAfterSeconds": 5} if changes or kept else {}
+            kept.append(_stub(job))
+    recheck = {"resyncAfterSeconds": 1 if checked >= BATCH else 5} if changes or kept else {}
     return Answer({"status": {}, "children": kept, **recheck}, changes)
+
+
+def _expired(sync: Sync, job: Object) -> datetime | None:
+    moment = expires_at(sync, job)
+    return moment if moment and moment <= sync.now else None
+
+
+def _stub(job: Object) -> Json:
+    stub = kinds.RAY_JOB.new(job.name)
+    stub["metadata"]["namespace"] = job.metadata.namespace
+    return stub

@@ -18,7 +18,7 @@ _LIMIT = timedelta(minutes=2)
 
 def decide(sync: Sync) -> Answer:
     status, draft = RayJobStatus.salvage(sync.parent.status), Draft(sync)
-    spec, _ = sync.spec(RayJobSpec)
+    spec = sync.spec(RayJobSpec).model
     since = sync.meta.deletion_timestamp or sync.now
     if lifecycle.is_being_collected(sync):
         waiting: Wait | None = Wait(Cause.TERMINATING, "Waiting for the garbage collector")

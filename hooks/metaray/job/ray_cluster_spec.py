@@ -1,14 +1,19 @@
 """`rayClusterSpec`: the cluster that each attempt gets, and the gang that it is scheduled in."""
 
-from metaray.api.rayjob import Mode
+from copy import deepcopy
+
+from metaray.api.rayjob import Mode, RayJobSpec
+from metaray.cluster import as_child
 from metaray.cluster.features import schedulers
 from metaray.cluster.raycluster import Cluster
 from metaray.decision import sync_errors
 from metaray.job.rayjob import RayJob
 from metaray.job.submitter import manifest
 from metaray.kube import kinds, labels
-from metaray.kube.json import without_nulls
-from metaray.protocol.objects import Meta
+from metaray.kube.json import compact
+from metaray.protocol.objects import Meta, Object
+
+_SUSPENDED = compact({"suspend": True})
 
 
 def planned(rayjob: RayJob) -> Cluster | None:
@@ -25,7 +30,7 @@ def planned(rayjob: RayJob) -> Cluster | None:
 
 
 def ensure(rayjob: RayJob) -> None:
-    """Asks for the attempt's cluster if it is missing. One that exists is never edited: it may be autoscaled."""
+    """Asks for the attempt's cluster if it is missing. One that exists is only ever resumed: it may be autoscaled."""
     plan = planned(rayjob)
     if not plan:
         return
@@ -33,6 +38,8 @@ def ensure(rayjob: RayJob) -> None:
         rayjob.waiting = schedulers.NO_POD_GROUP
     elif not rayjob.sync.children.has(kinds.RAY_CLUSTER, plan.name):
         _create(rayjob, plan)
+    elif not plan.spec.suspend:
+        _resume(rayjob, rayjob.sync.children.of(kinds.RAY_CLUSTER)[plan.name])
 
 
 def release_gang(rayjob: RayJob) -> None:
@@ -42,13 +49,15 @@ def release_gang(rayjob: RayJob) -> None:
         and not rayjob.source.is_shared
         and not rayjob.draft.drops(kinds.RAY_CLUSTER, rayjob.cluster.name)
     ):
-        for group in schedulers.of(rayjob.cluster.cluster).job_gang(rayjob.cluster.cluster, None):
+        for group in schedulers.of(rayjob.cluster.cluster, rayjob.sync.controller).job_gang(
+            rayjob.cluster.cluster, None
+        ):
             rayjob.draft.want(group, "the job has ended")
     rayjob.draft.drop_unwanted(kinds.VOLCANO_POD_GROUP, "the job has no cluster")
 
 
 def _provide_gang(rayjob: RayJob, cluster: Cluster) -> bool:
-    groups = schedulers.of(cluster).job_gang(cluster, manifest.pod_spec(rayjob, cluster))
+    groups = schedulers.of(cluster, rayjob.sync.controller).job_gang(cluster, manifest.pod_spec(rayjob, cluster))
     managed = [group for group in groups if rayjob.sync.controller.manages(kinds.kind_of(group))]
     exist = [rayjob.draft.provide(group, "the scheduler places the pods as a gang") for group in managed]
     return all(exist)
@@ -61,9 +70,20 @@ def _create(rayjob: RayJob, plan: Cluster) -> None:
             rayjob.waiting = sync_errors.unclaimed(rayjob.sync, "RayCluster", live.metadata)
         rayjob.draft.wake_in(2)
         return
-    spec = without_nulls(rayjob.sync.parent.spec["rayClusterSpec"])
+    spec = deepcopy(rayjob.sync.spec(RayJobSpec).json["rayClusterSpec"])
     if rayjob.mode == Mode.SIDECAR:
         manifest.add_sidecar(rayjob, plan, spec["headGroupSpec"]["template"]["spec"])
-    annotations = plan.meta.annotations | schedulers.of(plan).job_annotations(plan, manifest.pod_spec(rayjob, plan))
-    child = kinds.RAY_CLUSTER.new(plan.name, plan.meta.labels, annotations, spec=spec)
+    annotations = plan.meta.annotations | schedulers.of(plan, rayjob.sync.controller).job_annotations(
+        plan, manifest.pod_spec(rayjob, plan)
+    )
+    if plan.spec.suspend:
+        annotations[labels.OWNERS_VALUES] = _SUSPENDED
+    child = as_child.manifest(plan.name, plan.meta.labels, annotations, spec)
     rayjob.draft.want(child, f"attempt {rayjob.status.attempt} needs a cluster")
+
+
+def _resume(rayjob: RayJob, cluster: Object) -> None:
+    """Lifts the suspension that the cluster was created with. One that somebody else has set stays."""
+    applied = cluster.metadata.last_applied
+    if applied and applied["metadata"].get("annotations", {}).pop(labels.OWNERS_VALUES, None):
+        rayjob.draft.want({**applied, "spec": cluster.spec | {"suspend": False}}, "rayClusterSpec.suspend is off")

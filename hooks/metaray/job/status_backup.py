@@ -31,7 +31,7 @@ def keep(rayjob: RayJob) -> None:
     observed = rayjob.sync.children.get(kinds.SERVICE, _service_name(rayjob))
     if observed and rayjob.status.is_finished and _read(observed.metadata).is_finished:
         return
-    service["metadata"]["annotations"] = {labels.RECORD: compact(_record(rayjob.status))}
+    service["metadata"].setdefault("annotations", {})[labels.RECORD] = compact(_record(rayjob.status))
     services.want_service(rayjob.sync, rayjob.draft, service, "it records the job's progress", unless_taken=True)
 
 

@@ -1,11 +1,12 @@
 """Stopping a job on a cluster that outlives it."""
 
-from metaray.api.causes import Cause, Wait
+from metaray.api.causes import WAITING, Cause, Wait
 from metaray.api.rayjob import FINAL_IN_RAY
 from metaray.cluster import dashboard
 from metaray.cluster.helpers import helper_jobs, helper_pods
 from metaray.cluster.helpers.programs import program
 from metaray.cluster.observed import ObservedCluster
+from metaray.decision import backoff
 from metaray.job.rayjob import RayJob
 from metaray.job.submitter import submitter_status
 from metaray.kube import containers, kinds
@@ -69,17 +70,23 @@ def _drop_submitter(rayjob: RayJob, stopper: str) -> Wait | None:
 
 
 def _want_stopper(rayjob: RayJob, cluster: ObservedCluster, name: str, stopper: Object | None) -> None:
-    age = rayjob.sync.seconds_since(stopper.metadata.creation_timestamp or rayjob.sync.now) if stopper else 0
     has_ended = stopper and stopper.true_condition("Complete", "Failed")
-    if stopper and (not rayjob.is_of_this_attempt(stopper.metadata) or (has_ended and age >= _EAGER_SECONDS)):
+    waiting = rayjob.status.condition(WAITING)
+    born = (stopper and stopper.metadata.creation_timestamp) or rayjob.sync.now
+    is_due = rayjob.sync.now >= backoff.retry_time(
+        waiting.last_transition_time if waiting else born, born, _EAGER_SECONDS
+    )
+    if stopper and (not rayjob.is_of_this_attempt(stopper.metadata) or (has_ended and is_due)):
         rayjob.draft.drop(kinds.JOB, stopper.metadata, "it has not stopped the job")
     else:
         rayjob.draft.want(_stop_job(rayjob, cluster, name), f"job {rayjob.status.job_id} runs on a shared cluster")
-    rayjob.draft.wake_in(_RECHECK_SECONDS if age < _EAGER_SECONDS else _EAGER_SECONDS)
+    rayjob.draft.wake_in(_RECHECK_SECONDS if rayjob.sync.seconds_since(born) < _EAGER_SECONDS else _EAGER_SECONDS)
 
 
 def _stop_job(rayjob: RayJob, observed: ObservedCluster, name: str) -> Json:
     source, cluster = program("dashboard", "stop"), observed.cluster
     command = containers.python(cluster.settings.shell, source, observed.dashboard_address, rayjob.status.job_id)
     limits = {"backoffLimit": 2, "activeDeadlineSeconds": STOP_SECONDS}
-    return helper_jobs.small_job(name, rayjob.child_labels, cluster, observed.auth(rayjob.sync), command, **limits)
+    return helper_jobs.small_job(
+        rayjob.sync, name, rayjob.child_labels, cluster, observed.auth(rayjob.sync), command, **limits
+    )

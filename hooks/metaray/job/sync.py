@@ -40,7 +40,7 @@ def decide(sync: Sync) -> Answer:
         if spec and spec.submission_mode in tuple(Mode) and status.job_deployment_status == State.RUNNING:
             running.read_ray(RayJob(sync, draft, spec, status))
             draft.wake_in(10)
-    lifecycle.report_problems(sync, status, problems)
+    lifecycle.report_validation(sync, status, validated)
     return draft.answer(reports.report(sync, draft, status, waiting), recheck=sync_errors.retry_seconds(sync, status))
 
 

@@ -22,6 +22,10 @@ def spec_problems(sync: Sync, spec: RayJobSpec, *path: str) -> list[Problem]:
     return problems
 
 
+def ignored(sync: Sync, spec: RayJobSpec, *path: str) -> list[Problem]:
+    return of_cluster.ignored(sync, spec.ray_cluster_spec, *path, "rayClusterSpec") if spec.ray_cluster_spec else []
+
+
 def _of_values(spec: RayJobSpec) -> Iterator[Problem]:
     deadlines = {
         "activeDeadlineSeconds": spec.active_deadline_seconds,
@@ -76,4 +80,9 @@ def _of_selector(spec: RayJobSpec) -> Iterator[Problem]:
         yield Problem(("suspend",), "cannot be combined with clusterSelector in InteractiveMode")
 
 
-VALIDATOR = Validator(RayJobSpec, longest_name=47, rules=lambda sync, spec: spec_problems(sync, spec, "spec"))
+VALIDATOR = Validator(
+    RayJobSpec,
+    longest_name=47,
+    rules=lambda sync, spec: spec_problems(sync, spec, "spec"),
+    ignored=lambda sync, spec: ignored(sync, spec, "spec"),
+)

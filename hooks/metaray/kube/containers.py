@@ -25,6 +25,12 @@ def named(items: list[Json], name: str) -> Json | None:
     return next((item for item in reversed(items) if item.get("name") == name), None)
 
 
+def main_container(pod_spec: Json, name: str) -> Json:
+    """The container that we put first, in a live object. A mesh may have put its own before it."""
+    found: list[Json] = pod_spec.get("containers") or [{}]
+    return named(found, name) or found[0]
+
+
 def env_entry(container: Json, name: str) -> Json | None:
     return named(container.get("env", []), name)
 

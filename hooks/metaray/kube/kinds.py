@@ -54,6 +54,8 @@ VOLCANO_POD_GROUP = Kind("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups
 PLUGINS_POD_GROUP = Kind("scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups", in_place=True, optional=True)
 NATIVE_POD_GROUP = Kind("scheduling.k8s.io/v1alpha2", "PodGroup", "podgroups", optional=True)
 WORKLOAD = Kind("scheduling.k8s.io/v1alpha2", "Workload", "workloads", optional=True)
+NATIVE_POD_GROUP_V3 = Kind("scheduling.k8s.io/v1alpha3", "PodGroup", "podgroups", in_place=True, optional=True)
+WORKLOAD_V3 = Kind("scheduling.k8s.io/v1alpha3", "Workload", "workloads", in_place=True, optional=True)
 GATEWAY = Kind("gateway.networking.k8s.io/v1", "Gateway", "gateways", in_place=True, optional=True)
 HTTP_ROUTE = Kind("gateway.networking.k8s.io/v1", "HTTPRoute", "httproutes", in_place=True, optional=True)
 
@@ -61,12 +63,15 @@ ENDPOINT_SLICE = Kind("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 EVENT = Kind("v1", "Event", "events")
 NAMESPACE = Kind("v1", "Namespace", "namespaces")
+LIMIT_RANGE = Kind("v1", "LimitRange", "limitranges")
+
+GANGS = (VOLCANO_POD_GROUP, PLUGINS_POD_GROUP, NATIVE_POD_GROUP, WORKLOAD, NATIVE_POD_GROUP_V3, WORKLOAD_V3)
 
 CHILDREN: dict[Kind, tuple[Kind, ...]] = {
     RAY_CLUSTER: (
         *(POD, JOB, SERVICE, SECRET, VOLUME_CLAIM, SERVICE_ACCOUNT, ROLE, ROLE_BINDING, INGRESS, NETWORK_POLICY),
         DISRUPTION_BUDGET,
-        *(ROUTE, ISSUER, CERTIFICATE, VOLCANO_POD_GROUP, PLUGINS_POD_GROUP, NATIVE_POD_GROUP, WORKLOAD),
+        *(ROUTE, ISSUER, CERTIFICATE, *GANGS),
     ),
     RAY_JOB: (RAY_CLUSTER, JOB, SERVICE, VOLCANO_POD_GROUP),
     RAY_SERVICE: (RAY_CLUSTER, JOB, SERVICE, GATEWAY, HTTP_ROUTE),

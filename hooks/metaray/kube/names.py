@@ -3,11 +3,13 @@
 import hashlib
 import re
 
+TAIL = 50
 _ALPHABET = "bcdfghjklmnpqrstvwxz2456789"  # Kubernetes' own, which spells no words
 _LENGTH = 5
 _SUFFIXES = len(_ALPHABET) ** _LENGTH
 _STRIDE = 8_868_113  # shares no factor with _SUFFIXES, so the serials of a series take every suffix once
 
+_WORKER = re.compile(f"-worker-[{_ALPHABET}]{{{_LENGTH}}}[0-9]*$")
 _DNS_1035 = re.compile(r"[a-z]([-a-z0-9]*[a-z0-9])?")
 _DNS_1123 = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
 _LABEL_TEXT = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
@@ -21,7 +23,7 @@ def suffix(series: str, serial: int) -> str:
     return "".join(_ALPHABET[number // base**place % base] for place in range(_LENGTH))
 
 
-def tail(name: str, length: int = 50) -> str:
+def tail(name: str, length: int = TAIL) -> str:
     """The end of a name, mended so that it starts with a letter."""
     return re.sub(r"^[^A-Za-z]", "r", name[-length:])
 
@@ -42,3 +44,12 @@ def is_label_key(key: str) -> bool:
     prefix, slash, name = key.rpartition("/")
     prefix_is_valid = not slash or (len(prefix) <= 253 and all(map(_DNS_1123.fullmatch, prefix.split("."))))
     return prefix_is_valid and bool(_LABEL_TEXT.fullmatch(name))
+
+
+def has_suffix(name: str, prefix: str) -> bool:
+    """Whether a name is a prefix and a suffix such as ours, or such as Kubernetes generates."""
+    return bool(re.fullmatch(f"{re.escape(prefix)}-[{_ALPHABET}]{{{_LENGTH}}}", name))
+
+
+def is_workers(name: str) -> bool:
+    return bool(_WORKER.search(name))

@@ -64,6 +64,8 @@ def schema_of(type_name: str) -> Json:
 
 def breaches(value: Any, schema: Json, *, strict: bool, path: Path = ()) -> Iterator[tuple[Path, str]]:
     """Where and how a value departs from a schema. `strict` is as strict as kubectl, on misspelt fields too."""
+    if "type" not in schema and "anyOf" not in schema:
+        return
     if strict and isinstance(value, float) and schema.get("x-kubernetes-int-or-string"):
         yield path, f'must be a whole number or text; write "{value}" in quotes'
     elif problem := _own_breach(value, schema):

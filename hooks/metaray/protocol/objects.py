@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from metaray.api.base import Model, Strings, Time
 from metaray.kube import labels
-from metaray.kube.json import Json, json_object
+from metaray.kube.json import Json, dig, digest, json_object
 
 _OVERDUE_AFTER = timedelta(seconds=5)
 
@@ -66,6 +66,18 @@ class Meta(Model):
         if isinstance(metadata.get("labels"), dict) and labels.CONTROLLER_UID in self.labels:
             metadata["labels"][labels.CONTROLLER_UID] = self.labels[labels.CONTROLLER_UID]
         return applied
+
+    @property
+    def applied_container(self) -> str:
+        """The name of the container that a hook put first in this pod or Job."""
+        spec = dig(self.last_applied, "spec")
+        first = next(iter(mappings(dig(spec, "containers") or dig(spec, "template", "spec", "containers"))), {})
+        return str(first.get("name", ""))
+
+    @property
+    def has_own_name_hash(self) -> bool:
+        """Whether a hook made this object under a name that the user chose. A renamed copy has the wrong hash."""
+        return self.annotations.get(labels.NAME_HASH) == digest(self.name)
 
 
 class Object(Model):

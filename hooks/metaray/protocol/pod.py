@@ -46,6 +46,8 @@ class ContainerStatus(Model):
 
 class PodStatus(Model):
     phase: str = ""
+    reason: str = ""
+    message: str = ""
     pod_ip: str = Field("", alias="podIP")
     conditions: list[PodCondition] = Field(default_factory=list)
     container_statuses: list[ContainerStatus] = Field(default_factory=list)
@@ -65,6 +67,8 @@ class Pod(Model):
     metadata: Meta
     spec: PodSpec = Field(default_factory=PodSpec)
     status: PodStatus = Field(default_factory=PodStatus)
+    container_in_spec: str = Field("", exclude=True)
+    """What the group's template calls the Ray container. It is set for a pod that another operator made."""
 
     @property
     def name(self) -> str:
@@ -96,8 +100,19 @@ class Pod(Model):
             return True
         if self.spec.restart_policy != "Never" or not self.is_running or not self.spec.containers:
             return False
-        ray = self.container(self.spec.containers[0].name)
+        if not any(container.state.terminated for container in self.status.container_statuses):
+            return False
+        ray = self.container(self.metadata.applied_container or self.container_in_spec)
+        ray = ray or self.container(self.spec.containers[0].name)
         return bool(ray and ray.state.terminated)
+
+    @property
+    def failure(self) -> str:
+        """Why a dead pod has ended, in the kubelet's words."""
+        if self.status.reason or self.status.message:
+            words = ": ".join(filter(None, [self.status.reason, self.status.message]))
+            return f"Pod {self.name} has failed: {words}"
+        return self.stuck.message if self.stuck else f"Ray has ended in pod {self.name}"
 
     @property
     def is_alive(self) -> bool:

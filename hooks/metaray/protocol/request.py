@@ -1,11 +1,13 @@
 """The requests of Metacontroller's composite and decorator controllers."""
 
+from collections.abc import Callable, Mapping
+
 from pydantic import ConfigDict, Field
 
 from metaray.api.base import Model
 from metaray.kube import kinds
 from metaray.kube.kinds import Kind
-from metaray.protocol.objects import Object
+from metaray.protocol.objects import Meta, Object
 from metaray.protocol.pod import Pod
 
 
@@ -28,6 +30,16 @@ class Children(Model):
 
     def has(self, kind: Kind, name: str) -> bool:
         return name in (self.pods if kind is kinds.POD else self.of(kind))
+
+    def split(self, is_ours: Callable[[Kind, Meta], bool]) -> tuple["Children", "Children"]:
+        """The children that pass a test, and the others. Those of a kind that we do not know pass."""
+        sides: dict[bool, dict[str, dict[str, Pod | Object]]] = {True: {}, False: {}}
+        groups: dict[str, Mapping[str, Pod | Object]] = {kinds.POD.key: self.pods, **self.__pydantic_extra__}
+        for key, group in groups.items():
+            kind = kinds.BY_KEY.get(key)
+            for name, child in group.items():
+                sides[not kind or is_ours(kind, child.metadata)].setdefault(key, {})[name] = child
+        return Children.model_validate(sides[True]), Children.model_validate(sides[False])
 
     @property
     def is_empty(self) -> bool:
@@ -52,8 +64,11 @@ class Controller(Model):
 
     def manages(self, kind: Kind) -> bool:
         """Whether a child of this kind would be applied. A request written by hand lists no kinds, and gets all."""
-        listed = self.spec.child_resources
-        return listed is None or Resource(api_version=kind.api_version, resource=kind.plural) in listed
+        return self.spec.child_resources is None or self.lists(kind)
+
+    def lists(self, kind: Kind) -> bool:
+        """Whether the cluster is known to have this kind."""
+        return Resource(api_version=kind.api_version, resource=kind.plural) in (self.spec.child_resources or [])
 
 
 class Parent(Object):

@@ -40,7 +40,12 @@ class Kubernetes:
         return await self.read(path_of(query.kind, query.namespace, query.name))
 
     async def list(self, query: List) -> list[Json]:
-        return await self._lists.items(query)
+        try:
+            return await self._lists.items(query)
+        except Unreadable as error:
+            if query.is_optional and error.code == 403:
+                return []
+            raise
 
     async def _fetch_list(self, query: List, options: dict[str, str]) -> Json:
         parameters = urlencode(present(labelSelector=query.labels, fieldSelector=query.fields, **options))

@@ -9,6 +9,7 @@ from metaray.cluster import dashboard
 from metaray.cluster.helpers import helper_jobs, helper_pods
 from metaray.cluster.helpers.programs import program
 from metaray.cluster.observed import ObservedCluster
+from metaray.decision import backoff
 from metaray.kube import containers, kinds, labels
 from metaray.kube.json import Json, compact, digest, pick
 from metaray.protocol.objects import Object
@@ -17,7 +18,7 @@ from metaray.service.rayservice import RayService
 
 _MESSAGE_CHARACTERS = 3000
 _CLOCK_SKEW_SECONDS = 5
-_RETRY_SECONDS = 10
+_RETRY_SECONDS, _RESEND_SECONDS = 10, 2
 _FAILED = ("DEPLOY_FAILED", "UNHEALTHY")
 
 
@@ -62,13 +63,15 @@ def apply(rayservice: RayService, serving: ServingStatus, cluster: ObservedClust
             _send(rayservice, cluster, name, wanted, is_whole=bool(config))
         return answer
     if serve_config.is_live(wanted, answer) if config else serve_config.has_capacity(wanted, answer):
-        if job and not job.true_condition("Complete", "Failed"):
+        if job and not _has_ended(rayservice, job):
             rayservice.draft.hold(kinds.JOB, name)  # its PUT may not have returned yet
         return ConfigState(True, "Applied", f"RayCluster {cluster.name} has the config")
     if job and (ended := _after_job(rayservice, job, wanted if config else None, answer)):
         return ended
     _send(rayservice, cluster, name, wanted, is_whole=bool(config))
-    return ConfigState(False, "Sending", f"Waiting for Job {name} to send the Serve config to {cluster.name}")
+    sending = Wait(Cause.DEPLOYING, f"Waiting for Job {name} to send the Serve config to {cluster.name}")
+    wait = sending.because(helper_pods.why_not_running(rayservice.sync, job) if job else None)
+    return ConfigState(False, "Sending", wait.message, wait.cause)
 
 
 def not_running(serving: ServingStatus) -> tuple[str, Wait] | None:
@@ -91,20 +94,38 @@ def not_running(serving: ServingStatus) -> tuple[str, Wait] | None:
 def _after_job(rayservice: RayService, job: Object, config: Json | None, answer: Json) -> ConfigState | None:
     """What a Job that has ended means, when Ray's answer does not show its config."""
     sync, born = rayservice.sync, job.metadata.creation_timestamp or rayservice.sync.now
-    if job.true_condition("Failed"):
+    unapplied = rayservice.status.condition("ServeConfigApplied")
+    since = unapplied.last_transition_time if unapplied and unapplied.status == "False" else born
+    if not _has_ended(rayservice, job):
+        return None
+    if job.true_condition("Failed") or any(end.get("exitCode") for end in helper_pods.exits(sync, job)):
         report = helper_pods.termination_message(sync, job)
-        if report.get("refused") or sync.seconds_since(born) < _RETRY_SECONDS:
+        if report.get("refused") or sync.now < backoff.retry_time(since, born, _RETRY_SECONDS):
             rayservice.draft.hold(kinds.JOB, job.name)
-            cause = report.get("message") or f"Job {job.name} has failed"
+            if not report.get("refused"):
+                return _failed(rayservice, job)
+            cause = report.get("message")
             return ConfigState(
                 False, "Refused", f"spec.serveConfigV2: Ray has refused it: {cause}", Cause.INVALID_SERVE_CONFIG
             )
-    elif not job.true_condition("Complete"):
-        return None
     elif config and serve_config.was_sent_after(config, answer, born.timestamp() - _CLOCK_SKEW_SECONDS):
         rayservice.draft.hold(kinds.JOB, job.name)
         return ConfigState(True, "Applied", f"Job {job.name} has sent the config")
+    elif sync.now < backoff.retry_time(since, born, _RESEND_SECONDS):
+        rayservice.draft.hold(kinds.JOB, job.name)
     return ConfigState(False, "Sending", "Ray does not have the Serve config, so it is sent again")
+
+
+def _has_ended(rayservice: RayService, job: Object) -> bool:
+    """A mesh's sidecar can keep the Job itself from ending."""
+    is_late = rayservice.sync.seconds_since(job.metadata.creation_timestamp or rayservice.sync.now) > _RETRY_SECONDS
+    return bool(job.true_condition("Complete", "Failed") or (is_late and helper_pods.exits(rayservice.sync, job)))
+
+
+def _failed(rayservice: RayService, job: Object) -> ConfigState:
+    failed = Wait(Cause.CONTAINER_FAILED, f"Job {job.name} has failed to send the Serve config, and will try again")
+    wait = failed.because(next(filter(None, (pod.stuck for pod in helper_pods.of_job(rayservice.sync, job))), None))
+    return ConfigState(False, "Refused", wait.message, wait.cause)
 
 
 def _send(rayservice: RayService, observed: ObservedCluster, name: str, config: Json, *, is_whole: bool) -> None:
@@ -118,7 +139,7 @@ def _send(rayservice: RayService, observed: ObservedCluster, name: str, config: 
     order = compact({"address": observed.dashboard_address, "config": config, "whole": is_whole})
     source = program("dashboard", "send_config")
     command = containers.python(cluster.settings.shell, source, order)
-    job = helper_jobs.small_job(name, senders, cluster, observed.auth(sync), command, backoffLimit=0)
+    job = helper_jobs.small_job(sync, name, senders, cluster, observed.auth(sync), command, backoffLimit=0)
     rayservice.draft.want(job, f"RayCluster {cluster.name} lacks the Serve config")
 
 

@@ -6,8 +6,9 @@ A pod's own hook cannot relabel it, so a decorator does.
 from metaray.decision.facts import AskProxy
 from metaray.decision.sync import Sync
 from metaray.kube import kinds, labels
-from metaray.kube.containers import named
+from metaray.kube.containers import main_container, named
 from metaray.kube.json import Json, dig
+from metaray.protocol.objects import Object, mappings
 from metaray.protocol.pod import Pod
 from metaray.protocol.response import Answer
 
@@ -26,7 +27,7 @@ def decide(sync: Sync) -> Answer:
         return Answer({})
     was_serving = pod.metadata.labels.get(labels.SERVE) == "true"
     is_excluded = bool(service.spec.get("excludeHeadPodFromServeSvc"))
-    serves = not is_excluded and _answers(sync, pod, found, tries=2 if was_serving else 1)
+    serves = not is_excluded and _answers(sync, pod, _serve_port(cluster, pod, found), tries=2 if was_serving else 1)
     is_young = sync.seconds_since(pod.metadata.creation_timestamp or sync.now) < _EAGER_FOR_SECONDS
     is_awaited = pod.is_ready and is_young and not serves and not is_excluded
     body = {"labels": {labels.SERVE: str(serves).lower()}, "resyncAfterSeconds": 0.3 if is_awaited else 2}
@@ -34,9 +35,13 @@ def decide(sync: Sync) -> Answer:
     return Answer(body, [f"Set {labels.SERVE} to {str(serves).lower()}: {why}"] if serves != was_serving else [])
 
 
-def _answers(sync: Sync, pod: Pod, found: Json, tries: int) -> bool:
+def _serve_port(cluster: Object, pod: Pod, found: Json) -> int:
+    in_spec = next(iter(mappings(dig(cluster.spec, "headGroupSpec", "template", "spec", "containers"))), {})
+    ray = main_container(found["spec"], pod.metadata.applied_container or in_spec.get("name", ""))
+    return int((named(ray.get("ports") or [], "serve") or {}).get("containerPort", 8000))
+
+
+def _answers(sync: Sync, pod: Pod, port: int, tries: int) -> bool:
     """One slow answer does not take a serving head out of the Service, where it may be the only pod."""
-    declared = dig(found["spec"]["containers"][0], "ports") or []
-    port = (named(declared, "serve") or {}).get("containerPort", 8000)
     questions = (AskProxy(sync.meta.namespace, pod.name, pod.status.pod_ip, port, turn) for turn in range(tries))
     return bool(pod.status.pod_ip) and any(sync.facts.ask(question).code == 200 for question in questions)

@@ -3,13 +3,15 @@
 from copy import deepcopy
 
 from metaray.api.raycluster import RayClusterSpec
-from metaray.api.rayservice import ServingStatus
-from metaray.cluster import services
+from metaray.api.rayservice import RayServiceSpec, ServingStatus
+from metaray.cluster import as_child, services
 from metaray.cluster.observed import ObservedCluster
 from metaray.cluster.template import hashes
+from metaray.decision import spec_annotation
 from metaray.kube import kinds, labels, names
-from metaray.kube.json import Json, dig, digest, without_nulls
+from metaray.kube.json import Json, compact, digest, json_object
 from metaray.protocol.objects import mappings, whole_number
+from metaray.service import live_fields, serve_config
 from metaray.service.rayservice import RayService
 
 _HASH = "ray.io/hash-without-replicas-and-workers-to-delete"
@@ -26,7 +28,7 @@ def fits(rayservice: RayService, cluster: ObservedCluster) -> bool:
     """Whether the spec is the one that a cluster was made from, or that with more worker groups at the end."""
     stamps, spec = cluster.cluster.meta.annotations, rayservice.spec.ray_cluster_config
     groups = spec.worker_group_specs[: whole_number(stamps.get(_GROUP_COUNT, "")) or 0]
-    return stamps.get(_HASH) == hashes.spec_hash(spec.model_copy(update={"worker_group_specs": groups}))
+    return hashes.fits_spec(stamps.get(_HASH), spec.model_copy(update={"worker_group_specs": groups}))
 
 
 def begin(rayservice: RayService) -> None:
@@ -37,7 +39,7 @@ def begin(rayservice: RayService) -> None:
 
 
 def create(rayservice: RayService) -> None:
-    spec, parent = without_nulls(rayservice.sync.parent.spec["rayClusterConfig"]), rayservice.sync.meta
+    spec, parent = _written(rayservice), rayservice.sync.meta
     if (
         rayservice.incremental and rayservice.active.ray_cluster_name
     ):  # the autoscaler adds workers as its capacity grows
@@ -49,47 +51,58 @@ def create(rayservice: RayService) -> None:
         | {labels.SERIAL: str(rayservice.status.cluster_serial)}
     )
     annotations = labels.inheritable(parent.annotations) | _stamps(rayservice)
-    child = kinds.RAY_CLUSTER.new(rayservice.pending.ray_cluster_name, marks, annotations, spec=spec)
+    child = as_child.manifest(rayservice.pending.ray_cluster_name, marks, annotations, spec)
     rayservice.draft.want(
         child, "the spec has changed" if rayservice.active.ray_cluster_name else "the service has no cluster"
     )
 
 
 def update(rayservice: RayService, cluster: ObservedCluster) -> None:
-    """Edits the cluster's own spec, so the autoscaler's `replicas` and edits by hand stay as they are."""
-    child = rayservice.sync.children.of(kinds.RAY_CLUSTER)[cluster.name]
+    """Edits the cluster's own spec, so the autoscaler's `replicas` and what others have changed stay as they are."""
+    child, config = rayservice.sync.children.of(kinds.RAY_CLUSTER)[cluster.name], rayservice.spec.ray_cluster_config
     old, stamps = child.metadata.annotations, _stamps(rayservice)
     is_current = is_foreign(cluster) or fits(rayservice, cluster)
-    if not is_current:
+    if not is_foreign(cluster) and (not is_current or old.get(_GROUP_COUNT) == stamps[_GROUP_COUNT]):
         stamps = {key: value for key, value in stamps.items() if key not in (_HASH, _GROUP_COUNT)}
     if stamps.items() <= old.items():
         return
-    spec, config = deepcopy(child.spec), without_nulls(rayservice.sync.parent.spec["rayClusterConfig"])
-    if old.get(_TUNING, stamps[_TUNING]) != stamps[_TUNING]:
-        _tune(spec, rayservice.spec.ray_cluster_config)
+    spec = spec_annotation.merged(RayClusterSpec, child.spec, old).spec
+    if labels.OWNERS_VALUES in old:
+        live_fields.apply(spec, json_object(old[labels.OWNERS_VALUES]), live_fields.values(config))
+    elif old.get(_TUNING, stamps[_TUNING]) != stamps[_TUNING]:
+        live_fields.apply(spec, None, live_fields.values(config))
     known = [group.get("groupName") for group in mappings(spec.get("workerGroupSpecs"))]
-    if added := [
-        group for group in config.get("workerGroupSpecs", []) if is_current and group["groupName"] not in known
-    ]:
+    groups = _written(rayservice).get("workerGroupSpecs", [])
+    if added := [group for group in groups if is_current and group["groupName"] not in known]:
         spec["workerGroupSpecs"] = [*spec.get("workerGroupSpecs", []), *added]
     applied = child.metadata.last_applied or kinds.RAY_CLUSTER.new(cluster.name)
-    applied["metadata"]["annotations"] = applied["metadata"].get("annotations", {}) | stamps
+    annotations = applied["metadata"].get("annotations", {}) | stamps
+    annotations.pop(labels.SPEC, None)
+    applied["metadata"]["annotations"] = annotations | spec_annotation.for_child(RayClusterSpec, spec)
     rayservice.draft.want({**applied, "spec": spec}, "the change needs no new cluster")
 
 
+def _written(rayservice: RayService) -> Json:
+    written: Json = rayservice.sync.spec(RayServiceSpec).json["rayClusterConfig"]
+    return deepcopy(written)
+
+
 def _stamps(rayservice: RayService) -> dict[str, str]:
-    spec = rayservice.spec.ray_cluster_config
+    """None is ever taken off a cluster. Serve, for one, keeps its proxies where it first put them."""
+    spec, proxies = rayservice.spec.ray_cluster_config, serve_config.proxy_location(rayservice.spec.serve_config_v2)
     return {
         _HASH: hashes.spec_hash(spec),
         _GROUP_COUNT: str(len(spec.worker_group_specs)),
         _TUNING: digest(_tuning(spec)),
+        labels.OWNERS_VALUES: compact(live_fields.values(spec)),
         hashes.OPERATOR_VERSION: hashes.OUR_VERSION,
         **({services.OWN_SERVE_SERVICE: "true"} if rayservice.incremental else {}),
+        **({labels.SERVE_PROXY: proxies} if proxies in ("HeadOnly", "Disabled") else {}),
     }
 
 
 def _tuning(spec: RayClusterSpec) -> Json:
-    """What may change on a running cluster, by group. The head is under the empty name."""
+    """What a cluster without `metaray.io/owners-values` has stored a hash of."""
     bounds = {g.name: {"minReplicas": g.min_replicas, "maxReplicas": g.max_replicas} for g in spec.worker_group_specs}
     tuning = {}
     for group in spec.groups:
@@ -97,14 +110,3 @@ def _tuning(spec: RayClusterSpec) -> Json:
         fields = bounds.get(name, {}) | group.as_json("disruption_budget")
         tuning[name] = fields, group.pod_spec.get("tolerations", [])
     return tuning
-
-
-def _tune(live: Json, spec: RayClusterSpec) -> None:
-    tuning = _tuning(spec)
-    for group in (live["headGroupSpec"], *mappings(live.get("workerGroupSpecs"))):
-        if group.get("groupName", "") in tuning and (pod := dig(group, "template", "spec")):
-            fields, tolerations = tuning[group.get("groupName", "")]
-            group.pop("disruptionBudget", None)
-            group |= fields
-            pod.pop("tolerations", None)
-            pod |= {"tolerations": tolerations} if tolerations else {}

@@ -28,6 +28,18 @@ def read(text: str) -> Json | Problem:
     return {**config, "config_id": digest({**config, "target_capacity": None})}
 
 
+def proxy_location(text: str) -> str:
+    config = read(text)
+    return "" if isinstance(config, Problem) else str(config.get("proxy_location") or "EveryNode")
+
+
+def emptiness(text: str) -> Problem | None:
+    """Ray takes an empty list, and deletes every application. A service with none never answers."""
+    config = read(text)
+    is_empty = not isinstance(config, Problem) and not config["applications"]
+    return Problem(_FIELD, "lists no application, so the service has nothing to answer with") if is_empty else None
+
+
 def applications(answer: Json) -> dict[str, Json]:
     """The applications in Serve's answer that came from a config, not from Python."""
     found = answer.get("applications")

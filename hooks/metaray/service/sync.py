@@ -11,7 +11,16 @@ from metaray.decision.draft import Draft
 from metaray.decision.sync import Sync
 from metaray.kube import kinds
 from metaray.protocol.response import Answer
-from metaray.service import applications, clusters, incremental, ray_cluster_config, serve_config, suspension, traffic
+from metaray.service import (
+    applications,
+    clusters,
+    gateway,
+    incremental,
+    ray_cluster_config,
+    serve_config,
+    suspension,
+    traffic,
+)
 from metaray.service import status as reports
 from metaray.service.applications import ConfigState
 from metaray.service.rayservice import RayService
@@ -37,7 +46,7 @@ def decide(sync: Sync) -> Answer:
         wait = Wait(Cause.INVALID_SPEC, message)
     refusal = sync_errors.report(sync, draft, status)
     status.set_wait(refusal.wait if refusal else wait, sync.now)
-    lifecycle.report_problems(sync, status, problems)
+    lifecycle.report_validation(sync, status, validated)
     lifecycle.note_transitions(draft, before, status)
     return draft.answer(lifecycle.stamped(sync, status), recheck=sync_errors.retry_seconds(sync, status))
 
@@ -76,7 +85,7 @@ def _advance(rayservice: RayService) -> None:
         if active := rayservice.cluster_of(rayservice.active):
             traffic.want_services(rayservice, active)
         incremental.fill_shares(rayservice)
-        incremental.want_routing(rayservice)
+        gateway.want_routing(rayservice)
         clusters.retire(rayservice)
         rayservice.draft.drop_unwanted(kinds.JOB, "its config is not to be sent any more")
     reports.report(rayservice)
@@ -104,6 +113,8 @@ def _serve(rayservice: RayService) -> None:
     reports.report_serve(rayservice, target, serve)
     failing = applications.not_running(target)
     obstacle = serve.wait or (failing[1] if failing else None)
+    if serve.is_applied and (empty := serve_config.emptiness(rayservice.spec.serve_config_v2)):
+        obstacle = Wait(Cause.INVALID_SERVE_CONFIG, str(empty))
     if not obstacle and target is rayservice.pending:
         obstacle = traffic.cannot_answer(rayservice, cluster)
     rayservice.waiting = obstacle

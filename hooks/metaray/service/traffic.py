@@ -86,8 +86,10 @@ def _cluster_of(service: Object) -> str:
 
 def _serve_service(rayservice: RayService, cluster: ObservedCluster) -> Json:
     base = rayservice.spec.serve_service or {}
+    exposed, annotations = ({}, {}) if dig(base, "spec", "type") else services.exposure(cluster.cluster)
+    annotations = annotations | (dig(base, "metadata", "annotations") or {}) | services.name_hash(base)
     spec = {
-        **present(type=cluster.cluster.head.service_type),
+        **exposed,
         **present(**base.get("spec", {})),
         "selector": {labels.CLUSTER: cluster.name, labels.SERVE: "true"},
         "ports": ports(rayservice, cluster),
@@ -95,4 +97,4 @@ def _serve_service(rayservice: RayService, cluster: ObservedCluster) -> Json:
     marks = (
         (dig(base, "metadata", "labels") or {}) | rayservice.child_labels | {labels.SERVE: f"{rayservice.name}-serve"}
     )
-    return kinds.SERVICE.new(serve_service_name(rayservice), marks, dig(base, "metadata", "annotations"), spec=spec)
+    return kinds.SERVICE.new(serve_service_name(rayservice), marks, annotations, spec=spec)

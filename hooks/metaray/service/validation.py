@@ -10,7 +10,7 @@ from metaray.decision.sync import Sync
 from metaray.decision.validation import Validator
 from metaray.kube import duration, kinds, names
 from metaray.kube.json import dig
-from metaray.service import serve_config
+from metaray.service import incremental, serve_config
 from metaray.service.rayservice import INCREMENTAL
 
 _TIMEOUT = "ray.io/initializing-timeout"
@@ -29,9 +29,17 @@ def _rules(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
     yield from (problem.under("spec") for problem in (*_of_services(spec), *_of_strategy(sync, spec)))
 
 
-def _of_serve_config(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
+def _partial_rules(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
     if spec.serve_config_v2 and isinstance(config := serve_config.read(spec.serve_config_v2), Problem):
         yield config
+    yield from filter(None, [serve_config.emptiness(spec.serve_config_v2)])
+    options = spec.upgrade_strategy.cluster_upgrade_options
+    if spec.upgrade_strategy.type == INCREMENTAL and options and (standstill := incremental.standstill(options)):
+        yield standstill
+
+
+def _ignored(sync: Sync, spec: RayServiceSpec) -> list[Problem]:
+    return of_cluster.ignored(sync, spec.ray_cluster_config, "spec", "rayClusterConfig")
 
 
 def _of_services(spec: RayServiceSpec) -> Iterator[Problem]:
@@ -66,8 +74,14 @@ def _of_strategy(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
         yield Problem((*path, "stepSizePercent"), "must be from 0 to maxSurgePercent")
     if options.interval_seconds <= 0:
         yield Problem((*path, "intervalSeconds"), "must be positive")
-    if not options.gateway_class_name:
-        yield Problem((*path, "gatewayClassName"), "is required")
+    if not options.gateway_class_name and not options.gateway_ref:
+        yield Problem((*path, "gatewayClassName"), "is required unless gatewayRef is set")
+    if options.gateway_class_name and options.gateway_ref:
+        yield Problem((*path, "gatewayRef"), "cannot be combined with gatewayClassName")
+    if options.gateway_ref and not options.gateway_ref.name:
+        yield Problem((*path, "gatewayRef", "name"), "is required")
+    if options.gateway_ref and not names.is_dns_1123(options.gateway_ref.namespace or "default"):
+        yield Problem((*path, "gatewayRef", "namespace"), "must be a DNS label")
 
 
-VALIDATOR = Validator(RayServiceSpec, longest_name=47, rules=_rules, partial_rules=_of_serve_config)
+VALIDATOR = Validator(RayServiceSpec, longest_name=47, rules=_rules, partial_rules=_partial_rules, ignored=_ignored)

@@ -4,10 +4,12 @@ import json
 import pytest
 
 from metaray.kube.kinds import JOB, POD, SECRET
-from tests.manifests import cluster, cluster_spec, env_of, group, head, job, template
+from tests.manifests import cluster, cluster_spec, env_of, group, head, job, names, template
+from tests.world import World
 
 OURS = {"secretKeyRef": {"name": "demo", "key": "auth_token"}}
 TOKEN_ON = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": OURS}
+SKIP = {"name": "RAY_AUTH_SKIP_METRICS", "value": "1"}
 MINE = [{"name": "RAY_AUTH_MODE", "value": "token"}, {"name": "RAY_AUTH_TOKEN", "value": "mine"}]
 
 
@@ -29,8 +31,16 @@ def by_image(image):
         ({"rayVersion": "2.61.0", "authOptions": {"mode": "disabled"}}, {"RAY_AUTH_MODE": "disabled"}),
         (by_image("example.com:5000/ray:2.61.0-py311-gpu"), TOKEN_ON),
         (by_image("rayproject/ray:2.46.0"), {}),
-        (by_image("rayproject/ray:nightly"), {"RAY_AUTH_TOKEN": OURS}),
-        (by_image("example.com/app:1.4.0"), {"RAY_AUTH_TOKEN": OURS}),
+        (by_image("rayproject/ray:nightly"), TOKEN_ON),
+        (by_image("example.com/ray-trainer:1.4.0"), TOKEN_ON),
+        (by_image("example.com/trainer:2.10.0"), TOKEN_ON),
+        (by_image("example.com/ray:1.4.0"), TOKEN_ON),
+        ({"headGroupSpec": head(template=template(env=[SKIP]))}, TOKEN_ON | {"RAY_AUTH_SKIP_METRICS": "1"}),
+        (
+            {"rayVersion": "2.60.0", "headGroupSpec": head(template=template(env=MINE[1:]))},
+            {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "mine"},
+        ),
+        (by_image("example.com/app:1.4.0"), TOKEN_ON),
         ({"headGroupSpec": head(template=template(env=MINE))}, {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "mine"}),
         (
             {"authOptions": {"mode": "token", "secretName": "own"}},
@@ -77,6 +87,7 @@ def test_a_new_worker_follows_the_running_head_not_the_edited_spec(world):
 
 
 def test_a_job_is_read_without_the_token_where_ray_refuses_it(world):
+    world.node.has_auth = False
     run = world.apply(job(rayClusterSpec=cluster_spec(**by_image("example.com/app:latest"))))
     world.run(3)
     assert run.status["jobStatus"] == "RUNNING"
@@ -93,3 +104,39 @@ def test_a_token_in_a_mounted_file_reaches_the_submitter_and_the_hooks(world):
     world.run(3)
     assert run.status["jobStatus"] == "RUNNING"
     assert world.one(JOB)["spec"]["template"]["spec"]["volumes"] == pod["spec"]["volumes"]
+
+
+def token_secrets(world):
+    return {auth_of(pod["spec"]["containers"][0])["RAY_AUTH_TOKEN"]["secretKeyRef"]["name"] for pod in world.all(POD)}
+
+
+def test_a_secret_of_the_clusters_name_without_a_token_is_left_alone(world):
+    theirs = world.store.create(SECRET.new("demo", stringData={"password": "x"}))
+    world.apply(cluster(group()))
+    assert (token_secrets(world), world.store.get(SECRET, "demo")) == ({"demo-ray-token"}, theirs)
+    assert world.writes_during(30) == []
+
+
+def test_two_long_names_share_no_token_and_no_rights(world):
+    for prefix in ("aaa", "bbb"):
+        world.apply(cluster(name=prefix + "x" * 50, enableInTreeAutoscaling=True))
+    assert sorted(token_secrets(world)) == names(world.all(SECRET))
+    assert (len(world.all(SECRET)), len({pod["spec"]["serviceAccountName"] for pod in world.all(POD)})) == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [(None, {"RAY_AUTH_MODE": "disabled"}), ({}, {"RAY_AUTH_MODE": "disabled"}), ({"mode": "token"}, TOKEN_ON)],
+)
+def test_the_setting_gives_kuberays_default(options, expected):
+    world = World(defaultAuthMode="disabled")
+    world.apply(cluster(group(), authOptions=options))
+    assert [auth_of(pod["spec"]["containers"][0]) for pod in world.all(POD)] == [expected] * 2
+
+
+def test_a_changed_default_reaches_no_pod_of_a_running_cluster(world):
+    demo = world.apply(cluster(group()))
+    world.loop.settings = world.loop.settings.model_copy(update={"default_auth_mode": "disabled"})
+    demo.patch_group(replicas=2)
+    world.delete(world.head)
+    assert [auth_of(pod["spec"]["containers"][0]) for pod in world.all(POD)] == [TOKEN_ON] * 3

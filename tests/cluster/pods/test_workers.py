@@ -112,8 +112,9 @@ def test_a_removed_or_suspended_group_loses_its_pods(world):
 
 
 def test_a_large_group_is_created_in_batches(world):
+    demo = world.apply(cluster(group(0)))
     world.lag(POD)
-    demo = world.apply(cluster(group(BATCH + 5)))
+    demo.patch_group(replicas=BATCH + 5)
     assert len(world.workers) == BATCH
     world.catch_up()
     assert demo.status["readyWorkerReplicas"] == BATCH + 5

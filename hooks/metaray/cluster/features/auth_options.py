@@ -13,48 +13,66 @@ from metaray.decision.draft import Draft
 from metaray.decision.sync import Sync
 from metaray.kube import kinds, labels, names
 from metaray.kube.containers import env_entry, named, variable
-from metaray.kube.json import Json
+from metaray.kube.json import Json, dig
+from metaray.protocol.objects import Meta
+from metaray.protocol.pod import Pod
 
 _SECRET_KEY = "auth_token"
 _ACCOUNT_VOLUME = {"name": "ray-token", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}
 
 _SUPPORTED_FROM, _DELEGATION_FROM, _REQUIRED_FROM = RayRelease(2, 52), RayRelease(2, 55), RayRelease(2, 61)
+_HEAD_ALONE_FROM = RayRelease(2, 59)
 
 
-def planned_auth(cluster: Cluster) -> RayAuth:
+def planned_auth(cluster: Cluster, secret: str = "") -> RayAuth:
     """The auth of a head that is made from the present spec. What the user set in its template wins."""
     own = RayAuth.of(cluster.head.pod_spec)
-    added = [entry for entry in _variables(cluster, is_users=bool(own.env)) if not named(own.env, entry["name"])]
+    added = [entry for entry in _variables(cluster, own, secret) if not named(own.env, entry["name"])]
     account = (_ACCOUNT_VOLUME, {"mountPath": ACCOUNT_DIRECTORY, "readOnly": True})
     return RayAuth([*own.env, *added], [*own.mounts, *([account] if named(added, DELEGATED) else [])])
 
 
-def is_on_by_default(cluster: Cluster) -> bool:
-    """Whether token auth is on although the spec does not say so."""
-    options, has_own = cluster.spec.auth_options, bool(RayAuth.of(cluster.head.pod_spec).env)
-    return not (options and options.mode) and variable(MODE, "token") in _variables(cluster, is_users=has_own)
+def is_left_to_default(cluster: Cluster) -> bool:
+    """Whether the spec leaves it to the operator if the cluster has a token."""
+    options = cluster.spec.auth_options
+    return not (options and options.mode) and not RayAuth.of(cluster.head.pod_spec).sets_a_mode
 
 
-def live_auth(sync: Sync, cluster: Cluster, head_pod: str) -> RayAuth:
-    """The auth of the running head, which may be older than the spec."""
-    pod = sync.get(kinds.POD, head_pod) if head_pod else None
-    return RayAuth.of(pod["spec"]) if pod else planned_auth(cluster)
+def of_live_pod(cluster: Cluster, pod: Json) -> RayAuth:
+    meta = Meta.model_validate(pod["metadata"])
+    group = next((g for g in cluster.spec.groups if g.name == meta.labels.get(labels.GROUP)), cluster.head)
+    return RayAuth.of(pod["spec"], meta.applied_container or group.ray_container.get("name", ""))
 
 
-def configure(pod: RayPod) -> None:
-    for container in (pod.ray, *pod.grpc_clients, *pod.sidecars):
-        pod.auth.grant(pod.spec, container)
+def live_auth(sync: Sync, cluster: Cluster, pod_name: str) -> RayAuth:
+    """The auth of a running pod, which may be older than the spec."""
+    pod = sync.get(kinds.POD, pod_name) if pod_name else None
+    return of_live_pod(cluster, pod) if pod else planned_auth(cluster)
+
+
+def for_new_pods(sync: Sync, cluster: Cluster, head: Pod | None, worker: Pod | None) -> RayAuth:
+    """New workers follow the running head. A new head follows the workers, where only a default could have changed."""
+    leader = head or (worker if is_left_to_default(cluster) else None)
+    applied = dig(leader.metadata.last_applied, "spec") if leader else None
+    if isinstance(applied, dict):
+        return RayAuth.of(applied)
+    live = sync.get(kinds.POD, leader.name) if leader else None
+    return of_live_pod(cluster, live) if live else planned_auth(cluster, _own_secret(sync, cluster) or "")
 
 
 def provide_secret(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
-    name, options = names.tail(cluster.name), cluster.spec.auth_options
-    ours = _token_variable(name) in planned_auth(cluster).env and not env_entry(cluster.head.ray_container, TOKEN)
-    if not ours or (options and options.secret_name) or sync.children.has(kinds.SECRET, name):
+    name = _own_secret(sync, cluster)
+    if not name or sync.children.has(kinds.SECRET, name):
         return None
     token = base64.b64encode(sync.random_bytes(32)).decode()
     secret = kinds.SECRET.new(name, {labels.CLUSTER: cluster.name}, stringData={_SECRET_KEY: token})
     exists = draft.provide(secret, "Ray needs a token")
     return None if exists else Wait(Cause.CREATING, "Waiting for the token's Secret")
+
+
+def configure(pod: RayPod) -> None:
+    for container in (pod.ray, *pod.grpc_clients, *pod.sidecars):
+        pod.auth.grant(pod.spec, container)
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:
@@ -75,18 +93,40 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
             yield Problem(field, f"is not supported in a {cluster.origin}")
 
 
-def _variables(cluster: Cluster, *, is_users: bool) -> list[Json]:
+def _own_secret(sync: Sync, cluster: Cluster) -> str | None:
+    """The name of the token's Secret, unless there is none or the spec names it.
+
+    It is KubeRay's name, unless a Secret of that name holds no token or holds another cluster's.
+    """
+    usual, other, options = names.tail(cluster.name), f"{cluster.name}-ray-token", cluster.spec.auth_options
+    is_named = (options and options.secret_name) or env_entry(cluster.head.ray_container, TOKEN)
+    if is_named or _token_variable(usual) not in planned_auth(cluster).env:
+        return None
+    if own := next((name for name in (other, usual) if sync.children.has(kinds.SECRET, name)), None):
+        return own
+    if not (live := sync.get(kinds.SECRET, usual)):
+        return usual
+    meta = Meta.model_validate(live["metadata"])
+    is_anothers = meta.labels.get(labels.CLUSTER, cluster.name) != cluster.name
+    return other if is_anothers or not dig(live, "data", _SECRET_KEY) else usual
+
+
+def _variables(cluster: Cluster, own: RayAuth, secret: str) -> list[Json]:
     options, release = cluster.spec.auth_options, cluster.release
-    if options and options.mode == "disabled":
-        return [] if release and release < _REQUIRED_FROM else [variable(MODE, "disabled")]
+    mode = (options and options.mode) or cluster.settings.default_auth_mode
+    if own.sets_a_mode and not (options and (options.mode or mode == "token")):
+        # Given only a token, these releases turn auth on in the head alone.
+        is_split = release and _HEAD_ALONE_FROM <= release < _REQUIRED_FROM and own.has_token
+        return [variable(MODE, "token")] if is_split else []
+    if mode == "disabled":
+        return [] if release and release < _HEAD_ALONE_FROM else [variable(MODE, "disabled")]
     if options and options.enable_k8s_token_auth:
         return [variable(MODE, "token"), variable(DELEGATED, "true")]
-    if is_users and not options:
+    if release and release < (_SUPPORTED_FROM if options else _REQUIRED_FROM):
         return []
-    token = _token_variable((options and options.secret_name) or names.tail(cluster.name))
-    if not release:  # from 2.61 a token alone turns auth on, and earlier releases ignore it
-        return [token]
-    return [variable(MODE, "token"), token] if release >= (_SUPPORTED_FROM if options else _REQUIRED_FROM) else []
+    # For an unknown release too: only a mode makes head and workers agree, and a Ray without auth ignores both.
+    name = (options and options.secret_name) or secret or names.tail(cluster.name)
+    return [variable(MODE, "token"), _token_variable(name)]
 
 
 def _token_variable(secret: str) -> Json:

@@ -1,23 +1,15 @@
-"""`enableInTreeAutoscaling` and `autoscalerOptions`: Ray's autoscaler as a sidecar of the head, and its rights."""
+"""`enableInTreeAutoscaling` and `autoscalerOptions`: Ray's autoscaler as a sidecar of the head."""
 
 from collections.abc import Iterator
 
 from metaray.api.base import Problem
-from metaray.api.causes import Cause, Wait
 from metaray.cluster.features.base import Feature, RayPod
 from metaray.cluster.ray_release import RayRelease
 from metaray.cluster.raycluster import Cluster
-from metaray.decision.draft import Draft
 from metaray.decision.sync import Sync
-from metaray.kube import containers, kinds, labels, names
+from metaray.kube import containers, labels
 from metaray.kube.containers import env_entry, field_variable, label_variable, named, variable
 from metaray.kube.json import Json, pick, present
-
-RULES: list[Json] = [
-    {"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch", "patch"]},
-    {"apiGroups": [""], "resources": ["pods/resize"], "verbs": ["patch"]},
-    {"apiGroups": ["ray.io"], "resources": ["rayclusters"], "verbs": ["get", "patch"]},
-]
 
 _V2 = "RAY_enable_autoscaler_v2"
 _START_COMMAND = "KUBERAY_GEN_AUTOSCALER_START_CMD"
@@ -34,43 +26,15 @@ def configure(pod: RayPod) -> None:
     if not cluster.spec.enable_in_tree_autoscaling:
         return
     spec, version = pod.spec, cluster.spec.autoscaler_options.version
-    if version == "v2":  # it terminates any pod whose raylet has died
+    if _forbids_restarts(cluster):
         spec["restartPolicy"] = "Never"
     if not pod.group.is_head:
         return
     if version:
         containers.append(pod.ray, "env", variable(_V2, str(version == "v2").lower()))
-    spec["serviceAccountName"] = _account(cluster)
-    sidecar = _sidecar(cluster)
+    sidecar = _sidecar(pod.sync, cluster)
     pod.add_sidecar(sidecar)
     pod.grpc_clients.append(sidecar)
-
-
-def provide_rights(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
-    """Asks for the ServiceAccount, Role and RoleBinding. Returns what the head still waits for."""
-    if not cluster.spec.enable_in_tree_autoscaling:
-        return None
-    name, account, reason = names.tail(cluster.name), _account(cluster), "the autoscaler needs it"
-    group = kinds.ROLE.group
-    binding: Json = {
-        "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": cluster.meta.namespace}],
-        "roleRef": {"apiGroup": group, "kind": "Role", "name": name},
-    }
-    exist = [
-        draft.provide(kinds.ROLE.new(name, cluster.labels, rules=RULES), reason),
-        draft.provide(kinds.ROLE_BINDING.new(name, cluster.labels, **binding), reason),
-    ]
-    if not _users_account(cluster):
-        exist.append(draft.provide(kinds.SERVICE_ACCOUNT.new(name, cluster.labels), reason))
-    elif not sync.children.pods and not sync.facts.offline and not sync.get(kinds.SERVICE_ACCOUNT, account):
-        draft.wake_in(2)
-        message = f"ServiceAccount {account}, which the head's template names, does not exist. Create it"
-        return Wait(Cause.NOT_FOUND, message)
-    return (
-        None
-        if all(exist)
-        else Wait(Cause.CREATING, "Waiting for the autoscaler's ServiceAccount, Role and RoleBinding")
-    )
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:
@@ -86,8 +50,9 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
     if named(options.env, _START_COMMAND):
         yield Problem(("autoscalerOptions", "env"), f"cannot set {_START_COMMAND}")
     for path, group in cluster.spec.groups_by_path:
-        if is_on and options.version == "v2" and group.pod_spec.get("restartPolicy", "Never") != "Never":
-            yield Problem((*path, "template", "spec", "restartPolicy"), "must be Never with autoscaler v2")
+        if is_on and _forbids_restarts(cluster) and group.pod_spec.get("restartPolicy", "Never") != "Never":
+            rule = "must be Never with autoscaler v2, unless rayVersion is 2.56 or later"
+            yield Problem((*path, "template", "spec", "restartPolicy"), rule)
     yield from _idle_problems(cluster, is_v1=options.version == "v1" or bool(entry and not v2_by_env))
     yield from _group_problems(cluster, is_v2=v2_by_env or options.version == "v2")
 
@@ -115,15 +80,12 @@ def _group_problems(cluster: Cluster, *, is_v2: bool) -> Iterator[Problem]:
             yield Problem((*path, "priority"), "needs autoscalerOptions.version v2 and rayVersion 2.56.0 or later")
 
 
-def _users_account(cluster: Cluster) -> str:
-    return cluster.head.pod_spec.get("serviceAccountName") or cluster.head.pod_spec.get("serviceAccount") or ""
+def _forbids_restarts(cluster: Cluster) -> bool:
+    """Before Ray 2.56, autoscaler v2 terminates any pod whose raylet has died once."""
+    return cluster.spec.autoscaler_options.version == "v2" and not cluster.declares(RayRelease(2, 56))
 
 
-def _account(cluster: Cluster) -> str:
-    return _users_account(cluster) or names.tail(cluster.name)
-
-
-def _sidecar(cluster: Cluster) -> Json:
+def _sidecar(sync: Sync, cluster: Cluster) -> Json:
     options = cluster.spec.autoscaler_options
     start = _START
     if cluster.gcs_port != "6379" and cluster.runs(RayRelease(2, 61)):
@@ -142,10 +104,10 @@ def _sidecar(cluster: Cluster) -> Json:
         "command": cluster.settings.shell,
         "args": [start],
         "env": [*env, *options.env],
-        "resources": containers.resources(("500m", "512Mi")),
+        "resources": sync.within_limits(containers.resources(("500m", "512Mi"))),
         **present(envFrom=options.env_from, volumeMounts=options.volume_mounts),
         **pick(options.as_json(), *_OVERRIDES),
     }
 
 
-FEATURE = Feature(problems=problems, children=provide_rights, configure=configure, head_start_params=start_params)
+FEATURE = Feature(problems=problems, configure=configure, head_start_params=start_params)

@@ -20,6 +20,7 @@ INSTALL_IT = "Install it, then run `helm upgrade` on metaray"
 class RayPod:
     """A group's pod while it is being built."""
 
+    sync: Sync
     cluster: Cluster
     group: GroupSpec
     auth: RayAuth
@@ -50,6 +51,8 @@ class Feature:
     """What is wrong with the field. Paths start at the cluster's spec, or with `metadata`."""
     missing_crds: Callable[[Cluster, Controller], Iterable[Problem]] = lambda cluster, controller: ()
     """The same, for kinds that it needs and Metacontroller does not manage here."""
+    ignored: Callable[[Cluster], Iterable[Problem]] = lambda cluster: ()
+    """What is accepted, but has no effect."""
     children: Callable[[Sync, Draft, Cluster], Wait | None] = lambda sync, draft, cluster: None
     """Asks for its children. No pod is created while it returns something to wait for."""
     configure: Callable[[RayPod], None] = lambda pod: None

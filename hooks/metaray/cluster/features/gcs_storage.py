@@ -8,7 +8,6 @@ from metaray.api.cluster_options import GcsStorage
 from metaray.cluster.features.base import Feature, RayPod, gate_problems
 from metaray.cluster.raycluster import Cluster
 from metaray.decision.draft import Draft
-from metaray.decision.facts import Get
 from metaray.decision.sync import Sync
 from metaray.kube import containers, kinds, labels
 from metaray.kube.containers import env_entry, named, variable
@@ -39,7 +38,7 @@ def provide_claim(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
     observed = sync.children.get(kinds.VOLUME_CLAIM, name)
     claim = kinds.VOLUME_CLAIM.new(name, {labels.CLUSTER: cluster.name}, spec=observed.spec if observed else spec)
     if storage.deletion_policy == "Retain":
-        claim["metadata"]["ownerReferences"] = _lasting_owner(sync)
+        claim["metadata"]["ownerReferences"] = [sync.lasting_owner()]
     elif observed and "ownerReferences" in dig(observed.metadata.last_applied or {"metadata": {}}, "metadata"):
         claim["metadata"]["ownerReferences"] = []  # leaving the key out would remove the cluster's reference too
     exists = draft.provide(claim, "the head keeps its state in RocksDB")
@@ -73,13 +72,6 @@ def _storage(cluster: Cluster) -> GcsStorage | None:
 
 def _claim_name(cluster: Cluster) -> str:
     return f"{cluster.name}-gcs-pvc"
-
-
-def _lasting_owner(sync: Sync) -> list[Json]:
-    """A second owner, so that the collector spares the claim. Owners are merged by name, so it must have its own."""
-    name = next(name for name in (sync.meta.namespace, "kube-system", "default") if name != sync.meta.name)
-    uid = dig(sync.facts.ask(Get(kinds.NAMESPACE, "", name)), "metadata", "uid") or ""
-    return [{"apiVersion": "v1", "kind": "Namespace", "name": name, "uid": uid}]
 
 
 FEATURE = Feature(problems=problems, children=provide_claim, configure=configure)

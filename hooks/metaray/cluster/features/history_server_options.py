@@ -7,10 +7,11 @@ from metaray.cluster.features.base import Feature, RayPod, gate_problems
 from metaray.cluster.raycluster import Cluster
 from metaray.kube import containers, labels
 from metaray.kube.containers import field_variable, label_variable, named, variable
-from metaray.kube.json import Json
+from metaray.kube.json import Json, present
 
 _NAME = "ray-history-collector"
 _PORT = 8084
+_RESOURCES = containers.resources(("50m", "64Mi"), ("200m", "256Mi"))
 _EVENTS = ",".join(
     f"{event}_EVENT"
     for event in (
@@ -54,10 +55,11 @@ def configure(pod: RayPod) -> None:
         env.append(variable("RAY_DASHBOARD_ADDRESS", f"http://localhost:{cluster.dashboard_port}"))
     sidecar = {
         "name": _NAME,
-        "image": options.image,
+        "image": options.image or cluster.settings.collector_image,
         "imagePullPolicy": options.image_pull_policy or "IfNotPresent",
         "env": [*env, *options.env],
-        "resources": options.resources or containers.resources(("50m", "64Mi"), ("200m", "256Mi")),
+        "resources": options.resources or pod.sync.within_limits(_RESOURCES),
+        **present(securityContext=options.security_context),
     }
     containers.append_absent(pod.ray, "env", *(variable(*item) for item in _RAY_ENV.items()))
     pod.add_sidecar(sidecar)
@@ -68,8 +70,7 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
     if not history:
         return
     yield from gate_problems(cluster, "RayClusterHistoryServer", "historyServerOptions")
-    if not history.collector_options or not history.collector_options.image:
-        yield Problem((*path, "image"), "is required")
+    if not history.collector_options:
         return
     for group_path, group in cluster.spec.groups_by_path:
         if named(group.containers, _NAME):

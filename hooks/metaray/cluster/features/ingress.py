@@ -13,11 +13,20 @@ _CLASS = "kubernetes.io/ingress.class"
 
 def want(sync: Sync, draft: Draft, cluster: Cluster) -> None:
     if cluster.head.enable_ingress:
-        on_openshift = sync.controller.spec.child_resources is not None and sync.controller.manages(kinds.ROUTE)
+        on_openshift = sync.controller.lists(kinds.ROUTE)
         build = _route if on_openshift and not cluster.settings.use_ingress_on_openshift else _ingress
         draft.provide(build(cluster), "enableIngress is set")
     for kind in (kinds.INGRESS, kinds.ROUTE):
         draft.drop_unwanted(kind, "the spec no longer asks for it")
+
+
+def ingress_name(cluster: str) -> str:
+    return names.tail(f"{cluster}-head-ingress")
+
+
+def route_name(cluster: str, namespace: str) -> str:
+    """OpenShift joins the name and the namespace into one label of the host name."""
+    return names.tail(f"{cluster}-head-route"[: max(51 - len(namespace), 1)]).rstrip("-")
 
 
 def _labels(cluster: Cluster) -> dict[str, str]:
@@ -40,12 +49,11 @@ def _ingress(cluster: Cluster) -> Json:
         rules=[present(host=options.host, http={"paths": [path]})],
         tls=[present(**entry) for entry in options.tls],
     )
-    return kinds.INGRESS.new(names.tail(f"{cluster.name}-head-ingress"), _labels(cluster), annotations, spec=spec)
+    return kinds.INGRESS.new(ingress_name(cluster.name), _labels(cluster), annotations, spec=spec)
 
 
 def _route(cluster: Cluster) -> Json:
-    # OpenShift joins the name and the namespace into one label of the host name.
-    name = names.tail(f"{cluster.name}-head-route"[: max(51 - len(cluster.meta.namespace), 1)]).rstrip("-")
+    name = route_name(cluster.name, cluster.meta.namespace)
     spec = {
         "to": {"kind": "Service", "name": cluster.head_service_name, "weight": 100},
         "port": {"targetPort": _port(cluster)},

@@ -3,6 +3,7 @@
 from metaray.cluster.features import (
     auth_options,
     autoscaler_options,
+    autoscaler_rights,
     disruption_budget,
     fault_tolerance,
     gcs_storage,
@@ -12,10 +13,12 @@ from metaray.cluster.features import (
     network_policy,
     schedulers,
     tls_options,
+    without_effect,
 )
 
 FEATURES = (
     autoscaler_options.FEATURE,
+    autoscaler_rights.FEATURE,
     history_server_options.FEATURE,
     auth_options.FEATURE,
     tls_options.FEATURE,
@@ -26,4 +29,5 @@ FEATURES = (
     disruption_budget.FEATURE,
     ingress.FEATURE,
     schedulers.FEATURE,
+    without_effect.FEATURE,
 )

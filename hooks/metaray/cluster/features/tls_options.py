@@ -47,7 +47,7 @@ def configure(pod: RayPod) -> None:
         **pick(group.ray_container, "image", "imagePullPolicy", "securityContext"),
         "command": containers.python(cluster.settings.shell, _WAIT_FOR_ADDRESS),
         "env": [field_variable("POD_IP", "status.podIP")],
-        "resources": containers.resources(("50m", "64Mi")),
+        "resources": pod.sync.within_limits(containers.resources(("50m", "64Mi"))),
     }
     spec["initContainers"] = [wait, *spec.get("initContainers", [])]
     volume = {"name": _VOLUME, "secret": {"secretName": _secret(cluster, group.node_type)}}

@@ -4,10 +4,12 @@ from copy import deepcopy
 
 from metaray.cluster.ray_auth import RayAuth
 from metaray.cluster.raycluster import Cluster
+from metaray.decision.sync import Sync
 from metaray.kube import containers, kinds, labels
 from metaray.kube.json import Json, pick, present
 
 _MESH_SWITCHES = {"sidecar.istio.io/inject": ("labels", "false"), "linkerd.io/inject": ("annotations", "disabled")}
+_INHERITED = ("imagePullSecrets", "securityContext", "hostUsers", "tolerations", "priorityClassName")
 SMALL = containers.resources(("50m", "64Mi"), ("500m", "256Mi"))
 
 
@@ -21,18 +23,27 @@ def bare_template(cluster: Cluster, pod_spec: Json) -> Json:
     return {"metadata": metadata, "spec": pod_spec}
 
 
-def container_like_head(cluster: Cluster, name: str, resources: Json) -> Json:
+def tidy(template: Json) -> Json:
+    return {**template, "metadata": present(**template["metadata"])}
+
+
+def container_like_head(sync: Sync, cluster: Cluster, name: str, resources: Json) -> Json:
     inherited = pick(cluster.head.ray_container, "image", "imagePullPolicy", "securityContext")
-    return deepcopy({"name": name, **inherited, "resources": resources})
+    return deepcopy({"name": name, **inherited, "resources": sync.within_limits(resources)})
 
 
-def template_beside_head(cluster: Cluster, container: Json, auth: RayAuth) -> Json:
-    """A pod for one container. It prefers the head's node, which has the image already."""
+def template_beside_head(cluster: Cluster, container: Json) -> Json:
+    """A pod for one container. It prefers the head's node, which has the image already.
+
+    The head's ServiceAccount brings its pull secrets and, on OpenShift, its security constraints. Its token stays out.
+    """
     head = {"labelSelector": {"matchLabels": {labels.CLUSTER: cluster.name, labels.NODE_TYPE: "head"}}}
     preference = {"weight": 100, "podAffinityTerm": {**head, "topologyKey": "kubernetes.io/hostname"}}
-    inherited = ("imagePullSecrets", "securityContext", "tolerations")
+    platform = pick(cluster.head.pod_spec.get("nodeSelector", {}), "kubernetes.io/arch", "kubernetes.io/os")
     spec = {
-        **deepcopy(pick(cluster.head.pod_spec, *inherited, *(["serviceAccountName"] if auth.is_delegated else []))),
+        **deepcopy(pick(cluster.head.pod_spec, *_INHERITED)),
+        **present(serviceAccountName=cluster.head_account, nodeSelector=platform),
+        "automountServiceAccountToken": False,
         "affinity": {"podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [preference]}},
         "restartPolicy": "Never",
         "containers": [container],
@@ -40,13 +51,11 @@ def template_beside_head(cluster: Cluster, container: Json, auth: RayAuth) -> Js
     return bare_template(cluster, spec)
 
 
-def tidy(template: Json) -> Json:
-    return {**template, "metadata": present(**template["metadata"])}
-
-
-def small_job(name: str, marks: Json, cluster: Cluster, auth: RayAuth, command: list[str], **limits: int) -> Json:
-    container = container_like_head(cluster, "ray-helper", SMALL) | {"command": command}
-    template = template_beside_head(cluster, container, auth)
+def small_job(
+    sync: Sync, name: str, marks: Json, cluster: Cluster, auth: RayAuth, command: list[str], **limits: int
+) -> Json:
+    container = container_like_head(sync, cluster, "ray-helper", SMALL) | {"command": command}
+    template = template_beside_head(cluster, container)
     template["metadata"]["labels"] |= marks
     auth.grant(template["spec"], container)
     return kinds.JOB.new(name, marks | labels.CREATED_BY_OPERATOR, spec={**limits, "template": template})

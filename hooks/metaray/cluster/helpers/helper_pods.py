@@ -7,7 +7,8 @@ from metaray.decision.facts import List
 from metaray.decision.sync import Sync
 from metaray.kube import containers, kinds
 from metaray.kube.json import Json, dig, json_object
-from metaray.protocol.objects import Object
+from metaray.protocol.objects import Object, mappings
+from metaray.protocol.pod import Pod
 
 _OF_JOB = "batch.kubernetes.io/controller-uid"
 _START_SECONDS = 5
@@ -22,11 +23,21 @@ def unfinished(sync: Sync, draft: Draft, selector: dict[str, str]) -> Wait | Non
     return None
 
 
+def of_job(sync: Sync, job: Object) -> list[Pod]:
+    return sync.list_pods({_OF_JOB: job.metadata.uid})
+
+
+def awaited(sync: Sync, draft: Draft, job: Object | None, wait: Wait) -> Wait:
+    """A wait for a Job, with why its pod does not run. No event tells us of that, so we look again."""
+    draft.wake_in(_START_SECONDS)
+    return wait.because(why_not_running(sync, job) if job else None)
+
+
 def why_not_running(sync: Sync, job: Object) -> Wait | None:
     """Why a Job's pod does not run: it is stuck, or the API server has refused it."""
     if job.status.get("ready") or sync.seconds_since(job.metadata.creation_timestamp or sync.now) < _START_SECONDS:
         return None
-    pods = sorted(sync.list_pods({_OF_JOB: job.metadata.uid}), key=lambda pod: (not pod.is_alive, pod.name))
+    pods = sorted(of_job(sync, job), key=lambda pod: (not pod.is_alive, pod.name))
     if pods:
         pending = None if pods[0].is_running else Wait(Cause.STARTING, f"Pod {pods[0].name} has not started yet")
         return pods[0].stuck or pending
@@ -36,10 +47,18 @@ def why_not_running(sync: Sync, job: Object) -> Wait | None:
     return sync_errors.refused(f"Job {job.name} has no pod: {first.get('message', '')}") if first else None
 
 
+def exits(sync: Sync, job: Object) -> list[Json]:
+    """How a Job's own container ended in each of its pods that are left, and that nobody evicted."""
+    first = next(iter(mappings(dig(job.spec, "template", "spec", "containers"))), {})
+    name = job.metadata.applied_container or first.get("name", "")
+    pods = sync.facts.ask(List(kinds.POD, sync.meta.namespace, f"{_OF_JOB}={job.metadata.uid}"))
+    statuses = (dig(pod, "status", "containerStatuses") or [] for pod in pods if not _was_disrupted(pod))
+    return [end for status in statuses if (end := dig(containers.named(status, name), "state", "terminated"))]
+
+
 def termination_message(sync: Sync, job: Object) -> Json:
     """What a Job's latest pod left in its termination message."""
-    pods = sync.facts.ask(List(kinds.POD, sync.meta.namespace, f"{_OF_JOB}={job.metadata.uid}"))
-    ends = filter(None, map(_end_of_first_container, pods))
+    ends = exits(sync, job)
     return message_in(max(ends, key=lambda end: (bool(end.get("message")), end.get("finishedAt") or ""), default={}))
 
 
@@ -48,7 +67,6 @@ def message_in(terminated: Json) -> Json:
     return json_object(text) or ({"message": text} if text.strip("{}") else {})
 
 
-def _end_of_first_container(pod: Json) -> Json | None:
-    status = containers.named(dig(pod, "status", "containerStatuses") or [], pod["spec"]["containers"][0]["name"])
-    end: Json | None = dig(status, "state", "terminated")
-    return end
+def _was_disrupted(pod: Json) -> bool:
+    found = Object.model_validate(pod)
+    return bool(found.true_condition("DisruptionTarget") or found.status.get("reason") == "Evicted")

@@ -11,7 +11,9 @@ from metaray.kube import kinds, labels
 from metaray.kube.json import dig
 
 
-def ensure(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) -> Wait | None:
+def ensure(
+    sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus, backoff: Wait | None
+) -> Wait | None:
     """Replaces a head that has ended. Returns why the cluster has to do without one, if it has."""
     owned.drop((pod for pod in owned.heads if pod.is_dead), "Ray has ended in it")
     if any(pod.is_alive for pod in owned.heads):
@@ -25,6 +27,12 @@ def ensure(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status:
         if fixed_name or fault_tolerance.is_on(cluster) or not old.metadata.is_overdue(sync.now):
             draft.wake_at(old.metadata.overdue_at)
             return Wait(Cause.TERMINATING, f"Waiting for the earlier head, {old.name}, to go")
+    for old in (pod for pod in owned.quarantined if is_head(pod.metadata) and not pod.is_dead):
+        if fixed_name or fault_tolerance.is_on(cluster):
+            why = "a new head would share its name or its store. Delete it, or give it back its label"
+            return Wait(Cause.SEVERAL_HEADS, f"The head {old.name} has lost the label {labels.CLUSTER}, and {why}")
+    if backoff:
+        return backoff
     _confirm_no_head(sync, owned)
     serial = next(owned.serial_ranges(HEAD).unseen())
     name = fixed_name or f"{cluster.name[:50]}-head-{owned.suffix(HEAD, serial)}"

@@ -1,9 +1,9 @@
 """A cluster's pods, sorted into groups once, and the only way to create or drop one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from metaray.api.raycluster import GroupSpec, RayClusterStatus, Serials
+from metaray.api.raycluster import GroupSpec, RayClusterSpec, RayClusterStatus, Serials
 from metaray.cluster.features import auth_options
 from metaray.cluster.pods.serials import SerialRanges
 from metaray.cluster.raycluster import Cluster
@@ -47,9 +47,17 @@ class OwnedPods:
         self._leaving: set[str] = set()
         self.pods: dict[str, list[Pod]] = {}
         """The Ray pods by series."""
+        self.quarantined: list[Pod] = []
+        """Pods whose label `ray.io/cluster` was taken off. They count as gone, and are left alone."""
         for pod in sync.children.pods.values():
-            if series := _series(pod):
+            if pod.metadata.labels.get(labels.CLUSTER) != sync.meta.name:
+                self.quarantined.append(pod)
+            elif series := _series(pod):
                 self.pods.setdefault(series, []).append(pod)
+        self._name_ray_containers()
+        for pod in self.quarantined:
+            if (series := _series(pod)) and (serial := pod.metadata.number(labels.SERIAL)) is not None:
+                self.serial_ranges(series).see([serial])
         for series, pods in self.pods.items():  # a replica of several hosts is seen once it is whole or has ended
             self.serial_ranges(series).see(
                 serial
@@ -116,14 +124,27 @@ class OwnedPods:
         status.pod_serials = {series: serials for series, serials in stored if serials.seen or serials.asked}
 
     def _build(self, cluster: Cluster) -> None:
-        head = self.head
-        stamp = head and head.metadata.annotations.get(labels.TEMPLATE_HASH)
-        differs = head and self.stays(head) and stamp != hashes.template_hash(cluster.spec, cluster.head)
-        auth = auth_options.live_auth(self._sync, cluster, head.name if head and differs else "")
-        groups = {series_of(new_pod.group): new_pod.group for new_pod in self._new_pods}
-        common = {series: group_pod(cluster, group, auth) for series, group in groups.items()}
-        for new_pod in self._new_pods:
-            self._draft.want(named_pod(common[series_of(new_pod.group)], new_pod.name, new_pod.labels), new_pod.reason)
+        head = self.head if self.head and self.stays(self.head) else None
+        worker = None if head else next(self._current_workers(cluster), None)
+        auth = auth_options.for_new_pods(self._sync, cluster, head, worker)
+        groups = {series_of(pod.group): pod.group for pod in self._new_pods}
+        common = {series: group_pod(self._sync, cluster, group, auth) for series, group in groups.items()}
+        for pod in self._new_pods:
+            self._draft.want(named_pod(common[series_of(pod.group)], pod.name, pod.labels), pod.reason)
+
+    def _current_workers(self, cluster: Cluster) -> Iterator[Pod]:
+        for group in cluster.spec.worker_group_specs:
+            if pods := [pod for pod in self.pods.get(series_of(group), []) if self.stays(pod)]:
+                current = hashes.current_hashes(cluster.spec, group)
+                yield from (pod for pod in pods if not hashes.is_outdated(pod, current))
+
+    def _name_ray_containers(self) -> None:
+        """A pod of ours says itself which container is Ray's. For KubeRay's, the spec has to."""
+        spec = self._sync.spec(RayClusterSpec).model
+        for group in spec.groups if spec else ():
+            for pod in self.pods.get(series_of(group), []):
+                if labels.LAST_APPLIED not in pod.metadata.annotations:
+                    pod.container_in_spec = group.ray_container.get("name", "")
 
     def _is_recorded(self, series: str, serial: int | None) -> bool:
         recorded = self._recorded.get(series)

@@ -29,11 +29,11 @@ def step(cluster: Cluster, group: WorkerGroupSpec, live: list[Replica], desired:
     """The next step in a group, if it is being rolled."""
     if cluster.spec.upgrade_strategy.type != TYPE:
         return None
-    current_hash = hashes.template_hash(cluster.spec, group)
+    current = hashes.current_hashes(cluster.spec, group)
     old: list[Replica] = []
     new: list[Replica] = []
     for replica in sorted(live, key=lambda replica: replica.removal_order):
-        (old if any(hashes.is_outdated(pod, current_hash) for pod in replica.pods) else new).append(replica)
+        (old if any(hashes.is_outdated(pod, current) for pod in replica.pods) else new).append(replica)
     if not old:
         return None
     unavailable, surge = _pace(cluster, group, desired)
@@ -84,11 +84,11 @@ def _pace(cluster: Cluster, group: WorkerGroupSpec, desired: int) -> tuple[int, 
 
 
 def _progress(cluster: Cluster, owned: OwnedPods, group: WorkerGroupSpec) -> Wait | None:
-    current_hash = hashes.template_hash(cluster.spec, group)
+    current = hashes.current_hashes(cluster.spec, group)
     pods = sorted((pod for pod in owned.pods.get(series_of(group), []) if pod.is_alive), key=lambda pod: pod.name)
-    outdated = sum(hashes.is_outdated(pod, current_hash) for pod in pods)
+    outdated = sum(hashes.is_outdated(pod, current) for pod in pods)
     if not outdated:
         return None
-    awaited = next((pod for pod in pods if not pod.is_ready and not hashes.is_outdated(pod, current_hash)), None)
+    awaited = next((pod for pod in pods if not pod.is_ready and not hashes.is_outdated(pod, current)), None)
     why = awaited.stuck or Wait(Cause.UPDATING, f"Waiting for pod {awaited.name} to be ready") if awaited else None
     return Wait(Cause.UPDATING, f"{outdated} of the {len(pods)} pods of group {group.name} are outdated").because(why)

@@ -34,6 +34,11 @@ class SerialRanges:
         self._seen = _merged([*self._seen, *((serial, serial) for serial in serials)])
         self.asked = {serial: index for serial, index in self.asked.items() if not self.has_seen(serial)}
 
+    @property
+    def highest(self) -> int:
+        """The highest serial that has, or may have, a pod."""
+        return max([0, *self.asked, *(last for _, last in self._seen)])
+
     def unseen(self) -> Iterator[int]:
         """Every serial that is still free, lowest first."""
         start = 0

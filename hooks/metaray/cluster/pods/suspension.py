@@ -24,5 +24,8 @@ def apply(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status: 
             draft.wake_in(AT_ONCE)
     status.set_condition(SUSPENDING, is_ending, SUSPENDING, "", sync.now)
     cause = _IDLE if cluster.spec.idle_suspend else ""
-    status.set_condition(SUSPENDED, is_asked and not is_ending, SUSPENDED, cause, sync.now)
+    is_suspended, old = is_asked and not is_ending, status.condition(SUSPENDED)
+    reason = "RayClusterIdleSuspended" if is_suspended and cluster.spec.idle_suspend else SUSPENDED
+    reason = old.reason if old and is_suspended and status.holds(SUSPENDED) else reason
+    status.set_condition(SUSPENDED, is_suspended, reason, cause, sync.now)
     return is_asked or has_begun

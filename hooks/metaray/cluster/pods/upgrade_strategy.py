@@ -11,7 +11,7 @@ def outdated_pods(cluster: Cluster, owned: OwnedPods) -> list[Pod]:
     outdated: list[Pod] = []
     for group in cluster.spec.groups:
         if pods := owned.pods.get(series_of(group)):
-            current = hashes.template_hash(cluster.spec, group)
+            current = hashes.current_hashes(cluster.spec, group)
             outdated += [pod for pod in pods if hashes.is_outdated(pod, current) and owned.stays(pod)]
     return outdated
 
@@ -26,7 +26,7 @@ def recreate(cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) -> bo
     if cluster.spec.upgrade_strategy.type != "Recreate":
         return False
     reason = "the spec has changed, and upgradeStrategy is Recreate"
-    if made_from != hashes.spec_hash(cluster.spec) and not head.metadata.is_terminating:
+    if not hashes.fits_spec(made_from, cluster.spec) and not head.metadata.is_terminating:
         owned.drop(owned.all, reason)
         return True
     owned.drop(outdated_pods(cluster, owned), reason)

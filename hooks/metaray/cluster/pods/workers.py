@@ -1,5 +1,6 @@
 """`workerGroupSpecs`: each group's count of replicas, with `workersToDelete` and the replacement of dead pods."""
 
+from collections.abc import Container
 from itertools import islice
 
 from metaray.api.raycluster import WorkerGroupSpec
@@ -18,7 +19,10 @@ A large group asks for half as many as it has, since each sync costs as much as 
 """
 
 
-def scale_all(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, *, may_create: bool) -> None:
+def scale_all(
+    sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, *, may_create: bool, held: Container[str]
+) -> None:
+    """`held` names the series that must not get new pods yet."""
     in_spec = {HEAD, *map(series_of, cluster.spec.worker_group_specs)}
     for series in owned.pods.keys() - in_spec:
         owned.drop(owned.pods[series], "its group is no longer in the spec")
@@ -27,7 +31,7 @@ def scale_all(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, *, m
             reason = "its group is suspended" if group.suspend else "its group's numOfHosts is 0"
             owned.drop(owned.pods.get(series_of(group), []), reason)
         else:
-            _Scaler(sync, draft, cluster, owned, group).scale(may_create=may_create)
+            _Scaler(sync, draft, cluster, owned, group).scale(may_create=may_create and series_of(group) not in held)
 
 
 class _Scaler:

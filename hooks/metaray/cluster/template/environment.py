@@ -19,7 +19,7 @@ def configure(cluster: Cluster, group: GroupSpec, pod_spec: Json, start_line: st
     for container in pod_spec.get("initContainers", []):
         append(container, "env", *where_the_head_is)
     append_absent(ray, "env", *cluster.settings.default_container_envs)
-    usage = variable("RAY_USAGE_STATS_EXTRA_TAGS", f"kuberay_version=v1.7.0;kuberay_crd={cluster.origin}")
+    usage = variable("RAY_USAGE_STATS_EXTRA_TAGS", f"kuberay_version=v1.8.0;kuberay_crd={cluster.origin}")
     append(
         ray,
         "env",

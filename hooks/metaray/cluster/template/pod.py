@@ -7,11 +7,11 @@ from metaray.cluster.features.base import RayPod
 from metaray.cluster.features.registry import FEATURES
 from metaray.cluster.ray_auth import RayAuth
 from metaray.cluster.raycluster import METRICS_PORT, Cluster
-from metaray.cluster.template import environment, hashes, probes, ray_start
+from metaray.cluster.template import command, environment, hashes, probes, ray_start
+from metaray.decision.sync import Sync
 from metaray.kube import containers, kinds, labels
 from metaray.kube.json import Json, dig, pick, present
 
-_KEEP_COMMAND = "ray.io/overwrite-container-cmd"
 _WAIT_FOR_HEAD = """\
 trap 'exit 143' TERM
 echo "Waiting for the head at $0:$1"
@@ -20,17 +20,17 @@ until timeout 2 bash -c ': <"/dev/tcp/$0/$1"' "$0" "$1" 2>/dev/null; do
 done"""
 
 
-def group_pod(cluster: Cluster, group: GroupSpec, auth: RayAuth) -> Json:
+def group_pod(sync: Sync, cluster: Cluster, group: GroupSpec, auth: RayAuth) -> Json:
     """What all pods of a group have in common: everything but the name and the replica's labels."""
-    pod = RayPod(cluster, group, auth, {"metadata": _metadata(cluster, group), "spec": deepcopy(group.pod_spec)})
+    pod = RayPod(sync, cluster, group, auth, {"metadata": _metadata(cluster, group), "spec": deepcopy(group.pod_spec)})
     start_line, settings = ray_start.start_line(cluster, group), cluster.settings
 
-    pod.grpc_clients += _wait_for_head(cluster, group, pod.spec)
+    pod.grpc_clients += _wait_for_head(sync, cluster, group, pod.spec)
     for feature in FEATURES:
         feature.configure(pod)
     _share_logs(pod.spec, pod.sidecars)
     _share_memory(group, pod.spec)
-    _set_command(cluster, pod.json, start_line)
+    command.configure(pod.json, settings.shell, start_line)
     environment.configure(cluster, group, pod.spec, start_line)
     probes.configure(cluster, group, pod.ray)
     containers.append_absent(pod.ray, "ports", {"name": "metrics", "containerPort": METRICS_PORT})
@@ -49,34 +49,24 @@ def _metadata(cluster: Cluster, group: GroupSpec) -> Json:
     marks |= labels.inheritable(written.get("labels", {})) | group.labels
     marks |= {labels.CLUSTER: cluster.name, labels.NODE_TYPE: group.node_type, labels.GROUP: group.name}
     if cluster.origin == "RayService":
-        marks[labels.SERVE] = str(not group.is_head).lower()
+        marks[labels.SERVE] = str(not group.is_head and cluster.workers_have_proxies).lower()
     annotations = cluster.settings.default_pod_annotations | labels.inheritable(written.get("annotations", {}))
     annotations |= hashes.annotations(cluster, group)
-    if cluster.is_marked(_KEEP_COMMAND):
-        annotations[_KEEP_COMMAND] = "true"
+    if cluster.is_marked(command.KEEP):
+        annotations[command.KEEP] = "true"
     return {"labels": marks, "annotations": annotations, **pick(written, "finalizers")}
 
 
-def _set_command(cluster: Cluster, pod: Json, start_line: str) -> None:
-    ray = pod["spec"]["containers"][0]
-    written = " ".join([*ray.get("command", []), *ray.get("args", [])])
-    if "ray start" in written or pod["metadata"]["annotations"].get(_KEEP_COMMAND, "").lower() == "true":
-        return
-    generated = f"ulimit -n ${{RAY_START_ULIMIT_OPEN_FILES:-65536}}; {start_line}"
-    ray["command"] = cluster.settings.shell
-    # A script written as a YAML block ends in a newline, after which the shell would refuse `&&`.
-    ray["args"] = [f"{written.rstrip()} && {generated}" if written.strip() else generated]
-
-
-def _wait_for_head(cluster: Cluster, group: GroupSpec, spec: Json) -> list[Json]:
+def _wait_for_head(sync: Sync, cluster: Cluster, group: GroupSpec, spec: Json) -> list[Json]:
+    """It mounts none of the user's volumes: one that a sidecar serves does not exist before that sidecar starts."""
     if group.is_head or not cluster.settings.enable_init_container_injection:
         return []
     waiter = {
         "name": "wait-gcs-ready",
-        **pick(group.ray_container, "image", "imagePullPolicy", "securityContext", "env", "volumeMounts"),
+        **pick(group.ray_container, "image", "imagePullPolicy", "securityContext", "env"),
         "command": cluster.settings.shell,
         "args": [_WAIT_FOR_HEAD, cluster.head_host, cluster.gcs_port],
-        "resources": containers.resources(("200m", "256Mi")),
+        "resources": sync.within_limits(containers.resources(("200m", "256Mi"))),
     }
     containers.append(spec, "initContainers", waiter)
     return [waiter]

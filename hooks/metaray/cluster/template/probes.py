@@ -8,6 +8,10 @@ from metaray.kube.containers import named
 from metaray.kube.json import Json
 
 _ONE_ROUTE_FROM = RayRelease(2, 53)
+_WITHOUT_WGET = (  # for a slim image. The last argument is the URL
+    "command -v wget >/dev/null || wget() { python -c "
+    "'import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).read())' \"${!#}\"; }; "
+)
 _STARTUP_SECONDS = 630  # as long as KubeRay's liveness probe lets Ray take
 
 
@@ -16,7 +20,7 @@ def configure(cluster: Cluster, group: GroupSpec, ray: Json) -> None:
         return
     health = _health(cluster, group) | {"timeoutSeconds": 5 if group.is_head else 2}
     readiness = health | {"periodSeconds": 5, "failureThreshold": 10}
-    if cluster.origin == "RayService" and not group.is_head:
+    if cluster.workers_have_proxies and not group.is_head:
         proxy = _wget(serve_port(group), "-/healthz", 10)
         readiness = _exec(_raylet(group), proxy) | {"timeoutSeconds": 2, "periodSeconds": 2, "failureThreshold": 1}
     if not ray.keys() & {"startupProbe", "livenessProbe"}:
@@ -34,7 +38,8 @@ def serve_port(group: GroupSpec) -> int:
 def _health(cluster: Cluster, group: GroupSpec) -> Json:
     if cluster.declares(_ONE_ROUTE_FROM):
         return {"httpGet": {"path": "/api/healthz", "port": _agent_port(group)}}
-    gcs = [_wget(cluster.dashboard_port, "api/gcs_healthz", 10)] if group.is_head else []
+    has_dashboard = group.is_head and group.ray_start_params.get("include-dashboard", "").lower() != "false"
+    gcs = [_wget(cluster.dashboard_port, "api/gcs_healthz", 10)] if has_dashboard else []
     return _exec(_raylet(group), *gcs)
 
 
@@ -51,4 +56,4 @@ def _wget(port: int, path: str, seconds: int) -> str:
 
 
 def _exec(*checks: str) -> Json:
-    return {"exec": {"command": ["bash", "-c", " && ".join(checks)]}}
+    return {"exec": {"command": ["bash", "-c", _WITHOUT_WGET + " && ".join(checks)]}}

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shlex
 from collections.abc import Iterator
 from decimal import Decimal
@@ -68,7 +69,7 @@ def _from_group(group: GroupSpec) -> dict[str, str]:
         if key:
             params[key] = str(math.ceil(number))
         else:
-            custom[name] = _json_number(number)
+            custom[_accelerator(name) or name] = _json_number(number)
     if custom:
         params["resources"] = shlex.quote(compact(custom))
     if group.labels:
@@ -76,11 +77,19 @@ def _from_group(group: GroupSpec) -> dict[str, str]:
     return params
 
 
+def _accelerator(resource: str) -> str | None:
+    """Ray's name for a resource of Kubernetes. Ascend's `-memory` and `-core` are shares of a device, not devices."""
+    is_npu = re.fullmatch(r"huawei\.com/(npu|ascend.*(?<!-memory)(?<!-core))", resource.lower())
+    return "NPU" if is_npu else _ACCELERATORS.get(resource)
+
+
 def _with_accelerator(written: str | None, container: Json) -> dict[str, str]:
     limits = quantity.of_container(container, "limits")
-    found = next(((ray_name, limits[name]) for name, ray_name in _ACCELERATORS.items() if limits.get(name)), None)
+    found = next(
+        ((kind, number) for name, number in sorted(limits.items()) if number and (kind := _accelerator(name))), None
+    )
     custom = _read_resources(written or "{}") if found else None
-    if not found or custom is None or custom.keys() & _ACCELERATORS.values():
+    if not found or custom is None or custom.keys() & {*_ACCELERATORS.values(), "NPU"}:
         return {}
     return {"resources": shlex.quote(compact(custom | {found[0]: _json_number(found[1])}))}
 

@@ -72,8 +72,9 @@ def _enter(rayjob: RayJob, state: State) -> None:
 def _has_begun(rayjob: RayJob) -> bool:
     """Whether the job is on its way to Ray. Where we do not submit it, that can be before the cluster is ready."""
     if rayjob.mode == Mode.K8S_JOB and (job := submitter_status.observed_job(rayjob)):
-        container = next(iter(mappings(dig(job.spec, "template", "spec", "containers"))), {})
-        submits = (env_entry({"env": mappings(container.get("env"))}, manifest.JOB_ID) or {}).get("value")
+        containers = mappings(dig(job.spec, "template", "spec", "containers"))
+        env = [entry for container in containers for entry in mappings(container.get("env"))]
+        submits = (env_entry({"env": env}, manifest.JOB_ID) or {}).get("value")
         rayjob.status.job_id = str(submits or rayjob.status.job_id).replace("$$", "$")
         is_ready = not rayjob.cluster or rayjob.cluster.is_ready
         return (

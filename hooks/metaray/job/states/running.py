@@ -6,12 +6,12 @@ from metaray.api.base import timestamp
 from metaray.api.causes import Cause, Wait
 from metaray.api.rayjob import FINAL_IN_RAY, Mode, RayJobInfo, Reason
 from metaray.cluster import dashboard
-from metaray.cluster.features import fault_tolerance
 from metaray.cluster.helpers import helper_pods
+from metaray.decision.draft import AT_ONCE
 from metaray.decision.facts import RayReply
 from metaray.job.failure import Failure
 from metaray.job.rayjob import RayJob
-from metaray.job.states import initializing
+from metaray.job.states import initializing, lost
 from metaray.job.submitter import early_start, manifest, submitter_status
 from metaray.job.submitter.submitter_status import SubmitterEnd
 from metaray.kube import kinds
@@ -21,6 +21,8 @@ _SUBMITTER_GRACE = timedelta(seconds=30)
 _MESSAGE_CHARACTERS = 25_000
 _SHORT_JOB_SECONDS, _SHORT_JOB_POLL_SECONDS = 10, 0.4
 _EXIT_SECONDS, _EXIT_POLL_SECONDS = 4, 0.15
+_JOB_END_SECONDS = 15
+"""By then a Job has noticed that its pod has ended, unless a sidecar keeps that pod running."""
 
 
 def read_ray(rayjob: RayJob) -> RayReply:
@@ -30,6 +32,8 @@ def read_ray(rayjob: RayJob) -> RayReply:
     reply = dashboard.ask(rayjob.sync, rayjob.status.ray_cluster_name, "api", "jobs", rayjob.status.job_id)
     if reply.code == 200 and not _copy(rayjob, reply.body):
         reply = RayReply(error="its answer is not a job")
+    if reply.code == 404:  # Ray answers, so this outage is over
+        rayjob.status.job_status_check_failure_start_time = None
     if reply.code != 200 and rayjob.mode != Mode.HTTP and (end := submitter_status.of(rayjob)):
         report = submitter_status.termination_message(rayjob, end)
         if report.get("status") in FINAL_IN_RAY and _copy(rayjob, report):
@@ -39,27 +43,13 @@ def read_ray(rayjob: RayJob) -> RayReply:
 
 def advance(rayjob: RayJob, reply: RayReply) -> None:
     end = submitter_status.of(rayjob)
-    if rayjob.mode == Mode.HTTP and reply.code == 200 and (job := submitter_status.observed_job(rayjob)):
-        rayjob.draft.drop(kinds.JOB, job.metadata, "Ray has the job")
+    if rayjob.mode == Mode.HTTP and rayjob.status.job_status:
+        _drop_http_submitter(rayjob)
         end = None
     if rayjob.has_ended_in_ray:
         _conclude(rayjob, end)
-    elif loss := _loss(rayjob, reply, end):
-        rayjob.fail(Failure(Reason.APP_FAILED, loss))
-    elif end and end.has_failed:
-        rayjob.fail(
-            Failure(
-                Reason.SUBMISSION_FAILED,
-                f"{end.cause}. {submitter_status.termination_message(rayjob, end).get('message', '')}".strip(),
-            )
-        )
-    elif end and rayjob.mode != Mode.HTTP and _has_passed(rayjob, end.at + _SUBMITTER_GRACE):
-        rayjob.status.job_status = "FAILED"
-        within = f"within {_SUBMITTER_GRACE.seconds}s"
-        message = f"The RayJob submitter finished at {timestamp(end.at)} but the ray job did not reach terminal state"
-        rayjob.fail(Failure(Reason.GRACE_PERIOD_EXCEEDED, f"{message} {within}"))
-    elif reply.code not in (200, 404) and _silence_is_too_long(rayjob, reply):
-        rayjob.fail(Failure(Reason.STATUS_CHECK_TIMEOUT, _unreachable(reply).message))
+    elif failure := lost.failure(rayjob, reply, end) or _submitters_failure(rayjob, end) or _silence(rayjob, reply):
+        rayjob.fail(failure)
     else:
         _go_on(rayjob, reply, end)
 
@@ -82,57 +72,65 @@ def _time(milliseconds: object) -> datetime | None:
     return datetime.fromtimestamp(milliseconds // 1000, UTC) if is_time else None  # type: ignore[operator]
 
 
+def _drop_http_submitter(rayjob: RayJob) -> None:
+    """Until the stored status says that Ray had the job, this Job is the only proof that it was sent."""
+    if job := submitter_status.observed_job(rayjob):
+        if rayjob.sync.parent.status.get("jobStatus") or rayjob.has_ended_in_ray:
+            rayjob.draft.drop(kinds.JOB, job.metadata, "Ray has the job")
+        else:
+            rayjob.draft.wake_in(AT_ONCE)
+
+
 def _conclude(rayjob: RayJob, end: SubmitterEnd | None) -> None:
     """Ends the attempt once the submitter has printed the log."""
     status, reason = rayjob.status, None
-    has_submitter = (
-        submitter_status.head_pod(rayjob) if rayjob.mode == Mode.SIDECAR else submitter_status.observed_job(rayjob)
-    )
-    is_awaited = rayjob.mode in (Mode.K8S_JOB, Mode.SIDECAR) and has_submitter and not end
-    if is_awaited and not (status.job_status == "SUCCEEDED" and submitter_status.has_exited(rayjob)):
+    if not end and _submitter_is_at_work(rayjob):
         ended = status.ray_job_info.end_time or rayjob.sync.now
-        if not _has_passed(
-            rayjob, ended + timedelta(seconds=rayjob.sync.settings.ray_job_transition_grace_period_seconds)
-        ):
+        grace = timedelta(seconds=rayjob.sync.settings.ray_job_transition_grace_period_seconds)
+        if not _has_passed(rayjob, ended + grace):
             rayjob.waiting = Wait(Cause.TERMINATING, "The job has ended in Ray. Waiting for its submitter to finish")
-            if rayjob.sync.seconds_since(ended) < _EXIT_SECONDS:
-                rayjob.draft.wake_in(_EXIT_POLL_SECONDS)
-            elif rayjob.mode == Mode.SIDECAR:
-                rayjob.draft.wake_in(1)
+            waited = rayjob.sync.seconds_since(ended)
+            slower = 1 if rayjob.mode == Mode.SIDECAR else waited / 4
+            rayjob.draft.wake_in(_EXIT_POLL_SECONDS if waited < _EXIT_SECONDS else slower)
             return
         reason = Reason.GRACE_PERIOD_EXCEEDED
     if status.job_status == "FAILED":
         rayjob.fail(Failure(reason or Reason.APP_FAILED, status.message))
-    elif end and end.has_failed and manifest.has_own_command(rayjob):
+    elif end and end.has_failed and manifest.has_own_command(rayjob) and submitter_status.speaks_for_the_job(rayjob):
         rayjob.fail(Failure(Reason.SUBMISSION_FAILED, end.cause))
     else:
         rayjob.complete(reason or "", status.message)
 
 
-def _loss(rayjob: RayJob, reply: RayReply, end: SubmitterEnd | None) -> str | None:
-    """Why the job is gone for good, if it is."""
-    if reply.code == 200 or rayjob.mode in (Mode.HTTP, Mode.INTERACTIVE) or rayjob.sync.facts.offline:
-        return None
-    if rayjob.mode == Mode.SIDECAR and rayjob.cluster and not submitter_status.head_pod(rayjob):
-        return "The head pod is gone, and the job with it"
-    if reply.code == 404 and end and not end.has_failed:
-        return f"The submitter has finished, but Ray does not know job {rayjob.status.job_id}"
-    if not rayjob.status.job_status or manifest.has_own_command(rayjob):
-        return None
-    job = submitter_status.observed_job(rayjob)
-    was_replaced = bool(job and not end and (job.status.get("failed") or job.status.get("terminating")))
-    if reply.code != 404 and not (was_replaced and _head_has_restarted(rayjob)):
-        return None
-    if job and was_replaced:
-        rayjob.draft.drop(kinds.JOB, job.metadata, "its new pod would run the job a second time")
-    return "The head has lost its state, and the job with it"
-
-
-def _head_has_restarted(rayjob: RayJob) -> bool:
-    if not rayjob.cluster or fault_tolerance.is_on(rayjob.cluster.cluster):
+def _submitter_is_at_work(rayjob: RayJob) -> bool:
+    if rayjob.mode == Mode.SIDECAR:
+        return bool(submitter_status.head_pod(rayjob))
+    if rayjob.mode != Mode.K8S_JOB or not submitter_status.observed_job(rayjob):
         return False
-    ready, submitted = rayjob.cluster.status.condition("HeadPodReady"), rayjob.status.ray_job_info.start_time
-    return bool(ready and submitted and (ready.status != "True" or ready.last_transition_time > submitted))
+    if rayjob.status.job_status == "SUCCEEDED" and submitter_status.has_exited(rayjob):
+        return False
+    waited = rayjob.sync.seconds_since(rayjob.status.ray_job_info.end_time or rayjob.sync.now)
+    return waited < _JOB_END_SECONDS or not submitter_status.outlives_its_container(rayjob)
+
+
+def _submitters_failure(rayjob: RayJob, end: SubmitterEnd | None) -> Failure | None:
+    if end and end.has_failed and (not rayjob.status.job_status or submitter_status.speaks_for_the_job(rayjob)):
+        message = submitter_status.termination_message(rayjob, end).get("message", "")
+        return Failure(Reason.SUBMISSION_FAILED, f"{end.cause}. {message}".strip())
+    if end and not end.has_failed and rayjob.mode != Mode.HTTP and _has_passed(rayjob, end.at + _SUBMITTER_GRACE):
+        rayjob.status.job_status = "FAILED"
+        message = f"The RayJob submitter finished at {timestamp(end.at)} but the ray job did not reach terminal state"
+        return Failure(Reason.GRACE_PERIOD_EXCEEDED, f"{message} within {_SUBMITTER_GRACE.seconds}s")
+    return None
+
+
+def _silence(rayjob: RayJob, reply: RayReply) -> Failure | None:
+    """A silence that is too long is final, since the job may still run. One that has lost its head is retried."""
+    if reply.code in (200, 404) or not _silence_is_too_long(rayjob, reply):
+        return None
+    if lost.head_is_gone(rayjob):
+        return Failure(Reason.APP_FAILED, f"The head was lost, and the job with it. {_unreachable(reply).message}")
+    return Failure(Reason.STATUS_CHECK_TIMEOUT, _unreachable(reply).message)
 
 
 def _unreachable(reply: RayReply) -> Wait:
@@ -155,12 +153,10 @@ def _go_on(rayjob: RayJob, reply: RayReply, end: SubmitterEnd | None) -> None:
         why = helper_pods.why_not_running(rayjob.sync, job) if job else None
         rayjob.waiting = Wait(Cause.SUBMITTING, f"Waiting for job {rayjob.status.job_id} to reach Ray").because(why)
         early_start.end_if_overtaken(rayjob)
-    if rayjob.mode == Mode.HTTP and reply.code == 404:
-        if end and (job := submitter_status.observed_job(rayjob)):
-            rayjob.draft.drop(kinds.JOB, job.metadata, "Ray has lost the job that it submitted")
-        rayjob.status.job_status_check_failure_start_time = None
-        initializing.want_submitter(rayjob)
-    elif rayjob.mode == Mode.K8S_JOB and (not manifest.has_own_command(rayjob) or reply.code == 404):
+    if end and end.has_failed and reply.code == 200:
+        submitter_status.replace_follower(rayjob, end)
+    is_ours = rayjob.mode == Mode.K8S_JOB and not manifest.has_own_command(rayjob)
+    if is_ours or (rayjob.mode in (Mode.K8S_JOB, Mode.HTTP) and reply.code == 404):
         initializing.want_submitter(rayjob)
     rayjob.draft.wake_in(_poll_seconds(rayjob, reply, end))
 

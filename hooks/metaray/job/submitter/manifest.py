@@ -19,7 +19,10 @@ CONTAINER = "ray-job-submitter"
 JOB_ID = "RAY_JOB_SUBMISSION_ID"
 
 _RESOURCES = containers.resources(("500m", "200Mi"), ("1", "1Gi"))  # Kueue reserves exactly this
+_ADDRESS = "RAY_DASHBOARD_ADDRESS"
 _BACKOFF_LIMIT = 2
+_RAY_IS_GONE = {"action": "FailJob", "onExitCodes": {"operator": "In", "values": [3]}}
+"""Our program's code when Ray has long stopped answering. Another pod would only wait again."""
 
 
 def job_name(rayjob: RayJob) -> str:
@@ -46,8 +49,10 @@ def job(rayjob: RayJob, observed: ObservedCluster, awaited_nodes: int = 0) -> Js
         template = {"metadata": {}, **deepcopy(custom)}
         template["spec"].setdefault("restartPolicy", "Never")
     else:
-        container = helper_jobs.container_like_head(cluster, CONTAINER, _RESOURCES if follows else helper_jobs.SMALL)
-        template = helper_jobs.template_beside_head(cluster, container, auth)
+        container = helper_jobs.container_like_head(
+            rayjob.sync, cluster, CONTAINER, _RESOURCES if follows else helper_jobs.SMALL
+        )
+        template = helper_jobs.template_beside_head(cluster, container)
     container, metadata = template["spec"]["containers"][0], template["metadata"]
     if not has_own_command(rayjob):
         order = {
@@ -64,17 +69,19 @@ def job(rayjob: RayJob, observed: ObservedCluster, awaited_nodes: int = 0) -> Js
     metadata["labels"] = labels.inheritable(metadata.get("labels", {})) | marks | {labels.HELPER_OF: cluster.name}
     metadata.setdefault("annotations", {})
     if follows and not rayjob.source.is_shared:
-        schedulers.of(cluster).mark(cluster, SUBMITTER_GROUP, template)
+        schedulers.of(cluster, rayjob.sync.controller).mark(cluster, SUBMITTER_GROUP, template)
     limit = rayjob.spec.submitter_config.backoff_limit if rayjob.spec.submitter_config else None
     spec = {"backoffLimit": _BACKOFF_LIMIT if limit is None else limit, "template": helper_jobs.tidy(template)}
+    if not has_own_command(rayjob) and template["spec"]["restartPolicy"] == "Never":
+        spec["podFailurePolicy"] = {"rules": [_RAY_IS_GONE]}
     early = {labels.AWAITED_NODES: str(awaited_nodes)} if awaited_nodes else {}
     return kinds.JOB.new(job_name(rayjob), marks | early, spec=spec)
 
 
 def add_sidecar(rayjob: RayJob, cluster: Cluster, head_pod_spec: Json) -> None:
-    container = helper_jobs.container_like_head(cluster, CONTAINER, _RESOURCES)
+    container = helper_jobs.container_like_head(rayjob.sync, cluster, CONTAINER, _RESOURCES)
     address = f"127.0.0.1:{cluster.dashboard_port}"
-    _run_agent(rayjob, container, address, {"follow": True})
+    _run_agent(rayjob, container, address, {"follow": True, "expand": _defined(rayjob, container)})
     _add_environment(rayjob, container, address)
     auth_options.planned_auth(cluster).grant(head_pod_spec, container)
     if rayjob.sync.settings.gate("SidecarSubmitterRestart"):
@@ -92,14 +99,14 @@ def _run_agent(rayjob: RayJob, container: Json, address: str, order: Json) -> No
 
 
 def _add_environment(rayjob: RayJob, container: Json, address: str) -> None:
-    values = {"PYTHONUNBUFFERED": "1", "RAY_DASHBOARD_ADDRESS": address, JOB_ID: literal(rayjob.status.job_id)}
+    values = {"PYTHONUNBUFFERED": "1", _ADDRESS: address, JOB_ID: literal(rayjob.status.job_id)}
     values |= submission.attempt_variables(rayjob.spec, rayjob.status.attempt)
     containers.append(container, "env", *(variable(*item) for item in values.items()))
 
 
 def _defined(rayjob: RayJob, container: Json) -> list[str]:
-    """The variables that the user's template defines."""
-    names = [entry["name"] for entry in container.get("env", [])]
+    """The variables that the job names, of those that we or the user's template define."""
+    names = [JOB_ID, _ADDRESS, *(entry["name"] for entry in container.get("env", []))]
     for source in container.get("envFrom", []):
         for key, kind in (("configMapRef", kinds.CONFIG_MAP), ("secretRef", kinds.SECRET)):
             if name := dig(source, key, "name"):

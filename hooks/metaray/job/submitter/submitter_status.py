@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from metaray.api.base import Time
 from metaray.api.rayjob import Mode
 from metaray.cluster.helpers import helper_pods
+from metaray.decision import backoff
 from metaray.job.rayjob import RayJob
 from metaray.job.submitter import manifest
 from metaray.kube import kinds
@@ -16,6 +17,7 @@ from metaray.kube.json import Json, dig
 from metaray.protocol.objects import Object
 
 _SIDECAR_RESTARTS = 2
+_FOLLOW_AGAIN_SECONDS = 10
 _TIME: TypeAdapter[datetime] = TypeAdapter(Time)
 
 
@@ -55,11 +57,42 @@ def has_exited(rayjob: RayJob) -> bool:
     return bool(job and helper_pods.termination_message(rayjob.sync, job).get("status") == rayjob.status.job_status)
 
 
-def withdraw(rayjob: RayJob) -> None:
-    """For a job that has ended. A submitter that is still to send it would start it after all."""
+def outlives_its_container(rayjob: RayJob) -> bool:
+    """Whether the submitter has succeeded in a pod that a mesh's sidecar keeps running."""
+    job = observed_job(rayjob) if rayjob.mode == Mode.K8S_JOB else None
+    return bool(job and any(end.get("exitCode") == 0 for end in helper_pods.exits(rayjob.sync, job)))
+
+
+def speaks_for_the_job(rayjob: RayJob) -> bool:
+    """Whether a failed submitter fails a job that has reached Ray. Only the exit of the user's own program does."""
     job = observed_job(rayjob)
-    if job and not rayjob.status.job_status:
+    if rayjob.mode == Mode.SIDECAR or not job:
+        return True
+    return manifest.has_own_command(rayjob) and bool(helper_pods.exits(rayjob.sync, job))
+
+
+def replace_follower(rayjob: RayJob, end: SubmitterEnd) -> None:
+    """Has a new Job follow the log of a job that runs on without its submitter."""
+    job, started = observed_job(rayjob), rayjob.status.ray_job_info.start_time or end.at
+    if job and rayjob.mode == Mode.K8S_JOB and not manifest.has_own_command(rayjob):
+        due = backoff.retry_time(started, end.at, _FOLLOW_AGAIN_SECONDS)
+        rayjob.draft.wake_at(due)
+        if rayjob.sync.now >= due:
+            rayjob.draft.drop(kinds.JOB, job.metadata, "it has failed, and the job runs on")
+
+
+def withdraw(rayjob: RayJob) -> None:
+    """For a job that has ended. A submitter that is still to send it, or to start another pod, could run it again."""
+    job = observed_job(rayjob)
+    if job and (not rayjob.status.job_status or is_between_pods(job)):
         call_off(rayjob, job)
+
+
+def is_between_pods(job: Object) -> bool:
+    has_lost_one = job.status.get("failed") or job.status.get("terminating")
+    return bool(has_lost_one and not job.status.get("active") and not job.status.get("succeeded")) and not (
+        dig(job.status, "uncountedTerminatedPods", "succeeded") or job.true_condition("SuccessCriteriaMet")
+    )
 
 
 def call_off(rayjob: RayJob, job: Object) -> bool:

@@ -6,7 +6,7 @@ from metaray.api.base import Problem
 from metaray.api.causes import Cause, Wait
 from metaray.cluster.features.base import INSTALL_IT, Feature, RayPod
 from metaray.cluster.features.schedulers.base import Scheduler
-from metaray.cluster.features.schedulers.native import Native
+from metaray.cluster.features.schedulers.native import Native, NativeV3
 from metaray.cluster.features.schedulers.simple import Kai, Plugins
 from metaray.cluster.features.schedulers.volcano import Volcano
 from metaray.cluster.features.schedulers.yunikorn import YuniKorn
@@ -21,29 +21,31 @@ NO_POD_GROUP = Wait(Cause.CREATING, "Waiting for the scheduler's PodGroup")
 _BY_NAME = {"volcano": Volcano(), "yunikorn": YuniKorn(), "kai-scheduler": Kai(), "scheduler-plugins": Plugins()}
 
 
-def of(cluster: Cluster) -> Scheduler:
-    default = Native() if cluster.settings.gate("KubernetesWAS") else Scheduler()
+def of(cluster: Cluster, controller: Controller) -> Scheduler:
+    native = NativeV3() if controller.lists(kinds.WORKLOAD_V3) else Native()
+    default = native if cluster.settings.gate("KubernetesWAS") else Scheduler()
     return _BY_NAME.get(cluster.settings.batch_scheduler, default)
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:
-    return of(cluster).problems(cluster)
+    return of(cluster, Controller()).problems(cluster)
 
 
 def missing_crds(cluster: Cluster, controller: Controller) -> Iterator[Problem]:
-    for kind in map(kinds.kind_of, of(cluster).gang(cluster)):
+    for kind in map(kinds.kind_of, of(cluster, controller).gang(cluster)):
         if not controller.manages(kind):
             yield Problem((), f"needs the batch scheduler's {kind.key}. {INSTALL_IT}")
 
 
 def configure(pod: RayPod) -> None:
-    of(pod.cluster).mark(pod.cluster, pod.group.name, pod.json)
+    of(pod.cluster, pod.sync.controller).mark(pod.cluster, pod.group.name, pod.json)
 
 
 def provide_gang(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
     """Asks for the objects that describe the gang."""
     exist = []
-    for child in of(cluster).gang(cluster):
+    is_idle = cluster.spec.is_suspended and not sync.children.pods  # a terminating pod still needs its room
+    for child in [] if is_idle else of(cluster, sync.controller).gang(cluster):
         kind = kinds.kind_of(child)
         observed = sync.children.get(kind, child["metadata"]["name"])
         applied = observed and observed.metadata.last_applied
@@ -52,8 +54,8 @@ def provide_gang(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
             exist.append(False)
         else:
             exist.append(draft.provide(child, "the scheduler places the pods as a gang"))
-    for kind in (kinds.VOLCANO_POD_GROUP, kinds.PLUGINS_POD_GROUP, kinds.NATIVE_POD_GROUP, kinds.WORKLOAD):
-        draft.drop_unwanted(kind, "the cluster is no longer a gang")
+    for kind in kinds.GANGS:
+        draft.drop_unwanted(kind, "the cluster is suspended" if is_idle else "the cluster is no longer a gang")
     return None if all(exist) else NO_POD_GROUP
 
 

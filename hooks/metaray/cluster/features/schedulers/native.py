@@ -1,6 +1,6 @@
-"""Kubernetes' own gang scheduling, behind the gate KubernetesWAS."""
+"""Kubernetes' own gang scheduling, behind the gate KubernetesWAS, in the two versions of its Workload API."""
 
-from metaray.cluster.features.schedulers.base import GANG_LABEL, SUBMITTER_GROUP, Scheduler
+from metaray.cluster.features.schedulers.base import GANG_LABEL, SUBMITTER_GROUP, Scheduler, gang_size
 from metaray.cluster.raycluster import Cluster
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json
@@ -9,31 +9,49 @@ _TEMPLATE = "cluster"
 
 
 class Native(Scheduler):
+    """v1alpha2, where a gang's size is fixed. So an autoscaling cluster is no gang."""
+
+    workload, pod_group = kinds.WORKLOAD, kinds.NATIVE_POD_GROUP
+
+    def is_gang(self, cluster: Cluster) -> bool:
+        return cluster.meta.labels.get(GANG_LABEL) == "true" and not cluster.spec.enable_in_tree_autoscaling
+
+    def reference(self, cluster: Cluster) -> Json:
+        return {"podGroupTemplateRef": {"workload": {"workloadName": cluster.name, "podGroupTemplateName": _TEMPLATE}}}
+
     def gang(self, cluster: Cluster) -> list[Json]:
-        if not _is_gang(cluster):
+        if not self.is_gang(cluster):
             return []
         marks = {labels.CLUSTER: cluster.name}
-        policy = {"schedulingPolicy": {"gang": {"minCount": cluster.spec.desired_workers + 1}}}
+        pods, _ = gang_size(cluster.spec, smallest=cluster.spec.enable_in_tree_autoscaling)
+        policy = {"schedulingPolicy": {"gang": {"minCount": pods}}}
         workload = {
             "controllerRef": {"apiGroup": "ray.io", "kind": "RayCluster", "name": cluster.name},
             "podGroupTemplates": [{"name": _TEMPLATE, **policy}],
         }
-        source = {"workload": {"workloadName": cluster.name, "podGroupTemplateName": _TEMPLATE}}
         return [
-            kinds.WORKLOAD.new(cluster.name, marks, spec=workload),
-            kinds.NATIVE_POD_GROUP.new(_group_name(cluster), marks, spec={"podGroupTemplateRef": source, **policy}),
+            self.workload.new(cluster.name, marks, spec=workload),
+            self.pod_group.new(_group_name(cluster), marks, spec=self.reference(cluster) | policy),
         ]
 
     def mark(self, cluster: Cluster, group_name: str, pod: Json) -> None:
-        if _is_gang(cluster) and group_name != SUBMITTER_GROUP:
+        if self.is_gang(cluster) and group_name != SUBMITTER_GROUP:
             pod["spec"] |= {
                 "schedulerName": "default-scheduler",
                 "schedulingGroup": {"podGroupName": _group_name(cluster)},
             }
 
 
-def _is_gang(cluster: Cluster) -> bool:
-    return cluster.meta.labels.get(GANG_LABEL) == "true" and not cluster.spec.enable_in_tree_autoscaling
+class NativeV3(Native):
+    """v1alpha3, where the size changes in place. An autoscaling cluster's gang is its smallest size."""
+
+    workload, pod_group = kinds.WORKLOAD_V3, kinds.NATIVE_POD_GROUP_V3
+
+    def is_gang(self, cluster: Cluster) -> bool:
+        return cluster.meta.labels.get(GANG_LABEL, "").lower() == "true"
+
+    def reference(self, cluster: Cluster) -> Json:
+        return {"workloadRef": {"workloadName": cluster.name, "templateName": _TEMPLATE}}
 
 
 def _group_name(cluster: Cluster) -> str:

@@ -29,6 +29,7 @@ class Volcano(Scheduler):
             queue=marks.get(_QUEUE),
             priorityClassName=marks.get(_PRIORITY),
             networkTopology=present(mode=marks.get(_TOPOLOGY), highestTierAllowed=tier),
+            subGroupPolicy=_sub_groups(cluster),
         )
         annotations = labels.inheritable(cluster.meta.annotations)
         return [kinds.VOLCANO_POD_GROUP.new(_group_name(cluster), None, annotations, spec=spec)]
@@ -44,6 +45,23 @@ class Volcano(Scheduler):
     def problems(self, cluster: Cluster) -> Iterator[Problem]:
         if not re.fullmatch(r"[0-9]{1,9}", cluster.meta.labels.get(_TIER, "0")):
             yield Problem(("metadata", "labels", _TIER), "must be a whole number")
+
+
+def _sub_groups(cluster: Cluster) -> list[Json]:
+    """Each replica is placed whole. A topology constrains the whole gang, which subgroups would undo."""
+    if not cluster.settings.gate("RayMultiHostIndexing") or _TOPOLOGY in cluster.meta.labels:
+        return []
+    sub_groups = [_sub_group(cluster.head.name, 1, 1, labels.GROUP)]
+    for group in (group for group in cluster.spec.worker_group_specs if group.hosts and not group.suspend):
+        least = group.min_replicas if cluster.spec.enable_in_tree_autoscaling else group.desired_replicas
+        key = labels.REPLICA_NAME if group.hosts > 1 else labels.REPLICA_INDEX
+        sub_groups.append(_sub_group(group.name, group.hosts, least, key))
+    return sub_groups
+
+
+def _sub_group(name: str, size: int, least: int, key: str) -> Json:
+    pods = {"labelSelector": {"matchLabels": {labels.GROUP: name}}, "matchLabelKeys": [key]}
+    return {"name": name, "subGroupSize": size, "minSubGroups": least, **pods}
 
 
 def _group_name(cluster: Cluster) -> str:

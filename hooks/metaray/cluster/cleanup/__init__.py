@@ -1,0 +1,1 @@
+"""What has to be done before a deleted cluster can go."""

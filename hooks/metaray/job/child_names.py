@@ -1,0 +1,18 @@
+"""The names that we, or KubeRay, give to a job's children. Whatever has another name is the user's."""
+
+from metaray.kube import kinds, names
+from metaray.kube.kinds import Kind
+from metaray.protocol.objects import Meta
+from metaray.protocol.request import Parent
+
+
+def is_derived(parent: Parent, kind: Kind, child: Meta) -> bool:
+    name = parent.name
+    if kind is kinds.RAY_CLUSTER:
+        return names.has_suffix(child.name, name) or child.name == parent.status.get("rayClusterName")
+    known = {
+        kinds.JOB: (name, f"{name}-submit", f"{name}-stop"),
+        kinds.SERVICE: (f"{name}-head-svc", f"{name}-outcome"),
+        kinds.VOLCANO_POD_GROUP: (f"ray-{name}-pg",),
+    }
+    return child.name in known.get(kind, ())
