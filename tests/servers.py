@@ -11,7 +11,7 @@ from tests.world.store import matches
 
 
 @contextmanager
-def serving(respond, host="127.0.0.1"):
+def serving(respond, host="127.0.0.1", tls=None):
     """Serves `respond(request) -> (code, body)`, and yields the address. None means that it has answered itself."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -21,6 +21,7 @@ def serving(respond, host="127.0.0.1"):
                 code, body = answer
                 content = body if isinstance(body, bytes) else json.dumps(body).encode()
                 self.send_response(code)
+                self.send_header("Content-Type", "text/plain" if isinstance(body, bytes) else "application/json")
                 self.send_header("Content-Length", str(len(content)))
                 self.end_headers()
                 self.wfile.write(content)
@@ -31,6 +32,8 @@ def serving(respond, host="127.0.0.1"):
             pass
 
     server = ThreadingHTTPServer((host, 0), Handler)
+    if tls:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
     server.handle_error = lambda *_: None  # a client may hang up
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     try:

@@ -11,7 +11,7 @@ import httpx
 from metaray.kube import kinds
 from metaray.readers.connection import connect
 from metaray.readers.kubernetes import path_of
-from tests.manifests import IMAGE, RAY_VERSION, ROOT
+from tests.manifests import IMAGE, RAY_VERSION, ROOT, condition
 
 
 def until(check, what, seconds=180):
@@ -119,6 +119,20 @@ class Kube:
         except AssertionError as error:
             raise AssertionError(f"{error}; the status is {json.dumps(status)}") from None
         return status
+
+    def waiting(self, kind, name, cause, seconds=120):
+        """Waits until an object waits for this cause, and returns the sentence."""
+        seen = {}
+
+        def matches():
+            seen.update(condition(self.get(kind, name), "Waiting") or {})
+            return seen.get("reason") == cause
+
+        try:
+            until(matches, cause, seconds)
+        except AssertionError as error:
+            raise AssertionError(f"{error}; last it was {seen}") from None
+        return seen["message"]
 
     def finished(self, name, seconds=240):
         return until(lambda: (s := self.status(kinds.RAY_JOB, name)).get("endTime") and s, "the job's end", seconds)
