@@ -11,15 +11,18 @@ spec:
   successfulJobsHistoryLimit: 3
   failedJobsHistoryLimit: 1
   jobTemplate:
-    entrypoint: python -c "import ray; ray.init(); print(ray.cluster_resources())"
-    shutdownAfterJobFinishes: true
-    rayClusterSpec:
-      rayVersion: 2.61.0
-      headGroupSpec:
-        template:
-          spec:
-            containers:
-              - name: ray-head
-                image: rayproject/ray:2.61.0
-                resources:
-                  limits: {cpu: 2, memory: 4Gi}
+    metadata:
+      labels: {team: search}
+    spec:
+      entrypoint: python -c "import ray; ray.init(); print(ray.cluster_resources())"
+      shutdownAfterJobFinishes: true
+      rayClusterSpec:
+        rayVersion: 2.61.0
+        headGroupSpec:
+          template:
+            spec:
+              containers:
+                - name: ray-head
+                  image: rayproject/ray:2.61.0
+                  resources:
+                    limits: {cpu: 2, memory: 4Gi}
