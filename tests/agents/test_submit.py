@@ -46,7 +46,8 @@ class Dashboard:
             return self._stream(request)
         if request.path.endswith("/logs"):
             return 200, {"logs": LOG}
-        return 200, {"status": self.outcome if self.streamed.is_set() else "RUNNING", "message": "é" * 9000}
+        ids = {"submission_id": request.path.rpartition("/")[2], "driver_node_id": "n1"}
+        return 200, {"status": self.outcome if self.streamed.is_set() else "RUNNING", "message": "é" * 9000, **ids}
 
     def _stream(self, request):
         first, middle = b"first \xc3", b"\xa9\n" + b"x" * 70_000
@@ -189,7 +190,7 @@ def test_a_file_of_requirements_that_the_submitter_lacks_is_read_on_the_cluster(
 def test_a_log_that_is_not_utf_8_is_printed_all_the_same(world, tmp_path):
     class AsRayFailsOnIt(Dashboard):
         def __call__(self, request):
-            if request.path.startswith("/api/v0/logs/file?lines=-1&submission_id=mine"):
+            if request.path == "/api/v0/logs/file?lines=-1&submission_id=mine&node_id=n1":  # it needs both
                 return 200, "first é\r\n".encode() + b"\xff\nlast\n"
             return (500, b"UnicodeDecodeError") if request.path.endswith("/logs") else super().__call__(request)
 

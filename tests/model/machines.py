@@ -137,10 +137,13 @@ class Services(Faults):
 class CronJobs(WithDrivers):
     cached = (kinds.RAY_JOB, kinds.RAY_CRON_JOB, kinds.RAY_CLUSTER)
 
-    @initialize(policy=st.sampled_from(["Allow", "Forbid", "Replace"]))
-    def a_cron_job_is_applied(self, policy):
-        limits = {"successfulJobsHistoryLimit": 0, "failedJobsHistoryLimit": 0}
-        self.subject = self.world.apply(cronjob("* * * * *", concurrencyPolicy=policy, **limits))
+    @initialize(policy=st.sampled_from(["Allow", "Forbid", "Replace"]), loses_status=st.booleans())
+    def a_cron_job_is_applied(self, policy, loses_status):
+        manifest = cronjob("* * * * *", concurrencyPolicy=policy)
+        limits = "{successfulJobsHistoryLimit: 0, failedJobsHistoryLimit: 0}"
+        manifest["metadata"]["annotations"] = {labels.SPEC: limits}  # where a typed client leaves them
+        self.subject = self.world.apply(manifest)
+        self.world.loop.loses_status_of = [kinds.RAY_CRON_JOB] if loses_status else ()
         self.world.run(60)
 
     def check_converged(self):

@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from typing import Iterator
+from urllib.parse import urlencode
 
 from metaray.agents.dashboard import Dashboard, parsed
 
@@ -18,7 +19,7 @@ LARGE_LOG = 1_000_000
 
 class LogTail:
     def __init__(self, ray: Dashboard, job_path: str) -> None:
-        self.ray, self.path = ray, job_path + "/logs"
+        self.ray, self.job_path, self.path = ray, job_path, job_path + "/logs"
         self.printed, self.is_text, self.has_ended_well = 0, True, False
         self.lock = threading.Lock()
         self.closed = threading.Event()
@@ -50,7 +51,9 @@ class LogTail:
 
     def as_bytes(self) -> str:
         """Ray's job API fails on a log that is not UTF-8. Its state API sends the file as it is."""
-        code, text = self.ray.call("GET", "/api/v0/logs/file?lines=-1&submission_id=" + self.path.split("/")[-2])
+        job = parsed(self.ray.call("GET", self.job_path)[1])
+        query = {"lines": -1, "submission_id": job.get("submission_id"), "node_id": job.get("driver_node_id")}
+        code, text = self.ray.call("GET", "/api/v0/logs/file?" + urlencode(query))
         self.is_text = self.is_text and code != 200
         return text.replace("\r\n", "\n").replace("\r", "\n") if code == 200 else ""  # as the job API has them
 
