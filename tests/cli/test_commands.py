@@ -168,6 +168,17 @@ def test_migrate_has_nothing_to_do_afterwards_and_back_writes_down_the_default_t
     assert (script.count('{"mode": "token"}'), script.count("controller-uid-")) == (2, 6)
 
 
+def test_migrate_back_keeps_kuberay_from_recreating_a_cluster_that_was_edited_meanwhile(world, installed, metaray):
+    for name in ("theirs", "ours"):
+        world.apply(cluster(group(), name=name, upgradeStrategy={"type": "Recreate"}))
+    head = next(pod for pod in world.all(POD) if pod["metadata"]["name"].startswith("theirs-head"))
+    world.store.edit(head, lambda pod: pod["metadata"]["annotations"].update({"ray.io/kuberay-version": "1.8.0"}))
+    marks = [
+        command[-3:] for command in commands_of(metaray("migrate", "--back", "-o", "json")) if "annotate" in command
+    ]
+    assert marks == [[head["metadata"]["name"], "--overwrite", "ray.io/kuberay-version=outdated"]]
+
+
 def test_a_cluster_that_cannot_be_reached_is_one_error(tmp_path):
     result = CliRunner().invoke(main, ["doctor", "--kubeconfig", str(tmp_path / "none")])
     assert (result.exit_code, result.stderr.startswith("Error: cannot load")) == (1, True)

@@ -9,6 +9,7 @@ import click
 
 from metaray.cli import operators, spec_edits
 from metaray.cli.options import cluster_options, namespace_option, output_option, show
+from metaray.cluster.template.hashes import OPERATOR_VERSION, OUR_VERSION
 from metaray.decision.lifecycle import OUR_FINALIZER
 from metaray.explain import owner_tree
 from metaray.explain.owner_tree import KUBERAY_FINALIZERS, Resource
@@ -103,6 +104,8 @@ def _back(api: Api, found: list[Resource]) -> Iterator[Step]:
     images = [container.get("image", "") for workload in installed.kuberay for container in workload.pod["containers"]]
     if templates := [c for parent in found for c in _patch(parent, spec_edits.job_template_for(parent, images))]:
         yield Step("Write each cron job's template in the one form that KubeRay reads.", templates)
+    if heads := [command for parent in found for command in _outdate_hash(parent)]:
+        yield Step("Have KubeRay renew the spec's hash on its own heads, or it would recreate their clusters.", heads)
     unlabel = [
         _on(kind, parent.meta, "label", "-l", f"{labels.CONTROLLER_UID}={parent.meta.uid}", f"{labels.CONTROLLER_UID}-")
         for parent in found
@@ -167,6 +170,13 @@ def _without_finalizers(parent: Resource, prefixes: tuple[str, ...], add: str | 
             change = {"op": "replace", "path": path, "value": add} if add else {"op": "remove", "path": path}
             operations += [{"op": "test", "path": path, "value": name}, change]
     return _patch(parent, operations)
+
+
+def _outdate_hash(parent: Resource) -> Iterator[Command]:
+    """A head that KubeRay made has the hash of the spec as it was then. KubeRay trusts only its own version's."""
+    for head in parent.children:
+        if head.kind is kinds.POD and head.meta.annotations.get(OPERATOR_VERSION, OUR_VERSION) != OUR_VERSION:
+            yield _on(kinds.POD, parent.meta, "annotate", head.meta.name, "--overwrite", f"{OPERATOR_VERSION}=outdated")
 
 
 def _hand_back(parent: Resource) -> list[Command]:
