@@ -108,7 +108,7 @@ MUTANTS = {
 def test_the_check_fails_without(rule, monkeypatch):
     machine, owner, name, replacement, complaint = MUTANTS[rule]
     monkeypatch.setattr(owner, name, replacement)
-    monkeypatch.setattr(machine, "meets_outsiders", False)  # these rules need none, and would be found far later
+    monkeypatch.setattr(Clusters, "meets_outsiders", False)  # with them, a stale cache's rare harm is found too late
     search = settings(max_examples=1000, stateful_step_count=25, phases=[Phase.generate], report_multiple_bugs=False)
     with pytest.raises(AssertionError) as caught:
         run_state_machine_as_test(machine, settings=search)

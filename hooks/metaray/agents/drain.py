@@ -27,7 +27,7 @@ def drain_early_release(address: str, node_name: str) -> None:
     gcs = GcsClient(address=address)
     for node_id, node in gcs.get_all_node_info().items():
         if node["node_name"] == node_name.encode() and node["state"] == ALIVE:
-            request = node_id, DRAIN_NODE_REASON_PREEMPTION, MESSAGE.encode()
+            request = node_id.hex().encode(), DRAIN_NODE_REASON_PREEMPTION, MESSAGE.encode()
             try:
                 gcs.drain_node(*request)
             except TypeError:  # later releases want a deadline too
@@ -44,7 +44,7 @@ def drain(seconds: str, processes: Path = Path("/proc")) -> None:
         command += ["--reason", "DRAIN_NODE_REASON_PREEMPTION", "--reason-message", MESSAGE]
         subprocess.run([*command, "--deadline-remaining-seconds", seconds], check=True)
     else:
-        drain_early_release(flags["--gcs-address"], flags["--node-name"])
+        drain_early_release(flags["--gcs-address"], flags.get("--node-name") or flags["--node_ip_address"])
     while words_of(raylet)[0]:  # a draining raylet exits once it is idle
         time.sleep(0.3)
 
