@@ -22,7 +22,6 @@ class Faults(RuleBasedStateMachine):
 
     cached = ()
     """The kinds whose lag matters to it."""
-    meets_outsiders = True
 
     def __init__(self):
         super().__init__()
@@ -59,14 +58,13 @@ class Faults(RuleBasedStateMachine):
         world.loop.loses_status_of = {"none": (), "own": own, "all": kinds.CHILDREN}[loses]
         world.run(0)
 
-    @precondition(lambda self: self.meets_outsiders)
     @rule(has_mesh=st.booleans(), quota=st.none() | st.integers(0, 4))
     def the_platform_changes(self, has_mesh, quota):
         """A webhook puts a container first in each new pod, and a quota limits the pods."""
         self.world.store.webhook = inject_proxy if has_mesh else lambda obj: None
         self.world.store.pod_quota = quota
 
-    @precondition(lambda self: self.meets_outsiders and self.world.all(kinds.RAY_CLUSTER))
+    @precondition(lambda self: self.world.all(kinds.RAY_CLUSTER))
     @rule(number=ANY)
     def a_typed_client_writes_back(self, number):
         for obj in (self.subject.object, one_of(self.world.all(kinds.RAY_CLUSTER), number)):

@@ -35,6 +35,13 @@ class Clusters(Faults):
         named = {"workersToDelete": [one_of(self.world.workers, number)["metadata"]["name"]]}
         self.subject.patch_group(replicas=max(self.spec["workerGroupSpecs"][0]["replicas"] - 1, 0), scaleStrategy=named)
 
+    @precondition(lambda self: self.world.workers)
+    @rule(stale=st.sampled_from([kinds.POD, kinds.RAY_CLUSTER]), number=ANY)
+    def a_worker_goes_as_its_group_shrinks_and_a_cache_misses_one_of_the_two(self, stale, number):
+        self.world.lag(stale)
+        self.promises.delete_as_user(one_of(self.world.workers, number))
+        self.it_is_scaled(max(self.spec["workerGroupSpecs"][0]["replicas"] - 1, 0))
+
     @rule(tag=IMAGES)
     def the_image_changes(self, tag):
         self.subject.patch_group(template=template(image=tag))
@@ -122,6 +129,12 @@ class Services(Faults):
     @rule()
     def its_services_cannot_be_changed(self):
         self.world.loop.loses_updates_of = [kinds.SERVICE]
+
+    @rule(tag=IMAGES)
+    def an_upgrade_cannot_move_the_traffic(self, tag):
+        self.its_services_cannot_be_changed()
+        self.the_image_changes(tag)
+        self.world.run(12)
 
     def check_converged(self):
         spec = self.spec

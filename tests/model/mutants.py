@@ -96,8 +96,8 @@ MUTANTS = {
     "the answer is a fixed point": Mutant(Clusters, lifecycle, "stamped", stamp_always, "never cease"),
     "a change asks for a resync": Mutant(Clusters, draft.Draft, "wake_in", nothing, "does not converge"),
     "a lost status is rebuilt": Mutant(Jobs, status_backup, "restore", nothing, "a final state|not converge"),
-    "the parent is read live": Mutant(Clusters, routes, "_use_live_parent", nothing, "one too many"),
-    "the children are read live": Mutant(Clusters, Sync, "compare", nothing, "one too many"),
+    "the parent is read live": Mutant(Clusters, routes, "_use_live_parent", nothing, "one too many|is reused"),
+    "the children are read live": Mutant(Clusters, Sync, "compare", nothing, "one too many|healthy Pod"),
     "a terminating head is waited for": Mutant(Clusters, Meta, "is_overdue", always, "two heads"),
     "a shared cluster's job is stopped first": Mutant(Jobs, stop, "stop_in_ray", nothing, "overlaps"),
     "a cluster stays while a Service leads to it": Mutant(Services, traffic, "leads_to", nothing, "healthy RayCluster"),
@@ -108,7 +108,6 @@ MUTANTS = {
 def test_the_check_fails_without(rule, monkeypatch):
     machine, owner, name, replacement, complaint = MUTANTS[rule]
     monkeypatch.setattr(owner, name, replacement)
-    monkeypatch.setattr(Clusters, "meets_outsiders", False)  # with them, a stale cache's rare harm is found too late
     search = settings(max_examples=1000, stateful_step_count=25, phases=[Phase.generate], report_multiple_bugs=False)
     with pytest.raises(AssertionError) as caught:
         run_state_machine_as_test(machine, settings=search)
