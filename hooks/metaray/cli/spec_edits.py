@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from metaray.api.raycluster import RayClusterSpec
 from metaray.cluster.features import auth_options
-from metaray.cluster.ray_auth import TOKEN, RayAuth
+from metaray.cluster.ray_auth import MODE, TOKEN, RayAuth
 from metaray.cluster.raycluster import Cluster
 from metaray.decision.sync import read_spec
 from metaray.explain.owner_tree import Resource
@@ -16,7 +16,6 @@ from metaray.readers.blocking import Api
 from metaray.settings import Settings
 
 _CLUSTER_SPEC = {"RayCluster": (), "RayJob": ("rayClusterSpec",), "RayService": ("rayClusterConfig",)}
-_LEAST_WITH_TOKEN = "2.52.0"
 
 
 @dataclass(frozen=True)
@@ -47,11 +46,11 @@ def keep_auth_on(api: Api, parent: Resource) -> list[Json]:
     """For a cluster that has our default token, of which KubeRay would not know."""
     found = _defaulted(api, parent)
     auth = (found.live or auth_options.planned_auth(found.cluster)) if found else None
-    if not found or not auth or not named(auth.env, "RAY_AUTH_MODE") or not auth.has_token:
+    if not found or not auth or not named(auth.env, MODE) or not auth.has_token:
         return []
     secret = dig(named(auth.env, TOKEN), "valueFrom", "secretKeyRef", "name")
     is_unusual = parent.kind is kinds.RAY_CLUSTER and secret != names.tail(parent.meta.name)
-    release = found.cluster.spec.ray_version or str(found.cluster.release or _LEAST_WITH_TOKEN)
+    release = found.cluster.spec.ray_version or str(found.cluster.release or auth_options.SUPPORTED_FROM)
     return found.with_values(present(mode="token", secretName=secret if is_unusual else None), rayVersion=release)
 
 

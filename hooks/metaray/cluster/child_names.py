@@ -1,6 +1,6 @@
 """The names that we, or KubeRay, give to a cluster's children. Whatever has another name is the user's."""
 
-from metaray.cluster.features import ingress
+from metaray.cluster.features import auth_options, autoscaler_rights, ingress
 from metaray.kube import kinds, labels, names
 from metaray.kube.json import dig
 from metaray.kube.kinds import Kind
@@ -18,10 +18,10 @@ def is_derived(parent: Parent, kind: Kind, child: Meta) -> bool:
         return child.name in (*fixed, chosen, dig(parent.status, "head", "serviceName")) or child.has_own_name_hash
     if kind is kinds.SECRET and child.name.startswith(f"{name}-ca-secret-"):
         return True
-    rights = (names.tail(name), f"{name}-autoscaler")
+    rights = autoscaler_rights.object_names(name)
     known = {
         kinds.JOB: (names.tail(f"{name}-redis-cleanup", 63), f"{name}-finalizer"),
-        kinds.SECRET: (names.tail(name), f"{name}-ray-token", f"ray-head-secret-{name}", f"ray-worker-secret-{name}"),
+        kinds.SECRET: (*auth_options.secret_names(name), f"ray-head-secret-{name}", f"ray-worker-secret-{name}"),
         **dict.fromkeys((kinds.SERVICE_ACCOUNT, kinds.ROLE, kinds.ROLE_BINDING), rights),
         kinds.VOLUME_CLAIM: (f"{name}-gcs-pvc",),
         kinds.INGRESS: (ingress.ingress_name(name),),

@@ -20,7 +20,7 @@ from metaray.protocol.pod import Pod
 _SECRET_KEY = "auth_token"
 _ACCOUNT_VOLUME = {"name": "ray-token", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}
 
-_SUPPORTED_FROM, _DELEGATION_FROM, _REQUIRED_FROM = RayRelease(2, 52), RayRelease(2, 55), RayRelease(2, 61)
+SUPPORTED_FROM, _DELEGATION_FROM, _REQUIRED_FROM = RayRelease(2, 52), RayRelease(2, 55), RayRelease(2, 61)
 _HEAD_ALONE_FROM = RayRelease(2, 59)
 
 
@@ -79,7 +79,7 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
     options = cluster.spec.auth_options
     if not options:
         return
-    if options.mode == "token" and not cluster.declares(_SUPPORTED_FROM):
+    if options.mode == "token" and not cluster.declares(SUPPORTED_FROM):
         yield Problem(("rayVersion",), "must be 2.52.0 or later for authOptions.mode token")
     if options.enable_k8s_token_auth:
         field = ("authOptions", "enableK8sTokenAuth")
@@ -93,12 +93,16 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
             yield Problem(field, f"is not supported in a {cluster.origin}")
 
 
+def secret_names(cluster_name: str) -> tuple[str, str]:
+    return names.tail(cluster_name), f"{cluster_name}-ray-token"
+
+
 def _own_secret(sync: Sync, cluster: Cluster) -> str | None:
     """The name of the token's Secret, unless there is none or the spec names it.
 
     It is KubeRay's name, unless a Secret of that name holds no token or holds another cluster's.
     """
-    usual, other, options = names.tail(cluster.name), f"{cluster.name}-ray-token", cluster.spec.auth_options
+    (usual, other), options = secret_names(cluster.name), cluster.spec.auth_options
     is_named = (options and options.secret_name) or env_entry(cluster.head.ray_container, TOKEN)
     if is_named or _token_variable(usual) not in planned_auth(cluster).env:
         return None
@@ -122,7 +126,7 @@ def _variables(cluster: Cluster, own: RayAuth, secret: str) -> list[Json]:
         return [] if release and release < _HEAD_ALONE_FROM else [variable(MODE, "disabled")]
     if options and options.enable_k8s_token_auth:
         return [variable(MODE, "token"), variable(DELEGATED, "true")]
-    if release and release < (_SUPPORTED_FROM if options else _REQUIRED_FROM):
+    if release and release < (SUPPORTED_FROM if options else _REQUIRED_FROM):
         return []
     # For an unknown release too: only a mode makes head and workers agree, and a Ray without auth ignores both.
     name = (options and options.secret_name) or secret or names.tail(cluster.name)

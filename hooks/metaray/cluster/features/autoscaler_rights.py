@@ -39,9 +39,13 @@ def provide(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
     return max(filter(None, waits), key=lambda wait: wait.cause.needs_a_person, default=None)
 
 
+def object_names(cluster_name: str) -> tuple[str, str]:
+    return names.tail(cluster_name), f"{cluster_name}-autoscaler"
+
+
 def _name(sync: Sync, cluster: Cluster) -> str:
     """KubeRay's name, unless it has been shortened to that of another cluster's Role."""
-    short, whole = names.tail(cluster.name), f"{cluster.name}-autoscaler"
+    short, whole = object_names(cluster.name)
     if sync.children.has(kinds.ROLE, whole):
         return whole
     live = sync.get_object(kinds.ROLE, short) if not sync.children.has(kinds.ROLE, short) else None
