@@ -72,7 +72,10 @@ def test_no_line_is_lost_or_repeated_through_broken_streams_and_a_retry(world, a
     out, err = capfd.readouterr()
     assert out.split("\n") == [*first, "same", "end of 2", "only in the status", ""]
     assert "Attempt 1 has ended (AppError)" in err
-    assert "The job did not succeed (AppError): The driver exited with code 42" in err
+    cause, advice, _ = err.splitlines()[-3:]
+    assert cause == f"The job did not succeed (AppError): {run.status['attempts'][-1]['message']}"
+    assert "The driver exited with code 42" in cause
+    assert advice == "What to do: mend the program, and run it again."
 
 
 def test_a_submitters_successor_repeats_nothing_and_an_outage_only_delays(world, api, capfd):

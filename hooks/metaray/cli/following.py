@@ -46,7 +46,8 @@ def follow(kubectl: Kubectl, job: Json, screen: Screen) -> RayJobStatus | None:
         screen.note("The job was deleted before it ended")
     elif last and last.cause:
         advice = AFTER_FAILURE[FailureCause(last.cause)].replace("create the job again", "run it again")
-        screen.note(f"The job did not succeed ({last.cause}): {last.message.rstrip('. ')}; {advice}.")
+        screen.note(f"The job did not succeed ({last.cause}): {last.message}")
+        screen.note(f"What to do: {advice}.")
     elif status.job_deployment_status != State.COMPLETE:
         screen.note(f"The job did not succeed ({status.reason}): {status.message}")
     return status
