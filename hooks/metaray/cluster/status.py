@@ -162,6 +162,9 @@ def _what_pods_lack(owned: OwnedPods, status: RayClusterStatus) -> NotReady | No
     if unready or status.ready_worker_replicas < status.desired_worker_replicas:
         wanted = max(status.desired_worker_replicas, len(pods) - 1)
         counts = f"{status.ready_worker_replicas} of {wanted} workers are ready"
+        if not unready and owned.awaited:
+            message = f"{counts}; waiting for {min(pod.name for pod in owned.awaited)} to go"
+            return NotReady("WorkersNotReady", Wait(Cause.TERMINATING, message))
         message = f"{counts}; waiting for {unready[0].name}" if unready else counts
         return NotReady("WorkersNotReady", Wait(Cause.STARTING, message))
     return None

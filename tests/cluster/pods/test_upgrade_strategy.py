@@ -25,6 +25,36 @@ def test_recreate_replaces_every_pod_and_no_new_worker_meets_the_old_head(world)
     assert (len(world.all(POD)), set(names(world.all(POD))) & set(before)) == (3, set())
 
 
+def linger(world, pod, finalizers=("example.com/slow",)):
+    world.store.edit(pod, lambda pod: pod["metadata"].update(finalizers=list(finalizers)))
+
+
+@pytest.mark.parametrize("it_goes", [True, False], ids=["it goes", "its grace period ends"])
+@pytest.mark.parametrize(
+    "edit", [{"rayVersion": "2.62.0"}, {"workerGroupSpecs": [group(2, template=template(image="new"))]}]
+)
+def test_under_recreate_a_worker_keeps_its_place_while_it_terminates(world, edit, it_goes):
+    demo = world.apply(cluster(group(2), **RECREATE))
+    slow = world.workers[0]
+    linger(world, slow)
+    demo.patch(**edit)
+    world.run(5)
+    assert (len(world.all(POD)), len(world.workers)) == (3, 1)
+    assert demo.status["reason"] == f"1 of 2 workers are ready; waiting for {slow['metadata']['name']} to go"
+    if it_goes:
+        linger(world, slow, ())
+    world.run(1 if it_goes else 35)
+    assert (len(world.workers), demo.condition("Ready")["status"]) == (2, "True")
+
+
+def test_under_recreate_an_evicted_worker_is_still_replaced_at_once(world):
+    world.apply(cluster(group(2), **RECREATE))
+    world.run(5)
+    world.node.ends_pods = False
+    world.delete(world.workers[0])
+    assert (len(world.all(POD)), len(world.workers)) == (4, 2)
+
+
 @pytest.mark.parametrize(
     "edit",
     [

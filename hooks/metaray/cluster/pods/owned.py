@@ -49,6 +49,8 @@ class OwnedPods:
         """The Ray pods by series."""
         self.quarantined: list[Pod] = []
         """Pods whose label `ray.io/cluster` was taken off. They count as gone, and are left alone."""
+        self.awaited: list[Pod] = []
+        """Workers that have to go before their successors are created."""
         for pod in sync.children.pods.values():
             if pod.metadata.labels.get(labels.CLUSTER) != sync.meta.name:
                 self.quarantined.append(pod)

@@ -33,6 +33,14 @@ def recreate(cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) -> bo
     return False
 
 
+def is_being_recreated(cluster: Cluster, owned: OwnedPods, worker: Pod) -> bool:
+    """Whether a worker of a `Recreate` cluster went with an earlier head, and has outlasted it."""
+    if cluster.spec.upgrade_strategy.type != "Recreate" or not owned.head:
+        return False
+    deleted, created = worker.metadata.deleted_at, owned.head.metadata.creation_timestamp
+    return bool(deleted and created and deleted <= created)
+
+
 def _spec_hash_of(head: Pod, cluster: Cluster, status: RayClusterStatus) -> str | None:
     """Another operator's hash cannot be compared with ours, so such a head counts from when we took it over."""
     if head.metadata.annotations.get(hashes.OPERATOR_VERSION) == hashes.OUR_VERSION:

@@ -4,7 +4,7 @@ from collections.abc import Container
 from itertools import islice
 
 from metaray.api.raycluster import WorkerGroupSpec
-from metaray.cluster.pods import rolling_update
+from metaray.cluster.pods import rolling_update, upgrade_strategy
 from metaray.cluster.pods.hosts import Replica, pods_of, replicas_of
 from metaray.cluster.pods.owned import HEAD, NewPod, OwnedPods, series_of
 from metaray.cluster.raycluster import Cluster
@@ -64,7 +64,10 @@ class _Scaler:
             live = [replica for replica in live if self.owned.stays(replica.pods[0])]
         holding = [replica for replica in leaving if self._holds_its_place(replica)]
         if may_create:
-            self._create((step.room if step else self.desired) - len(live) - len(holding), live, holding)
+            missing = (step.room if step else self.desired) - len(live)
+            self._create(missing - len(holding), live, holding)
+            if missing > 0:
+                self.owned.awaited += (pod for replica in holding for pod in replica.pods)
 
     def _why_it_ends(self, replica: Replica) -> str | None:
         if any(pod.name in self.named for pod in replica.pods):
@@ -82,8 +85,8 @@ class _Scaler:
         return all(pod.name in self._pods_of(serial) for pod in replica.pods)
 
     def _holds_its_place(self, replica: Replica) -> bool:
-        """A replica of several hosts is replaced only when its machines are free again."""
-        if self.hosts == 1:
+        """A replica of several hosts, or one that `Recreate` ended, is replaced only when its room is free again."""
+        if self.hosts == 1 and not upgrade_strategy.is_being_recreated(self.cluster, self.owned, replica.pods[0]):
             return False
         for pod in replica.pods:
             self.draft.wake_at(pod.metadata.overdue_at)
