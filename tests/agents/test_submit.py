@@ -115,7 +115,9 @@ def test_a_refused_job_fails_the_submitter_with_rays_words(world, tmp_path):
 def test_a_job_that_ray_has_lost_is_not_submitted_again(world, tmp_path):
     world.apply(job())
     dashboard = Dashboard(outcome=None)
-    assert (run_submitter(world, tmp_path, dashboard).returncode, len(dashboard.posted)) == (0, 1)
+    done = run_submitter(world, tmp_path, dashboard)
+    assert (done.returncode, len(dashboard.posted)) == (0, 1), done.stderr
+    assert done.stdout in ("", LOG.removesuffix("last\n"))  # the stream may come too late, but no line stays open
 
 
 def test_only_the_variables_of_the_users_template_are_expanded(world, tmp_path):

@@ -48,7 +48,11 @@ class LogTail:
             self.ray.call("GET", self.path) if self.printed <= LARGE_LOG or not self.has_ended_well else (0, "")
         )
         self.show(0, self.as_bytes() if code == 500 else parsed(text).get("logs", ""))
-        self.lock.acquire()  # the thread must not be writing when Python shuts down
+        self.stop()
+
+    def stop(self) -> None:
+        """Has to come before every exit: Python aborts if the thread is writing when it shuts down."""
+        self.lock.acquire()
         if self.is_inside_a_line:  # the kubelet would join it with our next line
             print(flush=True)
 

@@ -109,11 +109,13 @@ def follow(ray: Dashboard, path: str) -> None:
             say(f"Job {job.get('submission_id')} ended as {job['status']}")
             return
         if code == 404:  # a failed pod would be replaced, and its successor would run the job a second time
+            tail.stop()
             say("Ray no longer knows the job: its head has lost its state")
             return
         if job:
             answered = time.monotonic()
         elif time.monotonic() - answered > GIVE_UP_SECONDS:
+            tail.stop()
             give_up(f"Ray has stopped answering: {text}", RAY_IS_GONE)
         age = time.monotonic() - began  # the log's stream ends a second or so after the job
         tail.closed.wait(max(age / 30, 0.1) if age < SHORT_JOB_SECONDS else SLOW_POLL_SECONDS)
