@@ -116,6 +116,26 @@ def test_logs_prints_what_the_submitter_holds_and_else_the_end_that_the_status_h
     assert (done.stdout, "only the end" in done.stderr) == ("last\n", True)
 
 
+NOTE = "Running entrypoint for job a: echo a"
+
+
+@pytest.mark.parametrize(
+    ("lines", "output"),
+    [
+        ([NOTE, "exit 1", "a", "b"], "a\nb\n"),
+        (["a", NOTE, "exit 1", "b"], "a\nb\n"),
+        ([f"a{NOTE}", "exit 1", "b"], "ab\n"),
+        ([NOTE, "exit 1", NOTE], f"{NOTE}\n"),
+        (["a", "Running entrypoint for job b: other"], "a\nRunning entrypoint for job b: other\n"),
+    ],
+    ids=["first", "late", "inside a line", "printed by the driver", "of another job"],
+)
+def test_rays_copy_of_the_command_is_left_out_wherever_it_comes(world, api, metaray, lines, output):
+    world.apply(job(entrypoint="echo a\nexit 1"))
+    PodLog(world, api, [PREAMBLE[0], *lines])
+    assert metaray("logs", "rayjob/job").output == output
+
+
 @pytest.mark.parametrize(
     ("target", "complaint"), [("job/absent", "not found in the namespace team"), ("cluster/a", "only a RayJob")]
 )

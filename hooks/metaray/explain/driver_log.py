@@ -58,7 +58,8 @@ class DriverLog:
         self._reader, self._number, self._emit = reader, number, emit
         self._cursors: dict[str, _Cursor] = {}
         self._latest: deque[str] = deque(maxlen=3)
-        self.count = self._preamble = 0
+        self.count = self._notes_end = 0
+        self._has_seen_the_command = False
         self.is_whole = False
         self.has_a_source = False
 
@@ -88,16 +89,26 @@ class DriverLog:
         return bool(ends) or has_the_start
 
     def _take(self, job: Object, index: int, line: bytes) -> None:
-        """Ray puts a note on the runtime environment and a copy of the command before the driver's own lines."""
+        """Ray adds a note on the runtime environment, and a copy of the command, to the driver's own lines."""
         if index < self.count:
             return
         self.count = index + 1
         self._latest.append(ray_text.plain(line.decode(errors="replace")).rstrip("\n"))
-        if index == self._preamble and _SETTING_UP.match(line):
-            self._preamble += 1
-        elif index == self._preamble <= 1 and _RUNNING.match(line):
-            self._preamble += len(_LINE_END.split(str(job.spec.get("entrypoint", "")).strip()))
-        elif index >= self._preamble:
+        if index == self._notes_end and _SETTING_UP.match(line):
+            self._notes_end += 1
+        elif not self._has_seen_the_command and (note := _RUNNING.search(line)):
+            self._pass_the_command(job, index, note)
+        elif index >= self._notes_end:
+            self._emit(line)
+
+    def _pass_the_command(self, job: Object, index: int, note: re.Match[bytes]) -> None:
+        """Ray flushes it once the driver has started, so it can come after a quick driver's output, even in a line."""
+        line, command = note.string, _LINE_END.split(str(job.spec.get("entrypoint", "")).strip())
+        is_first = index == self._notes_end <= 1 and not note.start()
+        if is_first or line[note.end() :].strip() == command[0].strip().encode():
+            self._has_seen_the_command, self._notes_end = True, index + len(command)
+            line = line[: note.start()]
+        if line:
             self._emit(line)
 
     async def _pod(self, job: Object, status: RayJobStatus) -> tuple[Pod, str] | None:

@@ -134,7 +134,8 @@ def _log(rayjob: RayJob, job: Json) -> str:
 
 
 def _last_line(rayjob: RayJob, log: str) -> str:
-    return ray_text.last_line(log)[:_LINE_CHARACTERS] if rayjob.sync.settings.record_log_tail else ""
+    line = ray_text.last_line(ray_text.without_notes(log, rayjob.spec.entrypoint))
+    return line[:_LINE_CHARACTERS] if rayjob.sync.settings.record_log_tail else ""
 
 
 def _last_lost_task(rayjob: RayJob, job: Json) -> Json:

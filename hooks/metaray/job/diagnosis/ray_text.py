@@ -15,6 +15,7 @@ _TRACEBACK = re.compile(
     r"(?<!exception occurred:\n\n)(?<!following exception:\n\n)^Traceback \(most recent", re.MULTILINE
 )
 _EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception|Exit|Interrupt)\b(?:: .*)?$", re.MULTILINE)
+_SETTING_UP = r"^\S+ \S+\s+INFO job_manager\.py:\d+ -- Runtime env is setting up\.$"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
@@ -33,6 +34,12 @@ def log_in(message: str) -> str:
 
 def plain(log: str) -> str:
     return _COLOUR.sub("", log).replace("\r\n", "\n").replace("\0", "")
+
+
+def without_notes(log: str, entrypoint: str) -> str:
+    """Ray's copy of the command can come after all that a quick driver prints."""
+    command = rf"Running entrypoint for job \S+: (?:{re.escape(entrypoint.strip())}$|.*)"
+    return re.sub(rf"(?:{_SETTING_UP}|{command})\n?", "", log, flags=re.MULTILINE)
 
 
 def last_error(log: str) -> str:
