@@ -259,3 +259,11 @@ def test_the_mark_that_an_older_ray_puts_before_a_log_is_no_part_of_it(world, ma
     run.ray.chunk_mark = mark
     exits(run, 1, log)
     assert run.status["attempts"][-1]["logTail"] == log
+
+
+@pytest.mark.parametrize(("output", "ending"), [("no data\n", "code 1: no data"), ("", "code 1")])
+def test_a_failure_quotes_the_driver_and_not_the_notes_that_ray_adds(world, output, ending):
+    run = world.apply(job(entrypoint="./check\nexit 1"))
+    setting_up = "2030-01-01 00:00:00,000\tINFO job_manager.py:1 -- Runtime env is setting up.\n"
+    exits(run, 1, f"{setting_up}{output}Running entrypoint for job a: ./check\nexit 1\n")
+    assert run.status["attempts"][-1]["message"] == f"The driver exited with {ending}"

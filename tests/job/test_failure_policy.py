@@ -134,11 +134,3 @@ def test_a_cron_jobs_jobs_follow_the_policy_and_it_shows_their_outcome(world):
 )
 def test_a_bad_rule_is_named(world, rule, fields, complaint):
     assert f"spec.failurePolicy.{complaint}" in running(world, [rule], **fields).status["message"]
-
-
-@pytest.mark.parametrize(("output", "ending"), [("no data\n", "code 1: no data"), ("", "code 1")])
-def test_a_failure_quotes_the_driver_and_not_the_notes_that_ray_adds(world, output, ending):
-    run = world.apply(job(entrypoint="./check\nexit 1"))
-    setting_up = "2030-01-01 00:00:00,000\tINFO job_manager.py:1 -- Runtime env is setting up.\n"
-    exits(run, 1, f"{setting_up}{output}Running entrypoint for job a: ./check\nexit 1\n")
-    assert run.status["attempts"][-1]["message"] == f"The driver exited with {ending}"
