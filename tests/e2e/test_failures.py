@@ -130,9 +130,12 @@ def test_an_evicted_worker_disrupts_the_job_whose_task_it_ran(ray):
     assert (attempt["cause"], f"Pod {name} was evicted" in attempt["message"]) == ("Disrupted", True)
 
 
-def test_a_head_that_crashes_has_failed(ray):
-    ray.create(job("crash", entrypoint="sleep 3; pkill -9 gcs_server; sleep 999", **SHARED))
-    assert (last_attempt(ray, "crash")["cause"], ray.status(RAY_JOB, "crash")["jobStatus"]) == ("HeadFailed", "FAILED")
+def test_a_head_that_crashes_has_failed(kube):
+    """It needs a new head: once the kernel has killed a driver in a container, any end of it counts as `OOMKilled`."""
+    kube.create(cluster(headGroupSpec={"template": template(QUICK_EXIT)}))
+    kube.create(job("crash", entrypoint="sleep 3; pkill -9 gcs_server; sleep 999", **SHARED))
+    assert last_attempt(kube, "crash")["cause"] == "HeadFailed"
+    assert kube.status(RAY_JOB, "crash")["jobStatus"] == "FAILED"
 
 
 def test_a_job_fails_at_once_when_its_shared_cluster_is_deleted(ray):
