@@ -29,8 +29,8 @@ from metaray.settings import Settings
 
 _OWN = OWN_LINE.encode()
 _LAST_OWN = re.compile(re.escape(_OWN) + rb"Job .* ended as ")
-_SETTING_UP = re.compile(rb"\S+ \S+\s+INFO job_manager\.py:\d+ -- Runtime env is setting up\.")
-_RUNNING = re.compile(rb"Running entrypoint for job \S+: ")
+_SETTING_UP = re.compile(ray_text.SETTING_UP_NOTE.encode())
+_RUNNING = re.compile(ray_text.RUNNING_NOTE.encode())
 _LINE_END = re.compile(r"\r\n|\r|\n")
 """Ray turns each of these into a newline before the submitter gets it."""
 

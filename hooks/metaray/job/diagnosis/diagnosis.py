@@ -134,8 +134,9 @@ def _log(rayjob: RayJob, job: Json) -> str:
 
 
 def _last_line(rayjob: RayJob, log: str) -> str:
-    line = ray_text.last_line(ray_text.without_notes(log, rayjob.spec.entrypoint))
-    return line[:_LINE_CHARACTERS] if rayjob.sync.settings.record_log_tail else ""
+    if not rayjob.sync.settings.record_log_tail:
+        return ""
+    return ray_text.last_line(ray_text.without_notes(log, rayjob.spec.entrypoint))[:_LINE_CHARACTERS]
 
 
 def _last_lost_task(rayjob: RayJob, job: Json) -> Json:

@@ -2,6 +2,8 @@
 
 import re
 
+SETTING_UP_NOTE = r"\S+ \S+\s+INFO job_manager\.py:\d+ -- Runtime env is setting up\."
+RUNNING_NOTE = r"Running entrypoint for job \S+: "
 _EXIT = re.compile(
     r"Job (?:entrypoint command )?failed (?:with exit code (-?\d{1,9})|due to an application error)[^\n]*\n?"
 )
@@ -15,7 +17,6 @@ _TRACEBACK = re.compile(
     r"(?<!exception occurred:\n\n)(?<!following exception:\n\n)^Traceback \(most recent", re.MULTILINE
 )
 _EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception|Exit|Interrupt)\b(?:: .*)?$", re.MULTILINE)
-_SETTING_UP = r"^\S+ \S+\s+INFO job_manager\.py:\d+ -- Runtime env is setting up\.$"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
@@ -38,8 +39,8 @@ def plain(log: str) -> str:
 
 def without_notes(log: str, entrypoint: str) -> str:
     """Ray's copy of the command can come after all that a quick driver prints."""
-    command = rf"Running entrypoint for job \S+: (?:{re.escape(entrypoint.strip())}$|.*)"
-    return re.sub(rf"(?:{_SETTING_UP}|{command})\n?", "", log, flags=re.MULTILINE)
+    command = rf"{RUNNING_NOTE}(?:{re.escape(entrypoint.strip())}$|.*)"
+    return re.sub(rf"(?:^{SETTING_UP_NOTE}$|{command})\n?", "", log, flags=re.MULTILINE)
 
 
 def last_error(log: str) -> str:
