@@ -8869,6 +8869,29 @@ spec:
                                 - path
                           required:
                           - name
+                  envFrom:
+                    description: Secrets and ConfigMaps whose keys become variables of the driver and its workers. Their values
+                      are never copied into the RayJob. They take precedence over `env_vars` in `runtimeEnvYAML`.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        configMapRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            optional:
+                              type: boolean
+                        prefix:
+                          type: string
+                        secretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            optional:
+                              type: boolean
                   metadata:
                     description: Beside `spec`, each RayJob's `labels` and `annotations`. Without it, the strings that Ray
                       keeps with the job.
@@ -13628,6 +13651,17 @@ spec:
                                     - path
                               required:
                               - name
+                      envFrom:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            configMapRef:
+                              x-kubernetes-preserve-unknown-fields: true
+                            prefix:
+                              type: string
+                            secretRef:
+                              x-kubernetes-preserve-unknown-fields: true
                       metadata:
                         type: object
                         additionalProperties:

@@ -8854,6 +8854,29 @@ spec:
                             - path
                       required:
                       - name
+              envFrom:
+                description: Secrets and ConfigMaps whose keys become variables of the driver and its workers. Their values
+                  are never copied into the RayJob. They take precedence over `env_vars` in `runtimeEnvYAML`.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    configMapRef:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        optional:
+                          type: boolean
+                    prefix:
+                      type: string
+                    secretRef:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        optional:
+                          type: boolean
               metadata:
                 description: Metadata that Ray keeps with the job.
                 type: object
@@ -13998,6 +14021,17 @@ spec:
                                 type: string
                               user:
                                 type: integer
+              envFrom:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    configMapRef:
+                      x-kubernetes-preserve-unknown-fields: true
+                    prefix:
+                      type: string
+                    secretRef:
+                      x-kubernetes-preserve-unknown-fields: true
               metadata:
                 type: object
                 additionalProperties:

@@ -126,6 +126,9 @@ class RayJobSpec(Model):
     """Ray's runtime environment, as YAML. Values under `env_vars` stay the text that was typed."""
     working_dir_from: Annotated[list[FileSource], Added] = []
     """ConfigMaps and Secrets whose keys become the files of the job's `working_dir`."""
+    env_from: Annotated[list[Json], Kube("List[V1EnvFromSource]"), Added] = []
+    """Secrets and ConfigMaps whose keys become variables of the driver and its workers. Their values are never copied
+    into the RayJob. They take precedence over `env_vars` in `runtimeEnvYAML`."""
     metadata: Strings = {}
     """Metadata that Ray keeps with the job."""
     entrypoint_num_cpus: float = 0

@@ -53,4 +53,5 @@ def _of_job(spec: RayJobSpec) -> dict[str, str]:
     body, pod = submission.body(spec), spec.submitter_pod_template or {}
     digests = {field: digest(body.get(key))[:8] for field, key in _OF_SUBMISSION.items()}
     digests["workingDirFrom"] = digest(spec.as_json("working_dir_from"))[:8]
+    digests["envFrom"] = digest(spec.env_from)[:8]
     return digests | {"submitterPodTemplate": hashes.template_digest(pod)[:8]}
