@@ -1,12 +1,11 @@
 """The cause of each way in which an attempt can end."""
 
-import signal
 from dataclasses import replace
 
 from metaray.api.attempts import FailureCause
 from metaray.api.raycluster import PodLoss
 from metaray.cluster import dashboard
-from metaray.job.diagnosis import ray_text
+from metaray.job.diagnosis import ray_text, signals
 from metaray.job.diagnosis.pods import Pods
 from metaray.job.failure import Diagnosis
 from metaray.job.rayjob import RayJob
@@ -15,8 +14,6 @@ from metaray.kube.json import Json
 _LOG_LINES = 100
 _LINE_CHARACTERS = 400
 _SIGNALLED = 128
-_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM)
-_SIGNAL_NAMES = {number.value: number.name for number in signal.Signals}
 _SUPERVISOR_DIED = ("Job supervisor actor died", "Unexpected error occurred")
 _NEVER_STARTED = ("START_TIMEOUT", "START_FAILURE", "UNSCHEDULABLE", "START_ERROR")
 _OF_A_LOST_WORKER = (
@@ -59,7 +56,7 @@ def of_report(rayjob: RayJob, from_submitter: Json) -> Diagnosis:
         return Diagnosis(FailureCause.SUBMISSION_FAILED, f"Ray could not start the driver. {message}")
     has_exited = code is not None or ray_text.is_drivers_exit(message)
     log = _log(rayjob, job) or (ray_text.log_in(message) if has_exited else "")
-    if has_exited and (code or 0) - _SIGNALLED not in _FROM_OUTSIDE:
+    if has_exited and (code or 0) - _SIGNALLED not in (signals.KILL, signals.TERM):
         found = _of_exit(rayjob, job, code, log)
     else:
         found = _of_kill(rayjob, job, code, message)
@@ -69,7 +66,7 @@ def of_report(rayjob: RayJob, from_submitter: Json) -> Diagnosis:
 def _of_exit(rayjob: RayJob, job: Json, code: int | None, log: str) -> Diagnosis:
     """The driver has ended by itself. Behind that can be a task that it waited for, and whose worker was lost."""
     error, pods = ray_text.last_error(log), Pods(rayjob)
-    name = _SIGNAL_NAMES.get((code or 0) - _SIGNALLED)
+    name = signals.NAMES.get((code or 0) - _SIGNALLED)
     how = f"crashed with {name}" if name else f"exited with code {code}" if code else "exited with an error"
     own = Diagnosis(FailureCause.APP_ERROR, f"The driver {how}: {_last_line(rayjob, log)}".rstrip(": "))
     exception = ray_text.lost_worker_error(error)
@@ -97,7 +94,7 @@ def _of_kill(rayjob: RayJob, job: Json, code: int | None, message: str) -> Diagn
         return _of_pod(loss)
     was_killed = bool(code) or message.startswith(_SUPERVISOR_DIED)
     if code:
-        killed = f"The driver was killed by {_SIGNAL_NAMES[code - _SIGNALLED]} in {pods.with_limit(address)}"
+        killed = f"The driver was killed by {signals.NAMES[code - _SIGNALLED]} in {pods.with_limit(address)}"
         message = f"{killed}. Neither Ray nor the kubelet has recorded by whom"
     return Diagnosis(FailureCause.UNKNOWN, message or "Ray gives no reason", is_settled=not was_killed)
 
