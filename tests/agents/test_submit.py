@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 from metaray.agents import clean_redis, expand
 from metaray.cluster.helpers.programs import program
-from metaray.kube.kinds import JOB
+from metaray.job.submitter import manifest
+from metaray.kube.kinds import CONFIG_MAP, JOB, SECRET
 from tests.manifests import ROOT, cluster_spec, group, job, template
 from tests.servers import serving
 
@@ -26,6 +27,7 @@ class Dashboard:
     def __init__(self, outcome="SUCCEEDED", token="secret", refusals=()):
         self.outcome, self.token, self.refusals = outcome, token, list(refusals)
         self.posted, self.streamed, self.nodes = [], threading.Event(), 0
+        self.packages = {}
 
     def __call__(self, request):
         if "User-Agent" not in request.headers:  # as Ray 2.9 does
@@ -35,6 +37,9 @@ class Dashboard:
         if request.path.startswith("/api/v0/nodes"):
             self.nodes += 1
             return 200, {"data": {"result": {"result": [{}] * self.nodes}}}
+        if request.command == "PUT":
+            self.packages["gcs://" + request.path.rpartition("/")[2]] = request.body
+            return 200, {}
         if request.command == "POST":
             if self.refusals:
                 return self.refusals.pop(0)
@@ -68,7 +73,8 @@ def run_submitter(world, tmp_path, dashboard, **env):
             re.sub(r"\$\$|\$\((\w+)\)", lambda m: env.get(m[1], m[0]) if m[1] else "$", w)
             for w in container["command"] + container["args"]
         ]
-        words[-1] = json.dumps(json.loads(words[-1]) | {"address": address})
+        order = json.loads(words[-1].replace("/var/run/metaray", str(tmp_path)))
+        words[-1] = json.dumps(order | {"address": address})
         return subprocess.run(words, env=env, capture_output=True, text=True, timeout=60)
 
 
@@ -186,7 +192,8 @@ def test_a_file_of_requirements_that_the_submitter_lacks_is_read_on_the_cluster(
     world.apply(job(runtimeEnvYAML=json.dumps(env)))
     dashboard = Dashboard()
     run_submitter(world, tmp_path, dashboard)
-    assert dashboard.posted[0]["runtime_env"] == env | {"pip": [packages]}
+    sent = dashboard.posted[0]["runtime_env"]
+    assert sent | {"pip": [line for line in sent["pip"] if not line.startswith("#")]} == env | {"pip": [packages]}
 
 
 def test_a_log_that_is_not_utf_8_is_printed_all_the_same(world, tmp_path):
@@ -203,3 +210,92 @@ def test_a_log_that_is_not_utf_8_is_printed_all_the_same(world, tmp_path):
     world.apply(job(jobId="mine"))
     done = run_submitter(world, tmp_path, AsRayFailsOnIt())
     assert (done.returncode, done.stdout) == (0, "first é\n\ufffd\nlast\n")
+
+
+def test_no_module_of_the_submitter_replaces_a_name_of_another():
+    statements = ast.parse(program(*manifest.MODULES)).body
+    names = [node.name for node in statements if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    targets = [target for node in statements if isinstance(node, ast.Assign) for target in node.targets]
+    names += [node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)]
+    assert len(names) == len(set(names))
+
+
+def mount(folder, files):
+    """As the kubelet lays a volume out."""
+    (folder / "..data").mkdir(parents=True)
+    for name, content in files.items():
+        (folder / "..data" / name).write_bytes(content)
+        (folder / name).symlink_to(f"..data/{name}")
+
+
+@pytest.mark.parametrize("mode", ["K8sJobMode", "HTTPMode"])
+def test_it_uploads_the_code_and_its_modules_and_reads_its_requirements(world, tmp_path, mode):
+    world.apply(CONFIG_MAP.new("code", data={}))
+    environment = "{pip: requirements.txt, py_modules: [helper.py]}"
+    world.apply(job(workingDirFrom=[{"configMap": {"name": "code"}}], runtimeEnvYAML=environment, submissionMode=mode))
+    mount(tmp_path / "working-dir", {"requirements.txt": b"pandas==2\n", "helper.py": b""})
+    dashboard = Dashboard()
+    assert run_submitter(world, tmp_path, dashboard).returncode == 0
+    code, module = dashboard.packages
+    assert dashboard.posted[0]["runtime_env"] == {"pip": ["pandas==2"], "py_modules": [module], "working_dir": code}
+
+
+TOKEN = "hf_0123456789"
+
+
+@pytest.fixture
+def with_a_token(world, tmp_path):
+    world.apply(SECRET.new("keys"))
+    sources = [{"secretRef": {"name": "keys"}}, {"configMapRef": {"name": "absent", "optional": True}}]
+    own = template(env=[{"name": "MINE", "value": "expanded"}])
+    environment = "env_vars: {TOKEN: old, OTHER: $MINE}"
+    world.apply(job(envFrom=sources, runtimeEnvYAML=environment, submitterPodTemplate=own))
+    mount(tmp_path / "env/0", {"TOKEN": TOKEN.encode(), "TEXT": b"$(MINE)"})
+    mount(tmp_path / "env/1", {})
+
+
+def test_the_values_of_env_from_go_over_those_of_the_spec_and_are_not_expanded(world, tmp_path, with_a_token):
+    dashboard = Dashboard()
+    assert run_submitter(world, tmp_path, dashboard, MINE="expanded").stdout == LOG
+    assert dashboard.posted[0]["runtime_env"]["env_vars"] == {"TOKEN": TOKEN, "TEXT": "$(MINE)", "OTHER": "expanded"}
+
+
+class Repeating(Dashboard):
+    """A Ray whose record of a failed job, and whose log, have the token in them."""
+
+    def __init__(self, driver_node_id):
+        super().__init__("FAILED")
+        self.record, self.states = {"driver_node_id": driver_node_id}, ["PENDING", "FAILED"]
+
+    def __call__(self, request):
+        if not self.posted:
+            return super().__call__(request)
+        if request.path.endswith("/tail"):
+            return 404, b""
+        if request.path.endswith("/logs"):
+            return 200, {"logs": f"bad: {TOKEN}"}
+        state = self.states.pop(0) if self.states else "FAILED"
+        return 200, self.posted[0] | self.record | {"status": state, "message": f"failed: {TOKEN}"}
+
+
+@pytest.mark.parametrize(
+    ("dashboard", "output"),
+    [
+        (lambda: Dashboard(refusals=[(400, f"failed: {TOKEN}".encode())]), ""),
+        (lambda: Repeating(driver_node_id=None), "bad: [hidden:TOKEN]\n"),
+        (lambda: Repeating(driver_node_id="n1"), f"bad: {TOKEN}\n"),
+    ],
+    ids=["refused", "never started", "the driver's own output"],
+)
+def test_rays_words_never_repeat_a_value(world, tmp_path, with_a_token, dashboard, output):
+    done = run_submitter(world, tmp_path, dashboard())
+    assert (done.stdout, TOKEN in done.stderr) == (output, False)
+    assert json.loads((tmp_path / "word").read_text())["message"].endswith("failed: [hidden:TOKEN]")
+
+
+def test_a_value_that_no_process_can_have_fails_the_submitter_by_its_name(world, tmp_path, with_a_token):
+    (tmp_path / "env/1/KEY").write_bytes(b"secret\0")
+    dashboard = Dashboard()
+    done = run_submitter(world, tmp_path, dashboard)
+    assert (done.returncode, dashboard.posted, "secret" in done.stderr) == (1, [], False)
+    assert "the value of KEY must be UTF-8 text" in json.loads((tmp_path / "word").read_text())["message"]

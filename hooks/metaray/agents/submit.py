@@ -6,14 +6,16 @@ import json
 import os
 import sys
 import time
-from pathlib import Path
-from typing import Any
+import zipfile
+from typing import Any, NoReturn
 from urllib.parse import quote
 
 from metaray.agents.dashboard import Dashboard, end_on_sigterm, parsed, say, write_termination_message
 from metaray.agents.expand import in_command, in_data
+from metaray.agents.hiding import HidingDashboard, hidden
 from metaray.agents.log_tail import LogTail
-from metaray.agents.package import package_of
+from metaray.agents.named_files import NamedFiles
+from metaray.agents.variables import read_variables, with_variables
 
 GIVE_UP_SECONDS = 600
 RAY_IS_GONE = 3
@@ -23,30 +25,30 @@ REPORTED = ("status", "message", "start_time", "end_time", "error_type", "driver
 NODES = "/api/v0/nodes?limit=10000&filter_keys=state&filter_predicates=%3D&filter_values=ALIVE"
 
 
-def give_up(message: str, code: int = 1) -> None:
+def give_up(message: str, code: int = 1) -> NoReturn:
     write_termination_message(message=message)
     say(message)
     sys.exit(code)
 
 
-def with_requirement_files_placed(job: dict[str, Any]) -> dict[str, Any]:
-    """A file of requirements that is not in this pod is in the job's working directory, or on Ray's nodes."""
-    env = dict(job.get("runtime_env", {}))
-    for tool in ("pip", "uv"):
-        path = env.get(tool)
-        if isinstance(path, str) and not Path(path).is_file():
-            is_inside = env.get("working_dir") and not Path(path).is_absolute()
-            env[tool] = ["-r " + ("${RAY_RUNTIME_ENV_CREATE_WORKING_DIR}/" if is_inside else "") + path]
-    return {**job, "runtime_env": env} if env else job
+def submission_of(order: dict[str, Any]) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """The job to post, and the packages that it names."""
+    values = {name: os.environ[name] for name in order.get("expand", []) if name in os.environ}
+    job: dict[str, Any] = {
+        key: (in_command if key == "entrypoint" else in_data)(item, values) for key, item in order["job"].items()
+    }
+    job["submission_id"] = order["id"]
+    files = NamedFiles(job.get("runtime_env", {}), order.get("files", ""))
+    if files.env:
+        job["runtime_env"] = files.env
+    return with_variables(job, read_variables(order.get("variables", []))), files.packages
 
 
 def has_local_paths(job: dict[str, Any]) -> bool:
     env = job.get("runtime_env", {})
     modules = env.get("py_modules")
     paths = [env.get("working_dir"), *(modules if isinstance(modules, list) else [])]
-    requirement_files = [env.get("pip"), env.get("uv"), env.get("conda")]
-    is_file = any(isinstance(path, str) and Path(path).is_file() for path in requirement_files)
-    return is_file or any(isinstance(path, str) and "://" not in path for path in paths)
+    return any(isinstance(path, str) and "://" not in path for path in paths)
 
 
 def upload_and_post(ray: Dashboard, job: dict[str, Any]) -> tuple[int, str]:
@@ -75,25 +77,55 @@ def await_nodes(ray: Dashboard, count: int, path: str) -> None:
         time.sleep(min(0.15 + (time.monotonic() - began) / 200, 2))
 
 
-def submit(ray: Dashboard, job: dict[str, Any], path: str, uploads: bool, package: tuple[str, bytes] | None) -> None:
+def send(ray: Dashboard, job: dict[str, Any], uploads: bool, packages: dict[str, bytes]) -> tuple[int, str]:
+    for name, content in packages.items():
+        code, text = ray.call("PUT", "/api/packages/gcs/" + quote(name), content)
+        if code != 200:
+            return code, text
+    if uploads and has_local_paths(job):
+        return upload_and_post(ray, job)
+    return ray.call("POST", "/api/jobs/", job)
+
+
+def submit(ray: Dashboard, job: dict[str, Any], path: str, uploads: bool, packages: dict[str, bytes]) -> None:
     began = said = time.monotonic()
     while True:
         code, text = ray.call("GET", path)
-        is_new = code == 404
-        if is_new and package:
-            code, text = ray.call("PUT", "/api/packages/gcs/" + package[0], package[1])
-        if is_new and (code == 200 or not package):
-            local = uploads and has_local_paths(job)
-            code, text = upload_and_post(ray, job) if local else ray.call("POST", "/api/jobs/", job)
+        if code == 404:
+            code, text = send(ray, job, uploads, packages)
         if code == 200:
             return
-        waited = time.monotonic() - began
+        waited, text = time.monotonic() - began, hidden(job, text)
         if code in (400, 401, 403) or waited > GIVE_UP_SECONDS:
             give_up(f"Ray did not take the job ({code or 'no answer'}): {text}")
         if time.monotonic() - said > 15:
             said = time.monotonic()
             say(f"Waiting for Ray at {ray.address}: {text[-200:]}")
         time.sleep(min(0.1 + waited / 100, 2))
+
+
+def await_start(ray: Dashboard, path: str) -> dict[str, Any]:
+    """Ray's record of the job, once that is no longer pending. It is empty if Ray has lost the job."""
+    began = answered = time.monotonic()
+    while True:
+        code, text = ray.call("GET", path)
+        job = parsed(text) if code == 200 else {}
+        if code == 404 or job.get("status", "PENDING") != "PENDING":
+            return job
+        if job:
+            answered = time.monotonic()
+        elif time.monotonic() - answered > GIVE_UP_SECONDS:
+            give_up(f"Ray has stopped answering: {text}", RAY_IS_GONE)
+        time.sleep(min(0.1 + (time.monotonic() - began) / 100, 2))
+
+
+def report_failed_start(ray: Dashboard, job: dict[str, Any], path: str) -> None:
+    """With no driver, the log has only Ray's error. That can repeat a value, as pip does with a bad requirement."""
+    log = parsed(ray.call("GET", path + "/logs")[1]).get("logs") or job.get("message") or ""
+    sys.stdout.buffer.write(hidden(job, log).rstrip("\n").encode(errors="replace") + b"\n")
+    sys.stdout.flush()
+    write_termination_message(**{key: job.get(key) for key in REPORTED})
+    say(f"Job {job.get('submission_id')} ended as {job['status']}")
 
 
 def follow(ray: Dashboard, path: str) -> None:
@@ -122,21 +154,22 @@ def follow(ray: Dashboard, path: str) -> None:
 
 
 def main(order: dict[str, Any]) -> None:
-    ray = Dashboard(order["address"])
-    values = {name: os.environ[name] for name in order.get("expand", []) if name in os.environ}
-    job: dict[str, Any] = {
-        key: (in_command if key == "entrypoint" else in_data)(item, values) for key, item in order["job"].items()
-    }
-    job["submission_id"] = order["id"]
     path = "/api/jobs/" + quote(order["id"], safe="")
+    ray = HidingDashboard(order["address"], path)
     if order.get("nodes"):
         await_nodes(ray, order["nodes"], path)
     if not order.get("attach"):
-        package = package_of(order["files"]) if order.get("files") else None
-        if package:
-            job["runtime_env"] = {**job.get("runtime_env", {}), "working_dir": "gcs://" + package[0]}
-        submit(ray, with_requirement_files_placed(job), path, bool(order.get("follow")), package)
-    if order.get("follow"):
+        try:
+            job, packages = submission_of(order)
+        except (ValueError, OSError, zipfile.BadZipFile) as error:
+            give_up(f"The job cannot be sent to Ray: {error}")
+        submit(ray, job, path, bool(order.get("follow")), packages)
+    if not order.get("follow"):
+        return
+    started = await_start(ray, path) if order.get("hide") else {}
+    if started.get("status") == "FAILED" and not started.get("driver_node_id"):
+        report_failed_start(ray, started, path)
+    else:
         follow(ray, path)
 
 

@@ -8,14 +8,15 @@ from metaray.cluster import validation as of_cluster
 from metaray.decision.sync import Sync
 from metaray.decision.validation import Validator
 from metaray.job import deletion_strategy, failure_policy
-from metaray.job.submitter import local_files, submission, working_dir
+from metaray.job.submitter import env_from, local_files, submission, working_dir
 from metaray.kube import labels, names
 from metaray.kube.json import dig
 
 
 def spec_problems(sync: Sync, spec: RayJobSpec, *path: str) -> list[Problem]:
     found = [*_of_values(spec), *_of_mode(spec), *submission.problems(spec), *failure_policy.problems(spec)]
-    found += [*working_dir.problems(spec), *_of_selector(spec), *deletion_strategy.problems(spec, sync.settings)]
+    found += [*working_dir.problems(spec), *env_from.problems(spec), *_of_selector(spec)]
+    found += deletion_strategy.problems(spec, sync.settings)
     problems = [problem.under(*path) for problem in found]
     if spec.ray_cluster_spec:
         problems += of_cluster.embedded_problems(sync, "RayJob", spec.ray_cluster_spec, *path, "rayClusterSpec")

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from metaray.agents.package import ARCHIVE_PART, package_of
+from metaray.agents.package import ARCHIVE_PART, NAMED_PART, package_of
 from metaray.kube.kinds import CONFIG_MAP, JOB
 from tests.manifests import job
 
@@ -58,6 +58,12 @@ def test_files_that_never_come_fail_the_job(world):
 )
 def test_a_mistake_names_its_field(world, fields, path):
     assert path in world.apply(job(**fields)).condition("SpecValid")["message"]
+
+
+def test_the_files_that_the_runtime_environment_names_go_with_a_remote_working_dir(world):
+    named = {"secret": {"name": "named", "items": [{"key": "part", "path": f"{NAMED_PART}0"}]}}
+    run = world.apply(job(workingDirFrom=[named], runtimeEnvYAML="working_dir: s3://a/b.zip"))
+    assert run.outcome[0] == "Initializing"
 
 
 def test_the_package_has_the_archives_files_and_the_mounted_ones_under_a_name_that_follows_them(tmp_path):

@@ -24,6 +24,8 @@ def cautions(spec: RayJobSpec) -> Iterator[Problem]:
 def _doubt(spec: RayJobSpec, path: str) -> str:
     if spec.submission_mode == Mode.INTERACTIVE:
         return ""
+    if spec.working_dir_from and not PurePosixPath(path).is_absolute():  # it is looked up in those files
+        return ""
     if spec.submission_mode == Mode.HTTP:
         return "and nothing is uploaded in HTTPMode"
     own = dig(spec.submitter_pod_template, "spec", "containers")

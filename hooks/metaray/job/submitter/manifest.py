@@ -11,7 +11,7 @@ from metaray.cluster.observed import ObservedCluster
 from metaray.cluster.raycluster import Cluster
 from metaray.job import edits
 from metaray.job.rayjob import RayJob
-from metaray.job.submitter import submission, working_dir
+from metaray.job.submitter import env_from, submission, working_dir
 from metaray.kube import containers, kinds, labels
 from metaray.kube.containers import literal, variable
 from metaray.kube.json import Json, compact, dig
@@ -21,6 +21,17 @@ JOB_ID = "RAY_JOB_SUBMISSION_ID"
 
 _RESOURCES = containers.resources(("500m", "200Mi"), ("1", "1Gi"))  # Kueue reserves exactly this
 _ADDRESS = "RAY_DASHBOARD_ADDRESS"
+MODULES = (
+    "dashboard",
+    "expand",
+    "hiding",
+    "variables",
+    "package",
+    "requirements",
+    "named_files",
+    "log_tail",
+    "submit",
+)
 _BACKOFF_LIMIT = 2
 _RAY_IS_GONE = {"action": "FailJob", "onExitCodes": {"operator": "In", "values": [3]}}
 """Our program's code when Ray has long stopped answering. Another pod would only wait again."""
@@ -32,8 +43,7 @@ def job_name(rayjob: RayJob) -> str:
 
 def has_own_command(rayjob: RayJob) -> bool:
     """Whether the user's program submits the job, in place of ours."""
-    template = rayjob.spec.submitter_pod_template
-    return rayjob.mode == Mode.K8S_JOB and bool(template and template["spec"]["containers"][0].get("command"))
+    return submission.has_own_command(rayjob.spec)
 
 
 def pod_spec(rayjob: RayJob, cluster: Cluster) -> Json | None:
@@ -61,7 +71,7 @@ def job(rayjob: RayJob, observed: ObservedCluster, awaited_nodes: int = 0) -> Js
             "attach": follows and bool(rayjob.status.job_status),
             "expand": _defined(rayjob, container),
             "nodes": awaited_nodes,
-            **({} if rayjob.status.job_status else working_dir.mount(rayjob.spec, template["spec"], container)),
+            **({} if rayjob.status.job_status else _mount(rayjob, template["spec"], container)),
         }
         _run_agent(rayjob, container, observed.dashboard_address, order)
     _add_environment(rayjob, container, observed.dashboard_address)
@@ -83,7 +93,7 @@ def job(rayjob: RayJob, observed: ObservedCluster, awaited_nodes: int = 0) -> Js
 def add_sidecar(rayjob: RayJob, cluster: Cluster, head_pod_spec: Json) -> None:
     container = helper_jobs.container_like_head(rayjob.sync, cluster, CONTAINER, _RESOURCES)
     address = f"127.0.0.1:{cluster.dashboard_port}"
-    files = working_dir.mount(rayjob.spec, head_pod_spec, container)
+    files = _mount(rayjob, head_pod_spec, container)
     _run_agent(rayjob, container, address, {"follow": True, "expand": _defined(rayjob, container), **files})
     _add_environment(rayjob, container, address)
     auth_options.planned_auth(cluster).grant(head_pod_spec, container)
@@ -93,11 +103,16 @@ def add_sidecar(rayjob: RayJob, cluster: Cluster, head_pod_spec: Json) -> None:
     head_pod_spec["restartPolicy"] = "Never"
 
 
+def _mount(rayjob: RayJob, pod_spec: Json, container: Json) -> Json:
+    return working_dir.mount(rayjob.spec, pod_spec, container) | env_from.mount(rayjob.spec, pod_spec, container)
+
+
 def _run_agent(rayjob: RayJob, container: Json, address: str, order: Json) -> None:
-    source = program("dashboard", "expand", "log_tail", "package", "submit")
     job = submission.of_attempt(rayjob.spec, rayjob.status.attempt)
     order = {**order, "address": address, "id": rayjob.status.job_id, "job": job}
-    container["command"] = containers.python(rayjob.sync.settings.shell, source)
+    if rayjob.spec.env_from:
+        order["hide"] = True
+    container["command"] = containers.python(rayjob.sync.settings.shell, program(*MODULES))
     container["args"] = [literal(compact(order))]
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from metaray.api.base import Problem
-from metaray.api.rayjob import RayJobSpec
+from metaray.api.rayjob import Mode, RayJobSpec
 from metaray.job import failure_policy
-from metaray.kube.json import Json, compact, present
+from metaray.kube.json import Json, compact, dig, present
 from metaray.kube.yaml import YamlError, embedded_mapping
 
 MAX_BYTES = 100_000
@@ -37,6 +37,16 @@ def of_attempt(spec: RayJobSpec, attempt: int) -> Json:
     if (ours := attempt_variables(spec, attempt)) and isinstance(own, dict):
         job["runtime_env"] = environment | {"env_vars": ours | own}
     return job
+
+
+def has_own_command(spec: RayJobSpec) -> bool:
+    found = dig(spec.submitter_pod_template, "spec", "containers")
+    return spec.submission_mode == Mode.K8S_JOB and bool(found and found[0].get("command"))
+
+
+def needs_our_submitter(spec: RayJobSpec, field: str) -> Iterator[Problem]:
+    if spec.submission_mode == Mode.INTERACTIVE or has_own_command(spec):
+        yield Problem((field,), "needs metaray's submitter, so neither InteractiveMode nor a command of your own")
 
 
 def problems(spec: RayJobSpec) -> Iterator[Problem]:

@@ -7,17 +7,19 @@ from pathlib import PurePosixPath
 from metaray.api.attempts import FailureCause
 from metaray.api.base import Problem
 from metaray.api.causes import Cause, Wait
-from metaray.api.rayjob import Files, Mode, RayJobSpec, Reason
+from metaray.api.rayjob import FileSource, RayJobSpec, Reason
 from metaray.decision.facts import Get
 from metaray.job.failure import Failure
 from metaray.job.rayjob import RayJob
-from metaray.job.submitter import submission
+from metaray.job.submitter import env_from, submission
 from metaray.kube import containers, kinds, names
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
 
 FOUND = "WorkingDirFound"
 _PATH = "/var/run/metaray/working-dir"
+_NAMED_PART = "metaray-named.zip."
+_CAUSES = {"workingDirFrom": Cause.WORKING_DIR_NOT_FOUND, "envFrom": Cause.CONTAINER_CONFIG_ERROR}
 _ON_ITS_WAY, _PATIENCE = timedelta(seconds=5), timedelta(minutes=2)
 
 
@@ -31,23 +33,26 @@ def mount(spec: RayJobSpec, pod_spec: Json, container: Json) -> Json:
 
 
 def is_found(rayjob: RayJob) -> bool:
-    """A submitter whose volume is missing would wait for ever, and in silence. So the job waits, for a time."""
+    """A submitter whose volume is missing would wait for ever, and in silence. So the job waits, for a time.
+
+    That goes for the volumes of `envFrom` too.
+    """
     sync, status = rayjob.sync, rayjob.status
-    wanted = () if sync.facts.offline else _sources(rayjob.spec)
-    missing = (f"{k.name} {f.name}" for k, f in wanted if not sync.facts.ask(Get(k, sync.meta.namespace, f.name, True)))
-    if not (first := next(missing, None)):
+    missing = _first_missing(rayjob)
+    if not missing:
         status.clear_condition(FOUND)
         return True
-    message = f"{first}, which workingDirFrom names, does not exist"
+    field, source = missing
+    message = f"{source}, which {field} names, does not exist"
     status.set_condition(FOUND, False, "NotFound", message, sync.now)
     waited = sync.now - next(c.last_transition_time for c in status.conditions if c.type == FOUND)
     if waited >= _PATIENCE:
         rayjob.fail(Failure.plain(Reason.SUBMISSION_FAILED, FailureCause.SUBMISSION_FAILED, message))
     elif waited < _ON_ITS_WAY:  # an object that the job owns can only be created after it
-        rayjob.waiting = Wait(Cause.CREATING, f"Waiting for {first}")
+        rayjob.waiting = Wait(Cause.CREATING, f"Waiting for {source}")
         rayjob.draft.poll_in(0.1)
     else:
-        rayjob.waiting = Wait(Cause.WORKING_DIR_NOT_FOUND, message)
+        rayjob.waiting = Wait(_CAUSES[field], message)
         rayjob.draft.poll_in(2)
     return False
 
@@ -55,11 +60,9 @@ def is_found(rayjob: RayJob) -> bool:
 def problems(spec: RayJobSpec) -> Iterator[Problem]:
     if not spec.working_dir_from:
         return
-    if spec.submission_mode == Mode.INTERACTIVE or any(own.get("command") for own in _own_container(spec)):
-        yield Problem(
-            ("workingDirFrom",), "needs metaray's submitter, so neither InteractiveMode nor a command of your own"
-        )
-    if dig(submission.body(spec), "runtime_env", "working_dir"):
+    yield from submission.needs_our_submitter(spec, "workingDirFrom")
+    has_code = not all(map(_has_only_named_files, spec.working_dir_from))
+    if has_code and dig(submission.body(spec), "runtime_env", "working_dir"):
         yield Problem(("workingDirFrom",), "cannot be combined with a working_dir in runtimeEnvYAML")
     for index, source in enumerate(spec.working_dir_from):
         files = source.config_map or source.secret
@@ -74,12 +77,27 @@ def problems(spec: RayJobSpec) -> Iterator[Problem]:
                 yield Problem((*path, "items", number, "path"), "must be a path inside the working directory")
 
 
-def _own_container(spec: RayJobSpec) -> list[Json]:
-    found: list[Json] = dig(spec.submitter_pod_template, "spec", "containers") or []
-    return found[:1] if spec.submission_mode == Mode.K8S_JOB else []
+def _has_only_named_files(source: FileSource) -> bool:
+    """Whether it is a part of the archive in which `metaray run` sends what the runtime environment names."""
+    items = source.secret.items if source.secret else []
+    return bool(items) and all(item["path"].startswith(_NAMED_PART) for item in items)
 
 
-def _sources(spec: RayJobSpec) -> Iterator[tuple[Kind, Files]]:
+def _first_missing(rayjob: RayJob) -> tuple[str, str] | None:
+    """The field, and the object that it names."""
+    sync = rayjob.sync
+    if sync.facts.offline:
+        return None
+    for field, sources in (("workingDirFrom", _sources(rayjob.spec)), ("envFrom", env_from.required(rayjob.spec))):
+        for kind, name in sources:
+            if not sync.facts.ask(Get(kind, sync.meta.namespace, name, metadata_only=True)):
+                return field, f"{kind.name} {name}"
+    return None
+
+
+def _sources(spec: RayJobSpec) -> Iterator[tuple[Kind, str]]:
     for source in spec.working_dir_from:
-        yield from [(kinds.CONFIG_MAP, source.config_map)] if source.config_map else []
-        yield from [(kinds.SECRET, source.secret)] if source.secret else []
+        if source.config_map:
+            yield kinds.CONFIG_MAP, source.config_map.name
+        if source.secret:
+            yield kinds.SECRET, source.secret.name
