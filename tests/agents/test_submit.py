@@ -273,7 +273,7 @@ class Repeating(Dashboard):
         if request.path.endswith("/tail"):
             return 404, b""
         if request.path.endswith("/logs"):
-            return 200, {"logs": f"bad: {TOKEN}"}
+            return 200, {"logs": f"bad: {TOKEN}\nin {self.posted[0]['runtime_env']}"}
         state = self.states.pop(0) if self.states else "FAILED"
         return 200, self.posted[0] | self.record | {"status": state, "message": f"failed: {TOKEN}"}
 
@@ -289,7 +289,9 @@ class Repeating(Dashboard):
 )
 def test_rays_words_never_repeat_a_value(world, tmp_path, with_a_token, dashboard, output):
     done = run_submitter(world, tmp_path, dashboard())
-    assert (done.stdout, TOKEN in done.stderr) == (output, False)
+    first, newline, environment = done.stdout.partition("\n")
+    assert (first + newline, TOKEN in environment + done.stderr) == (output, False)
+    assert not output or environment.endswith("'TOKEN': '[hidden:TOKEN]', 'TEXT': '[hidden:TEXT]'}}\n")
     assert json.loads((tmp_path / "word").read_text())["message"].endswith("failed: [hidden:TOKEN]")
 
 
@@ -299,3 +301,11 @@ def test_a_value_that_no_process_can_have_fails_the_submitter_by_its_name(world,
     done = run_submitter(world, tmp_path, dashboard)
     assert (done.returncode, dashboard.posted, "secret" in done.stderr) == (1, [], False)
     assert "the value of KEY must be UTF-8 text" in json.loads((tmp_path / "word").read_text())["message"]
+
+
+def test_a_runtime_environment_with_which_no_driver_could_start_is_not_sent(world, tmp_path):
+    (tmp_path / "lock.txt").write_text("package==1\n" * 10_000)
+    world.apply(job(runtimeEnvYAML=f"pip: {tmp_path}/lock.txt"))
+    dashboard = Dashboard()
+    done = run_submitter(world, tmp_path, dashboard)
+    assert (done.returncode, dashboard.posted, "over the limit of 120,000 bytes" in done.stderr) == (1, [], True)

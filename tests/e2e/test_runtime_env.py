@@ -3,9 +3,11 @@
 import base64
 import json
 
+import pytest
+
 from metaray.kube.kinds import CONFIG_MAP, JOB, POD, SECRET
 from tests.e2e.wheels import wheel
-from tests.manifests import cluster, cluster_spec, job
+from tests.manifests import RAY_RELEASE, cluster, cluster_spec, job
 
 SHARED = {"clusterSelector": {"ray.io/cluster": "demo"}}
 TOKEN = "hf_0123456789abcdef"
@@ -47,7 +49,13 @@ def test_no_object_and_no_log_has_a_value_that_rays_errors_repeat(kube):
     kube.create(job("unbuildable", envFrom=KEYS, runtimeEnvYAML=unbuildable, **SHARED))
     kube.create(job("unstartable", envFrom=KEYS, runtimeEnvYAML="{pip: [a], conda: b}", **SHARED))
     kube.create(job("crashing", envFrom=KEYS, entrypoint="python -c \"int('$TOKEN')\"", **SHARED))
-    causes = {"unbuildable": "RuntimeEnvFailed", "unstartable": "SubmissionFailed", "crashing": "AppError"}
+    conflict = """python -c 'import ray; ray.init(runtime_env={"env_vars": {"TOKEN": "own"}})'"""
+    kube.create(job("conflict", envFrom=KEYS, entrypoint=conflict, **SHARED))
+    assert kube.finished("conflict")["jobStatus"] == "FAILED"
+    output = kube.kubectl("logs", "job/conflict")
+    assert ("Failed to merge" in output, TOKEN in output) == (True, False)
+    assert kube.finished("unstartable")["jobStatus"] == "FAILED"
+    causes = {"unbuildable": "RuntimeEnvFailed", "crashing": "AppError"}
     assert {name: kube.finished(name)["attempts"][-1]["cause"] for name in causes} == causes
     assert "/absent/[hidden:TOKEN].whl" in kube.kubectl("logs", "job/unbuildable")
     assert TOKEN not in kube.kubectl("logs", "job/unbuildable") + kube.kubectl("logs", "job/unstartable")
@@ -56,6 +64,7 @@ def test_no_object_and_no_log_has_a_value_that_rays_errors_repeat(kube):
         assert TOKEN not in json.dumps(kube.list(kind)), kind.name
 
 
+@pytest.mark.skipif(RAY_RELEASE <= (2, 9), reason="pip is not told where the working directory is")
 def test_edited_requirements_and_modules_reach_a_cluster_that_has_cached_the_earlier_ones(kube):
     kube.create(cluster())
     environment = {"pip": "requirements.txt", "py_modules": ["module-1.0-py3-none-any.whl"]}

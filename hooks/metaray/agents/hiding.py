@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import json
 import re
+import sys
 from typing import Any
 from urllib.parse import quote
 
@@ -14,6 +16,7 @@ HIDDEN_NAMES = "metaray.io/hidden-variables"
 NOTHING = "${METARAY_NOTHING}"
 """Stands after a `$` in a value that was sent. Ray replaces it with nothing."""
 SHORTEST_WORD, SHORTEST_PART = 4, 8
+PRINTED_ENVIRONMENT = re.compile(r"""env_vars\\*['"]: ?\{.*""")
 
 
 def hidden(job: dict[str, Any], text: str) -> str:
@@ -54,3 +57,27 @@ class HidingDashboard(Dashboard):
         if job.get("message"):
             text = json.dumps({**job, "message": hidden(job, job["message"])})
         return code, text
+
+
+class HidingOutput(io.BufferedIOBase):
+    """Hides the values where a whole runtime environment is printed. All else that a driver prints stays as it is.
+
+    An older Ray does that when the driver's `ray.init` has a runtime environment which conflicts with the job's.
+    """
+
+    def __init__(self, job: dict[str, Any]) -> None:
+        self.job, self.output = job, sys.stdout.buffer
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        text = bytes(data).decode(errors="surrogateescape")
+        text = PRINTED_ENVIRONMENT.sub(lambda match: hidden(self.job, match[0]), text)
+        self.output.write(text.encode(errors="surrogateescape"))
+        self.output.flush()
+        return len(data)
+
+
+def hide_in_stdout(job: dict[str, Any]) -> None:
+    sys.stdout = io.TextIOWrapper(HidingOutput(job), "utf-8", "replace", write_through=True)

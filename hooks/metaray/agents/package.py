@@ -14,6 +14,7 @@ ARCHIVE_PART = "metaray-archive.zip."
 """Files whose names begin so are joined, in the order of their names, into an archive that the others are added to."""
 NAMED_PART = "metaray-named.zip."
 """These are joined into an archive of what the runtime environment names. That stays out of the working directory."""
+EMPTY_ZIP = b"PK\x05\x06" + bytes(18)
 
 
 def package_of(directory: str) -> tuple[str, bytes]:
@@ -52,7 +53,7 @@ class Zipped:
     """The files of an archive, by their paths. `.` is all of them."""
 
     def __init__(self, content: bytes) -> None:
-        self.archive = zipfile.ZipFile(io.BytesIO(content), "r" if content else "w")
+        self.archive = zipfile.ZipFile(io.BytesIO(content or EMPTY_ZIP))
 
     def under(self, path: str) -> list[zipfile.ZipInfo]:
         start = "" if path == "." else path + "/"

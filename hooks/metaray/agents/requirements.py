@@ -11,7 +11,7 @@ from pathlib import Path
 from metaray.agents.package import Zipped, hex_digest
 
 MAX_LISTED_BYTES = 20_000
-"""Ray hands the whole runtime environment to the driver in one variable, and Linux allows 128 KiB for that."""
+"""A lock file with hashes can be larger than a runtime environment may be."""
 IN_WORKING_DIR = re.compile(r"\$\{?RAY_RUNTIME_ENV_CREATE_WORKING_DIR\}?/*([^\s\[;#'\"]*)")
 RELATIVE = re.compile(r"\s*(?:-[rcf]|--requirement|--constraint|--find-links)[\s='\"]*(?!\w+:|[=/$])([^\s'\"]+)")
 INCLUDE = re.compile(r"\s*(-[rc]|--requirement|--constraint)")

@@ -12,13 +12,15 @@ from urllib.parse import quote
 
 from metaray.agents.dashboard import Dashboard, end_on_sigterm, parsed, say, write_termination_message
 from metaray.agents.expand import in_command, in_data
-from metaray.agents.hiding import HidingDashboard, hidden
+from metaray.agents.hiding import HidingDashboard, hidden, hide_in_stdout
 from metaray.agents.log_tail import LogTail
 from metaray.agents.named_files import NamedFiles
 from metaray.agents.variables import read_variables, with_variables
 
 GIVE_UP_SECONDS = 600
 RAY_IS_GONE = 3
+MAX_ENVIRONMENT_BYTES = 120_000
+"""Ray hands it to the driver in one variable, and Linux allows 128 KiB for that."""
 SHORT_JOB_SECONDS = 20
 SLOW_POLL_SECONDS = 60
 REPORTED = ("status", "message", "start_time", "end_time", "error_type", "driver_exit_code")
@@ -41,7 +43,10 @@ def submission_of(order: dict[str, Any]) -> tuple[dict[str, Any], dict[str, byte
     files = NamedFiles(job.get("runtime_env", {}), order.get("files", ""))
     if files.env:
         job["runtime_env"] = files.env
-    return with_variables(job, read_variables(order.get("variables", []))), files.packages
+    job = with_variables(job, read_variables(order.get("variables", [])))
+    if len(json.dumps([job.get("runtime_env"), job.get("metadata")])) > MAX_ENVIRONMENT_BYTES:
+        raise ValueError(f"its requirements and variables are over the limit of {MAX_ENVIRONMENT_BYTES:,} bytes")
+    return job, files.packages
 
 
 def has_local_paths(job: dict[str, Any]) -> bool:
@@ -166,11 +171,13 @@ def main(order: dict[str, Any]) -> None:
         submit(ray, job, path, bool(order.get("follow")), packages)
     if not order.get("follow"):
         return
-    started = await_start(ray, path) if order.get("hide") else {}
-    if started.get("status") == "FAILED" and not started.get("driver_node_id"):
-        report_failed_start(ray, started, path)
-    else:
-        follow(ray, path)
+    if order.get("hide"):
+        started = await_start(ray, path)
+        if started.get("status") == "FAILED" and not started.get("driver_node_id"):
+            report_failed_start(ray, started, path)
+            return
+        hide_in_stdout(started)
+    follow(ray, path)
 
 
 if __name__ == "__main__":
