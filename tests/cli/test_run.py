@@ -1,21 +1,27 @@
 """What `metaray run` hands to kubectl, and what it refuses."""
 
 import base64
+import contextlib
 import io
 import json
 import os
 import subprocess
 import sys
+import tempfile
 import zipfile
+from pathlib import Path
 
 import pytest
 import yaml
 from click.testing import CliRunner
 
 from metaray.agents import expand
+from metaray.agents.named_files import NamedFiles
 from metaray.cli.main import main
 from metaray.kube.kinds import JOB, RAY_CLUSTER, RAY_JOB
-from tests.manifests import job
+from metaray.run import archive
+from tests.manifests import cluster_spec, env_of, head, job, template
+from tests.world import World
 
 KUBECTL = f"""#!{sys.executable}
 import json, os, sys
@@ -25,7 +31,7 @@ if "get" in sys.argv:
 given = sys.stdin.read()
 print(json.dumps([sys.argv[1:], given and json.loads(given)]), file=open(os.environ["CALLS"], "a"))
 if '"kind": "%s"' % os.environ.get("REFUSED") in given:
-    sys.exit("Error from server (Forbidden): not for you")
+    sys.exit("Error from server (Forbidden): not for you: " + given)
 if "--output=json" in sys.argv:
     job = json.loads(given)
     print(json.dumps(job | {{"metadata": {{"namespace": "own", "uid": "u1"}} | job["metadata"]}}))
@@ -67,6 +73,18 @@ def sent(*arguments):
     return zipfile.ZipFile(io.BytesIO(b"".join(parts)))
 
 
+def values_in(secret):
+    return {name: base64.b64decode(value).decode() for name, value in secret["data"].items()}
+
+
+def as_the_submitter_sends(tmp_path, *arguments):
+    manifest, *secrets = objects("--pool=small", *arguments)
+    mounted = Path(tempfile.mkdtemp(dir=tmp_path))
+    put(mounted, {key: base64.b64decode(part) for secret in secrets for key, part in secret["data"].items()})
+    with contextlib.chdir(tmp_path):
+        return NamedFiles(yaml.safe_load(manifest["spec"]["runtimeEnvYAML"]), str(mounted))
+
+
 def put(folder, files):
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -93,9 +111,9 @@ def test_the_words_reach_a_shell_as_typed():
     assert subprocess.check_output(["bash", "-c", command], text=True).split("\0")[:-1] == words
 
 
-def test_options_go_over_the_template_and_its_environment(folder, monkeypatch):
-    template = job("nightly", backoffLimit=9, runtimeEnvYAML="pip: [a]\nenv_vars: {A: own, B: own, Z: 007}")
-    put(folder.parent, {"job.yaml": b"\xef\xbb\xbf" + yaml.dump(template).replace("\n", "\r\n").encode()})
+def test_options_go_over_the_template_and_its_environment(folder, monkeypatch, calls):
+    nightly = job("nightly", backoffLimit=9, runtimeEnvYAML="pip: [a]\nenv_vars: {A: own, B: own, Z: 007}")
+    put(folder.parent, {"job.yaml": b"\xef\xbb\xbf" + yaml.dump(nightly).replace("\n", "\r\n").encode()})
     monkeypatch.setenv("D", "here")
     options = [
         "--runtime-env",
@@ -107,8 +125,10 @@ def test_options_go_over_the_template_and_its_environment(folder, monkeypatch):
         "--retries=0",
         "--timeout=1h30m",
     ]
-    manifest, _ = objects("-f", "../job.yaml", *options)
-    variables = {"A": "own", "B": "file", "C": "a=b", "D": "here", "Z": "007"}
+    assert run("-f", "../job.yaml", *options, "--detach").exit_code == 0
+    (_, manifest), (_, secrets) = calls()
+    assert values_in(secrets["items"][-1]) == {"C": "a=b", "D": "here"}
+    variables = {"A": "own", "B": "file", "Z": "007"}
     assert yaml.safe_load(manifest["spec"]["runtimeEnvYAML"]) == {"pip": ["a"], "env_vars": variables}
     assert (manifest["spec"]["backoffLimit"], manifest["spec"]["activeDeadlineSeconds"]) == (0, 5400)
     assert manifest["metadata"]["name"].startswith("nightly-")
@@ -120,12 +140,15 @@ def test_a_remote_working_dir_sends_nothing():
     assert "shutdownAfterJobFinishes" not in manifest["spec"]
 
 
-def test_what_git_and_ray_would_ignore_stays_here(folder):
-    put(folder.parent, {".git/HEAD": "", ".gitignore": "*.key\n"})
-    put(folder, {".gitignore": b"\xef\xbb\xbf*.log\r\n/data/\r\n!keep.log\r\n", ".rayignore": "notes\n"})
-    put(folder, dict.fromkeys(["a.log", "keep.log", "a.key", "data/x", "notes", "é/data/x", "é/y", "é/.git"], ""))
-    put(folder, {"é/.gitignore": "y\n"})
-    assert sent().namelist() == [".gitignore", ".rayignore", "keep.log", "train.py", "é/.gitignore", "é/data/x"]
+def test_one_line_says_what_went_and_a_dry_run_lists_it(folder, calls):
+    put(folder, {".gitignore": ".env\n*.log", ".env": "", "data/x": "", "venv/x": ""} | {f"{n}.log": "" for n in "abc"})
+    (folder / "out").mkdir()
+    options = ["--pool=small", "--runtime-env={excludes: [data]}"]
+    assert sent(options[1]).namelist() == [".gitignore", "out/", "train.py"]
+    line = "Sending 2 files (1 KiB), without .env, a.log, b.log, c.log, data/ and 1 more that --dry-run lists"
+    assert run(*options, "--detach", "--", "x").stderr.splitlines()[:2] == [line, "The job goes on."]
+    listed = run(*options, "--dry-run", "--", "x").stderr.splitlines()
+    assert {"+ train.py", "- .env (.gitignore excludes it)"} < set(listed)
 
 
 def test_no_link_is_followed_out_of_the_folder(folder):
@@ -148,6 +171,108 @@ def test_a_large_folder_is_split_among_secrets_and_one_over_the_limit_is_refused
     assert all(part in done.stderr for part in ("4 MiB", "3.0 MiB  weights", "remote working_dir"))
 
 
+def test_past_a_limit_the_heavy_folder_is_named(folder, monkeypatch):
+    put(folder, {f"src/assets/{n % 3}/{n}.png": os.urandom(2**14) for n in range(300)} | {"larger.py": bytes(2**15)})
+    assert run("--pool=small", "--", "x").stderr.splitlines()[1:-1] == ["     4.7 MiB  src/assets/ (300 files)"]
+    monkeypatch.setattr(archive, "MAX_FILES", 200)
+    assert "over 200 files. The heaviest parts are:\n     4.7 MiB  src/assets/" in run("--pool=small", "--", "x").stderr
+
+
+def test_the_values_of_env_are_only_in_a_secret_that_the_job_owns(calls, monkeypatch):
+    monkeypatch.setenv("TOKEN", "hf_0123456789")
+    forms = ("hf_0123456789", base64.b64encode(b"hf_0123456789").decode())
+    arguments = ["--pool=small", "--no-working-dir", "-e", "TOKEN", "--detach", "--", "x"]
+    created, printed = run(*arguments), run("--dry-run", *arguments)
+    (_, manifest), (_, secret) = calls()
+    assert (values_in(secret), secret["metadata"]["ownerReferences"][0]["uid"]) == ({"TOKEN": forms[0]}, "u1")
+    assert manifest["spec"]["envFrom"] == [{"secretRef": {"name": secret["metadata"]["name"]}}]
+    assert "TOKEN: <not shown>" in printed.stdout
+    monkeypatch.setenv("REFUSED", "Secret")
+    refused = run(*arguments)
+    assert '"TOKEN": "[hidden:TOKEN]"' in refused.stderr
+    for text in (json.dumps(manifest), created.output, printed.output, refused.output):
+        assert not [form for form in forms if form in text]
+
+
+def test_the_files_that_the_environment_names_are_read_from_the_current_folder(folder, tmp_path):
+    index = "-i https://me:password@index"
+    put(folder, {"deps.txt": f"{index}\na==1", "src/deps.txt": "other", "src/main.py": "", ".gitignore": "*.txt\ndist"})
+    put(folder, {"dist/w-1-py3-none-any.whl": "wheel", "../lib/a.py": "", "../lib/.gitignore": "key", "../lib/key": ""})
+    environment = "--runtime-env={pip: deps.txt, py_modules: [../lib, dist/w-1-py3-none-any.whl]}"
+    for place in ([], ["--working-dir=src"], ["--no-working-dir"], ["--working-dir=s3://a/b.zip"]):
+        assert "password" not in json.dumps(objects("--pool=small", environment, *place)[0])
+        named = as_the_submitter_sends(tmp_path, environment, *place)
+        assert (named.env["pip"], "working_dir" in named.env) == ([index, "a==1"], place != ["--no-working-dir"])
+        module, wheel = (named.packages[uri.removeprefix("gcs://")] for uri in named.env["py_modules"])
+        assert (zipfile.ZipFile(io.BytesIO(module)).namelist(), wheel) == (["lib/.gitignore", "lib/a.py"], b"wheel")
+
+
+def test_what_is_in_the_working_directory_is_not_sent_twice(folder, tmp_path):
+    put(folder, {"lib/a.py": "", "env.yml": "dependencies: [a]"})
+    environment = "--runtime-env={conda: ./env.yml, py_modules: [lib/]}"
+    assert len(objects("--pool=small", environment)) == 2
+    named = as_the_submitter_sends(tmp_path, environment)
+    assert (named.env["conda"], named.env["py_modules"][0][:6]) == ({"dependencies": ["a"]}, "gcs://")
+
+
+def test_an_absolute_path_that_is_not_here_is_left_for_the_cluster():
+    done = run("--dry-run", "--pool=small", "--runtime-env={pip: /app/deps.txt}", "--", "x")
+    assert (done.exit_code, "pip names /app/deps.txt, which is not here" in done.stderr) == (0, True)
+
+
+@pytest.mark.parametrize("erased", [(), ("workingDirFrom", "envFrom")], ids=["as created", "after Kueue's webhook"])
+def test_an_earlier_jobs_yaml_runs_with_todays_code_and_asks_for_its_variables(folder, erased):
+    earlier, *its_secrets = objects("--pool=small", "-e", "A=1", "-e", "B=2")
+    earlier["metadata"]["labels"] = {"metaray.io/expired": "true", "team": "a"}
+    earlier["spec"] = {key: value for key, value in earlier["spec"].items() if key not in erased}
+    put(folder.parent, {"earlier.yaml": yaml.dump(earlier)})
+    refused = run("--dry-run", "-f", "../earlier.yaml", "-e", "A=1")
+    assert (refused.exit_code, "again with -e B," in refused.stderr) == (2, True)
+    done = run("--dry-run", "-f", "../earlier.yaml", "-e", "A=1", "-e", "B=2")
+    manifest, code, _ = yaml.safe_load_all(done.stdout)
+    assert not [secret for secret in its_secrets if secret["metadata"]["name"] in done.stdout]
+    assert manifest["spec"]["workingDirFrom"] == [{"secret": {"name": code["metadata"]["name"]}}]
+    assert (manifest["metadata"]["labels"], "code of an earlier run" in done.stderr) == ({"team": "a"}, True)
+
+
+def test_a_templates_own_sources_stay(folder):
+    own = {"workingDirFrom": [{"secret": {"name": "my-code"}}], "envFrom": [{"secretRef": {"name": "my-env"}}]}
+    put(folder, {"job.yaml": yaml.dump(job(**own))})
+    manifest, secret = objects("-f", "job.yaml", "-e", "A=1")
+    assert manifest["spec"]["workingDirFrom"] == own["workingDirFrom"]
+    assert manifest["spec"]["envFrom"] == [*own["envFrom"], {"secretRef": {"name": secret["metadata"]["name"]}}]
+
+
+OPEN = [{"name": "RAY_AUTH_MODE", "value": "disabled"}]
+
+
+@pytest.mark.parametrize(
+    ("place", "default", "has_token"),
+    [
+        ("--image=rayproject/ray:2.52.0", "token", True),
+        ("--image=rayproject/ray:2.51.0", "token", False),
+        ("--image=rayproject/ray:2.55.0", "disabled", False),
+        (cluster_spec(rayVersion="2.55.0"), "token", True),
+        (cluster_spec(rayVersion="2.55.0", authOptions={"mode": "disabled"}), "token", False),
+        (cluster_spec(rayVersion="2.55.0", headGroupSpec=head(template=template(env=OPEN))), "token", False),
+    ],
+)
+def test_a_cluster_that_run_makes_has_a_token_wherever_its_ray_has_one(folder, place, default, has_token):
+    world = World(defaultAuthMode=default)
+    if isinstance(place, dict):
+        place["headGroupSpec"]["template"]["spec"]["containers"][0]["image"] = "rayproject/ray:2.55.0"
+        put(folder, {"job.yaml": yaml.dump(job(rayClusterSpec=place))})
+    for obj in objects("--filename=job.yaml" if isinstance(place, dict) else place):
+        world.apply(obj)
+    for pod in (world.head, world.one(JOB)["spec"]["template"]):
+        assert ("RAY_AUTH_TOKEN" in env_of(pod["spec"]["containers"][0])) == has_token
+
+
+def test_making_a_job_needs_no_terminal_library():
+    program = "import sys, metaray.run.creation, metaray.run.report; print(*sys.modules)"
+    assert not {"click", "rich"} & set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+
+
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
@@ -164,11 +289,18 @@ def test_a_large_folder_is_split_among_secrets_and_one_over_the_limit_is_refused
         ("--pool=a --name=A_b -- x", "--name"),
         ("--pool=a --timeout=soon -- x", "--timeout"),
         ("--pool=a --env=NOT_SET_HERE -- x", "--env"),
+        ("--pool=a --env=A/B=1 -- x", "--env: the name 'A/B'"),
+        (f"--pool=a --env=A={'x' * 100_000} -- x", "--env: A takes the variables past the limit"),
+        ('--pool=a --runtime-env={"pip":"absent.txt"} -- x', "pip names absent.txt, which does not exist"),
+        ('--pool=a --runtime-env={"uv":"."} -- x', "uv names ., which is not a file"),
+        ('--pool=a --runtime-env={"py_modules":"train.py"} -- x', "py_modules must be a list"),
+        ('--pool=a --runtime-env={"excludes":"*.key"} -- x', "excludes must be a list"),
         ("--pool=a --runtime-env={a -- x", "--runtime-env"),
         ("--pool=a --runtime-env=absent.yaml -- x", "absent.yaml"),
         ("--pool=a --working-dir=train.py -- x", "--working-dir"),
         ("-f train.py -- x", "must hold one RayJob"),
     ],
+    ids=lambda text: text[:50],
 )
 def test_a_mistake_is_named_before_anything_is_created(tmp_path, calls, arguments, complaint):
     done = run(*arguments.split())

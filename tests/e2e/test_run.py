@@ -11,7 +11,8 @@ import pytest
 
 from metaray.kube.kinds import CONFIG_MAP, RAY_CLUSTER, RAY_CLUSTER_POOL, RAY_JOB, SECRET
 from tests.e2e.kube import until
-from tests.manifests import IMAGE, cluster, cluster_spec, job, pool
+from tests.e2e.wheels import wheel
+from tests.manifests import IMAGE, RAY_RELEASE, cluster, cluster_spec, job, pool
 
 WORDS = ["two words", "$HOME", "$(RAY_JOB_SUBMISSION_ID)", "$$", "it's", '"; exit 7', "*", "é", "", "a\nb", "--help"]
 
@@ -48,16 +49,21 @@ def test_a_folder_runs_on_a_pool_with_its_words_as_typed_and_all_of_it_goes_with
         "print('no end of line', end='')"
     )
     kube.wait(RAY_CLUSTER_POOL, "small", ready=1)
-    code, out, _ = metaray("run", "--pool=small", "--name=one", "--env=A=$(B) 007", "--", "python", "main.py", *WORDS)
-    assert (code, out) == (0, json.dumps([WORDS, "$(B) 007", 2 * 2**20, False]) + "\nno end of line\n")
+    code, out, _ = metaray(
+        "run", "--pool=small", "--name=one", "--env=A=$(B) $HOME 007", "--", "python", "main.py", *WORDS
+    )
+    assert (code, out) == (0, json.dumps([WORDS, "$(B) $HOME 007", 2 * 2**20, False]) + "\nno end of line\n")
     assert len(kube.list(SECRET, "ray.io/originated-from-crd=RayJob,ray.io/originated-from-cr-name=one")) >= 3
+    assert "007" not in kube.get(RAY_JOB, "one")["spec"].get("runtimeEnvYAML", "")
     used = kube.status(RAY_JOB, "one")["rayClusterName"]
     until(lambda: not kube.get(RAY_CLUSTER, used), "the cluster to go", 30)
     assert metaray("logs", "rayjob/one")[:2] == (0, out)
     states = {row["name"]: row["state"] for row in json.loads(metaray("list", "-o", "json")[1])["items"]}
     assert (states["one"], "small" in states) == ("Complete", True)
     kube.delete(RAY_JOB, "one")
-    until(lambda: not [s for s in kube.list(SECRET) if "-code-" in s["metadata"]["name"]], "the code to go", 30)
+    until(
+        lambda: not [s for s in kube.list(SECRET) if s["metadata"]["name"].startswith("one-")], "its Secrets to go", 30
+    )
 
 
 def test_output_goes_on_through_a_retry_and_the_exit_code_is_the_drivers(kube, tmp_path, metaray):
@@ -89,3 +95,34 @@ def test_ctrl_c_detaches_and_logs_follows_in_every_mode_with_the_code_from_a_con
     for name in ("http", "sidecar"):
         assert metaray("logs", "-f", f"rayjob/{name}")[:2] == (0, expected)
         assert kube.finished(name)["jobStatus"] == "SUCCEEDED"
+
+
+@pytest.mark.skipif(RAY_RELEASE < (2, 52), reason="this Ray has no tokens")
+def test_a_cluster_that_run_makes_refuses_a_caller_without_its_token(metaray):
+    ask = "import http.client as h; c = h.HTTPConnection('127.0.0.1:8265'); c.request('GET', '/api/jobs/')"
+    code, out, _ = metaray("run", f"--image={IMAGE}", "--", "python", "-c", f"{ask}; print(c.getresponse().status)")
+    assert (code, out) == (0, "401\n")
+
+
+@pytest.mark.skipif(RAY_RELEASE <= (2, 9), reason="pip is not told where the working directory is")
+def test_each_run_on_a_shared_cluster_has_todays_requirements_modules_and_files(kube, tmp_path, metaray):
+    kube.create(cluster())
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    for folder in ("app/out", "app/venv", "lib"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / ".git/info/exclude").write_text("*.key")
+    for name in ("app/a.key", "app/notes", "lib/b.key"):
+        (tmp_path / name).touch()
+    for build in ("first", "second"):
+        name, content = wheel(build, "")
+        (tmp_path / "app" / name).write_bytes(content)
+        (tmp_path / "deps.txt").write_text(f"--no-index\n${{RAY_RUNTIME_ENV_CREATE_WORKING_DIR}}/{name}", "utf-16")
+        (tmp_path / "lib/__init__.py").write_text(f"BUILD = {build!r}")
+        environment = "--runtime-env={pip: deps.txt, py_modules: [lib], excludes: [notes]}"
+        here = "[name for name in os.listdir() + os.listdir(lib.__path__[0]) if not {*name} & {*'-_'}]"
+        program = f"import os, lib, {build}; print(lib.BUILD, {here})"
+        code, out, err = metaray(
+            "run", "--cluster=demo", "--working-dir=app", environment, "--", "python", "-c", program
+        )
+        assert (code, out) == (0, f"{build} ['out']\n")
+        assert "without a.key, notes, lib/b.key, venv/" in err

@@ -1,9 +1,7 @@
 """`metaray run`."""
 
-import json
 import math
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,12 +9,21 @@ from typing import Any
 import click
 
 from metaray.api.base import INT32_MAX
-from metaray.api.rayjob import Mode
-from metaray.cli import folder, run_manifest, targets
+from metaray.cli import files, targets
 from metaray.cli.kubectl import Kubectl
-from metaray.cli.options import cluster_options, namespace_option, output_option, printable, show_objects
+from metaray.cli.options import (
+    cluster_options,
+    namespace_option,
+    output_option,
+    printable,
+    printable_line,
+    show_objects,
+)
 from metaray.kube import duration, kinds, labels, names, quantity
-from metaray.kube.json import Json, present
+from metaray.kube.json import Json
+from metaray.run import creation, manifest, report
+from metaray.run.errors import BadOption, RunError
+from metaray.run.preparation import Request, prepare
 
 _SIZES = ("workers", "cpu", "memory", "gpu")
 
@@ -38,17 +45,15 @@ def _seconds(ctx: click.Context, option: click.Parameter, text: str | None) -> i
 def _variables(ctx: click.Context, option: click.Parameter, entries: tuple[str, ...]) -> dict[str, str]:
     variables = {}
     for name, has_value, value in (entry.partition("=") for entry in entries):
-        if not re.fullmatch(r"[^\s=]+", name) or (not has_value and name not in os.environ):
+        if not has_value and name not in os.environ:
             raise click.BadParameter(f"{name!r} must be NAME=VALUE, or the name of a variable that is set here")
         variables[name] = value if has_value else os.environ[name]
     return variables
 
 
 def _name(ctx: click.Context, option: click.Parameter, name: str | None) -> str | None:
-    if name is not None and not names.is_dns_1035(name, run_manifest.LONGEST_NAME):
-        raise click.BadParameter(
-            f"must be up to {run_manifest.LONGEST_NAME} lower-case letters, digits and inner dashes"
-        )
+    if name is not None and not names.is_dns_1035(name, manifest.LONGEST_NAME):
+        raise click.BadParameter(f"must be up to {manifest.LONGEST_NAME} lower-case letters, digits and inner dashes")
     return name
 
 
@@ -77,14 +82,21 @@ def _name(ctx: click.Context, option: click.Parameter, name: str | None) -> str 
 @click.option("--name", callback=_name, help="The RayJob's name. By default it is the folder's, with a random suffix.")
 @click.option("--working-dir", metavar="DIR", help="The code to send, by default this folder. It may be a remote URI.")
 @click.option("--no-working-dir", is_flag=True, help="Send no code.")
-@click.option("-e", "--env", multiple=True, metavar="NAME[=VALUE]", callback=_variables, help="A variable for the job.")
+@click.option(
+    "-e",
+    "--env",
+    multiple=True,
+    metavar="NAME[=VALUE]",
+    callback=_variables,
+    help="A variable for the job. Its value travels in a Secret.",
+)
 @click.option("--runtime-env", metavar="FILE", help="Ray's runtime environment: a file, or YAML or JSON itself.")
 @click.option(
     "--retries", type=click.IntRange(0, INT32_MAX), metavar="N", help="How many more attempts follow a failure."
 )
 @click.option("--timeout", metavar="DURATION", callback=_seconds, help="The time that an attempt has, such as 90m.")
 @click.option("-d", "--detach", is_flag=True, help="Print the job's name, and do not wait for it.")
-@click.option("--dry-run", is_flag=True, help="Print the objects, and create nothing.")
+@click.option("--dry-run", is_flag=True, help="Print the objects and list the files, and create nothing.")
 @output_option(default="yaml")
 @namespace_option
 @cluster_options
@@ -95,28 +107,21 @@ def run(ctx: click.Context, /, command: tuple[str, ...], **options: Any) -> None
     The driver's output goes to stdout, and the exit code is the driver's. Ctrl-C leaves the job running. Its cluster
     goes when it ends, and the RayJob a day later.
     """
-    job = _base(ctx, options)
-    if not command and not job["spec"].get("entrypoint"):
-        raise click.UsageError("give the command after --, as in: metaray run --pool small -- python train.py")
-    if any(word != word.encode(errors="replace").decode() for word in (*command, *options["env"].values())):
-        raise click.UsageError("the command and --env must be UTF-8 text")
     kubectl = Kubectl(options["kubeconfig"], options["context"], options["namespace"])
-    environment = run_manifest.runtime_env(job, options["runtime_env"], options["env"])
-    source = _source(job, environment, options)
-    stem = job["metadata"]["name"] or (source or Path.cwd()).resolve().name
-    job["metadata"] |= present(name=options["name"] or run_manifest.new_name(str(stem)), namespace=kubectl.namespace)
-    job["spec"] |= present(backoffLimit=options["retries"], activeDeadlineSeconds=options["timeout"])
-    if job["spec"].get("submissionMode") == Mode.HTTP and not options["detach"]:
-        _warn("The job runs in K8sJobMode, since in HTTPMode its output would go with its cluster")
-        job["spec"]["submissionMode"] = Mode.K8S_JOB.value
-    code = run_manifest.finish(job, command, environment, folder.archive(source, _warn) if source else None)
-    _check(job)
-    run_manifest.protect(job)
-    if options["dry_run"]:
-        show_objects([job, *code], options["output"])
-        return
-    _find_the_place(kubectl, options)
-    created = _create(kubectl, job, code)
+    try:
+        prepared = prepare(_request(ctx, command, options))
+        _check(prepared.job)
+        if options["dry_run"]:
+            _say(*report.listing(prepared.code), *prepared.notes, *report.summary(prepared.code))
+            show_objects(prepared.for_printing(), options["output"])
+            return
+        _find_the_place(kubectl, options)
+        _say(*prepared.notes, *report.summary(prepared.code))
+        created = creation.create(kubectl, prepared)
+    except BadOption as error:
+        raise click.BadParameter(printable(error.complaint), param_hint=error.option) from error
+    except RunError as error:
+        raise click.ClickException("\n".join(map(printable_line, str(error).split("\n")))) from error
     kubectl = replace(kubectl, namespace=created["metadata"]["namespace"])
     from metaray.cli import following  # it loads while the job starts
 
@@ -125,6 +130,32 @@ def run(ctx: click.Context, /, command: tuple[str, ...], **options: Any) -> None
         following.tell_how_to_go_on(kubectl, created["metadata"]["name"])
     else:
         ctx.exit(following.run(kubectl, created))
+
+
+def _request(ctx: click.Context, command: tuple[str, ...], options: Json) -> Request:
+    base = _base(ctx, options)
+    if not command and not base["spec"].get("entrypoint"):
+        raise click.UsageError("give the command after --, as in: metaray run --pool small -- python train.py")
+    if any(word != word.encode(errors="replace").decode() for word in command):
+        raise click.UsageError("the command must be UTF-8 text")
+    if options["working_dir"] is not None and options["no_working_dir"]:
+        raise click.UsageError("--working-dir cannot be combined with --no-working-dir")
+    runtime_env = options["runtime_env"] or ""
+    if runtime_env and not runtime_env.lstrip().startswith("{") and ": " not in runtime_env:
+        runtime_env = files.read_text(Path(runtime_env))
+    return Request(
+        base,
+        command,
+        name=options["name"],
+        namespace=options["namespace"],
+        working_dir=options["working_dir"],
+        sends_working_dir=not options["no_working_dir"],
+        runtime_env=runtime_env,
+        variables=options["env"],
+        retries=options["retries"],
+        timeout_seconds=options["timeout"],
+        is_followed=not options["detach"],
+    )
 
 
 def _base(ctx: click.Context, options: Json) -> Json:
@@ -138,29 +169,11 @@ def _base(ctx: click.Context, options: Json) -> Json:
     if not str(options[place]).strip():
         raise click.BadParameter("cannot be empty", param_hint=f"--{place}")
     if place == "image":
-        return run_manifest.with_image(options["image"], run_manifest.Size(*(options[name] for name in _SIZES)))
+        return manifest.with_image(options["image"], manifest.Size(*(options[name] for name in _SIZES)))
     if place == "filename":
-        return run_manifest.from_template(options["filename"])
-    return run_manifest.selecting(labels.POOL if place == "pool" else labels.CLUSTER, options[place])
-
-
-def _source(job: Json, environment: Json, options: Json) -> Path | None:
-    """The folder to send. A remote `working_dir` is left in the environment."""
-    given = options["working_dir"]
-    if given is not None and options["no_working_dir"]:
-        raise click.UsageError("--working-dir cannot be combined with --no-working-dir")
-    if given is not None:
-        job["spec"].pop("workingDirFrom", None)
-    elif options["no_working_dir"] or job["spec"].get("workingDirFrom"):
-        return None
-    place = str(environment.pop("working_dir", ".")) if given is None else given
-    environment.pop("working_dir", None)
-    if "://" in place:
-        environment["working_dir"] = place
-        return None
-    if not Path(place).is_dir():
-        raise click.BadParameter(f"{place} is not a folder", param_hint="--working-dir")
-    return Path(place)
+        documents = [document.value for document in files.read_documents(options["filename"])]
+        return manifest.from_template(documents, files.shown(options["filename"]))
+    return manifest.selecting(labels.POOL if place == "pool" else labels.CLUSTER, options[place])
 
 
 def _check(job: Json) -> None:
@@ -182,19 +195,6 @@ def _find_the_place(kubectl: Kubectl, options: Json) -> None:
             raise click.BadParameter(f"there is no {kind.name} {options[option]}. {advice}", param_hint=f"--{option}")
 
 
-def _create(kubectl: Kubectl, job: Json, code: list[Json]) -> Json:
-    """The Secrets need their owner's UID, so they come second. Should we die in between, the job fails by itself."""
-    created: Json = json.loads(kubectl.create([job], "json"))
-    try:
-        if code:
-            kubectl.create([run_manifest.owned_by(created, secret) for secret in code], "name")
-    except (click.ClickException, KeyboardInterrupt):
-        name = f"rayjobs.ray.io/{created['metadata']['name']}"
-        _warn(f"The code could not be sent, so {name} is deleted again")
-        replace(kubectl, namespace=created["metadata"]["namespace"]).run("delete", name, "--wait=false")
-        raise
-    return created
-
-
-def _warn(text: str) -> None:
-    click.echo(printable(text), err=True)
+def _say(*lines: str) -> None:
+    for line in lines:
+        click.echo(printable_line(line), err=True)

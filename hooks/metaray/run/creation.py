@@ -1,0 +1,51 @@
+"""Hands a prepared job to kubectl."""
+
+import base64
+import json
+from typing import Protocol
+
+from metaray.agents.hiding import HIDDEN_NAMES, hidden
+from metaray.kube.json import Json
+from metaray.run import job_secrets
+from metaray.run.errors import RunError
+from metaray.run.preparation import Prepared
+
+
+class Kubectl(Protocol):
+    def create(self, objects: list[Json], output: str) -> str: ...
+    def run(self, *arguments: str) -> str: ...
+
+
+def create(kubectl: Kubectl, prepared: Prepared) -> Json:
+    """The Secrets need their owner's UID, so they come second. Should we die in between, the job fails by itself."""
+    job: Json = json.loads(kubectl.create([prepared.job], "json"))
+    if not prepared.secrets:
+        return job
+    try:
+        kubectl.create([job_secrets.owned_by(job, secret) for secret in prepared.secrets], "name")
+    except KeyboardInterrupt:
+        _delete(kubectl, job)
+        raise
+    except Exception as error:
+        refusal = _without_values(str(error), prepared.variables)
+    else:
+        return job
+    raise RunError(f"{refusal}\nThe job's Secrets could not be created. {_delete(kubectl, job)}")
+
+
+def _delete(kubectl: Kubectl, job: Json) -> str:
+    """Returns what has become of the job."""
+    name = f"rayjobs.ray.io/{job['metadata']['name']}"
+    try:
+        kubectl.run("delete", name, "--wait=false", f"--namespace={job['metadata']['namespace']}")
+    except Exception as error:
+        return f"{name} will fail for that in two minutes, and could not be deleted: {error}"
+    return f"So {name} is deleted again"
+
+
+def _without_values(text: str, variables: dict[str, str]) -> str:
+    """An admission policy may quote the Secret that it refuses."""
+    encoded = {name: base64.b64encode(value.encode()).decode() for name, value in variables.items()}
+    for values in (encoded, variables):
+        text = hidden({"runtime_env": {"env_vars": values}, "metadata": {HIDDEN_NAMES: " ".join(values)}}, text)
+    return text

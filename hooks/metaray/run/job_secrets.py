@@ -1,0 +1,90 @@
+"""The Secrets that a job owns: those with its code, and the one with the values of its variables."""
+
+import base64
+import re
+import secrets
+
+from metaray.agents.package import ARCHIVE_PART, NAMED_PART
+from metaray.agents.variables import check_variables
+from metaray.kube import kinds, labels, names
+from metaray.kube.json import Json, pick
+from metaray.run.code import Code
+from metaray.run.errors import BadOption
+
+VARIABLE_NAMES = "metaray.io/variables"
+"""An annotation of the job. Without it, a later run from the job's YAML could not say which values it lacks."""
+CODE, ENV = "code", "env"
+_PART_BYTES = 900 * 1024
+"""A Secret takes 1 MiB."""
+_KEY = re.compile(r"(?!\.$|\.\.)[-._a-zA-Z0-9]{1,253}")
+
+
+def attach_code(job: Json, code: Code) -> list[Json]:
+    """Has the job name the Secrets with its code, and returns those."""
+    parts = _parts(ARCHIVE_PART, code.working_dir) | _parts(NAMED_PART, code.named)
+    made = _secrets(job, CODE, [{key: part} for key, part in parts.items()])
+    for key, secret in zip(parts, made, strict=True):
+        source: Json = {"name": secret["metadata"]["name"]}
+        if key.startswith(NAMED_PART):  # so the operator sees that it is no second working directory
+            source["items"] = [{"key": key, "path": key}]
+        job["spec"].setdefault("workingDirFrom", []).append({"secret": source})
+    return made
+
+
+def attach_variables(job: Json, variables: dict[str, str]) -> list[Json]:
+    """Has the job name a Secret with these values, and returns that. It comes last, so it wins."""
+    if not variables:
+        return []
+    (secret,) = _secrets(job, ENV, [{name: value.encode() for name, value in variables.items()}])
+    job["spec"].setdefault("envFrom", []).append({"secretRef": {"name": secret["metadata"]["name"]}})
+    job["metadata"].setdefault("annotations", {})[VARIABLE_NAMES] = " ".join(variables)
+    return [secret]
+
+
+def check(variables: dict[str, str]) -> None:
+    for name in variables:
+        if not _KEY.fullmatch(name):
+            raise BadOption("--env", f"the name {name!r} may have only letters, digits, '_', '-' and '.'")
+    try:
+        check_variables(variables)
+    except ValueError as error:
+        raise BadOption("--env", str(error)) from error
+
+
+def is_of_a_run(name: object, purpose: str) -> bool:
+    """Whether a Secret has a name that we would give it."""
+    found = re.fullmatch(rf"((.+-{purpose})-\w+)-\d+", str(name))
+    return bool(found and names.has_suffix(found[1], found[2]))
+
+
+def without_values(secret: Json) -> Json:
+    """For printing. The stand-in is not base64, so Kubernetes refuses it, and no job runs with it for a value."""
+    if not is_of_a_run(secret["metadata"]["name"], ENV):
+        return secret
+    return secret | {"data": dict.fromkeys(secret["data"], "<not shown>")}
+
+
+def owned_by(job: Json, secret: Json) -> Json:
+    owner = {**pick(job, "apiVersion", "kind"), **pick(job["metadata"], "name", "uid")}
+    return secret | {"metadata": secret["metadata"] | {"ownerReferences": [owner]}}
+
+
+def random_suffix() -> str:
+    return names.suffix(secrets.token_hex(), 0)
+
+
+def _parts(prefix: str, archive: bytes) -> dict[str, bytes]:
+    starts = range(0, len(archive), _PART_BYTES)
+    return {f"{prefix}{number}": archive[start : start + _PART_BYTES] for number, start in enumerate(starts)}
+
+
+def _secrets(job: Json, purpose: str, contents: list[dict[str, bytes]]) -> list[Json]:
+    name = job["metadata"]["name"]
+    stem, origin = f"{name}-{purpose}-{random_suffix()}", labels.origin(kinds.RAY_JOB.name, name)
+    made = []
+    for number, content in enumerate(contents):
+        data = {key: base64.b64encode(value).decode() for key, value in content.items()}
+        secret = kinds.SECRET.new(f"{stem}-{number}", origin, immutable=True, data=data)
+        secret["metadata"] |= pick(job["metadata"], "namespace")
+        made.append(secret)
+    return made
