@@ -118,6 +118,9 @@ def run(ctx: click.Context, /, command: tuple[str, ...], **options: Any) -> None
         _find_the_place(kubectl, options)
         _say(*prepared.notes, *report.summary(prepared.code))
         created = creation.create(kubectl, prepared)
+    except KeyboardInterrupt as interrupt:
+        _say(*getattr(interrupt, "__notes__", []))
+        raise
     except BadOption as error:
         raise click.BadParameter(printable(error.complaint), param_hint=error.option) from error
     except RunError as error:

@@ -23,14 +23,14 @@ def create(kubectl: Kubectl, prepared: Prepared) -> Json:
         return job
     try:
         kubectl.create([job_secrets.owned_by(job, secret) for secret in prepared.secrets], "name")
-    except KeyboardInterrupt:
-        _delete(kubectl, job)
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note(_delete(kubectl, job))
         raise
     except Exception as error:
         refusal = _without_values(str(error), prepared.variables)
     else:
         return job
-    raise RunError(f"{refusal}\nThe job's Secrets could not be created. {_delete(kubectl, job)}")
+    raise RunError(f"{refusal}\n{_delete(kubectl, job)}")
 
 
 def _delete(kubectl: Kubectl, job: Json) -> str:
@@ -39,8 +39,8 @@ def _delete(kubectl: Kubectl, job: Json) -> str:
     try:
         kubectl.run("delete", name, "--wait=false", f"--namespace={job['metadata']['namespace']}")
     except Exception as error:
-        return f"{name} will fail for that in two minutes, and could not be deleted: {error}"
-    return f"So {name} is deleted again"
+        return f"{name} lacks its Secrets, and will fail for that. It could not be deleted: {error}"
+    return f"The job's Secrets could not be created, so {name} is deleted again"
 
 
 def _without_values(text: str, variables: dict[str, str]) -> str:
