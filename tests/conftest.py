@@ -5,6 +5,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from metaray.cli.main import main
+from metaray.readers import blocking, connection
 from tests.servers import ApiServer, serving, write_kubeconfig
 from tests.world import World
 
@@ -21,8 +22,12 @@ def world():
 
 
 @pytest.fixture
-def api(world, tmp_path):
-    """The world's objects behind an API server. `api.extra` holds more, and `api.kubeconfig` leads to it."""
+def api(world, tmp_path, monkeypatch):
+    """The world's objects behind an API server. `api.extra` holds more, and `api.kubeconfig` leads to it.
+
+    In this process the commands read it without kubectl, which is quicker. tests/readers has the real one.
+    """
+    monkeypatch.setattr(blocking, "connect_as_user", connection.connect)
     server = ApiServer(lambda: [*world.store.objects.values(), *server.extra])
     server.extra = []
     with serving(server) as address:

@@ -12,6 +12,10 @@ from metaray.kube.json import dig
 from tests.world.store import matches
 
 
+class Cut(bytes):
+    """A body after which the connection breaks, before the answer has ended."""
+
+
 @contextmanager
 def serving(respond, host="127.0.0.1", tls=None):
     """Serves `respond(request) -> (code, body)`, and yields the address. None means that it has answered itself."""
@@ -24,7 +28,7 @@ def serving(respond, host="127.0.0.1", tls=None):
                 content = body if isinstance(body, bytes) else json.dumps(body).encode()
                 self.send_response(code)
                 self.send_header("Content-Type", "text/plain" if isinstance(body, bytes) else "application/json")
-                self.send_header("Content-Length", str(len(content)))
+                self.send_header("Content-Length", str(len(content) + 1 if isinstance(body, Cut) else len(content)))
                 self.end_headers()
                 self.wfile.write(content)
 

@@ -4,10 +4,11 @@ import urllib.error
 import pytest
 
 from metaray.agents.remove_finalizer import remove
+from tests.certificates import make_certificate, make_intermediate, server_context
 from tests.servers import serving
 
 
-def api_server(finalizers, *, loses_races=0, code=200):
+def api_server(finalizers, *, loses_races=0, code=200, tls=None):
     def respond(request):
         nonlocal loses_races
         if code != 200 or request.headers["Authorization"] != "Bearer secret":
@@ -23,7 +24,7 @@ def api_server(finalizers, *, loses_races=0, code=200):
             del finalizers[index]
         return 200, {"metadata": {"finalizers": finalizers}}
 
-    return serving(respond)
+    return serving(respond, tls=tls)
 
 
 @pytest.fixture
@@ -43,3 +44,11 @@ def test_it_removes_only_its_own_finalizer(account, races, left):
 def test_it_fails_without_the_right(account):
     with api_server(["rays"], code=403) as address, pytest.raises(urllib.error.HTTPError, match="403"):
         remove(f"http://{address}/cluster", "rays", account)
+
+
+def test_the_clusters_ca_may_be_an_intermediate(account):
+    finalizers = ["rays"]
+    own = make_certificate(account, "IP:127.0.0.1", issuer=make_intermediate(account, "ca"))
+    with api_server(finalizers, tls=server_context(*own)) as address:
+        remove(f"https://{address}/cluster", "rays", account)
+    assert finalizers == []

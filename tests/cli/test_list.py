@@ -65,3 +65,17 @@ def test_completion_offers_commands_and_the_names_of_objects(world, api):
     assert offered("metaray l") == ["list", "logs"]
     assert offered(f"metaray run --kubeconfig {api.kubeconfig} --pool s") == ["small"]
     assert "_METARAY_COMPLETE" in CliRunner().invoke(main, ["completion", "bash"]).stdout
+
+
+def test_watching_ends_with_one_clear_error_when_the_credentials_expire(world, api, metaray):
+    world.apply(cluster())
+
+    def expire_at_the_watch(request):
+        if "watch" in request.path:
+            api.refusal = 401, {"message": "Unauthorized"}
+        return 200, {"items": [], "metadata": {"resourceVersion": "0"}}
+
+    api.special["/apis/ray.io/v1/namespaces/team/rayjobs"] = expire_at_the_watch
+    done = metaray("list", "-w")
+    assert (done.exit_code, "raycluster/demo" in done.stdout) == (1, True)
+    assert done.stderr.startswith("Error: your credentials are not accepted, so log in again. GET ")

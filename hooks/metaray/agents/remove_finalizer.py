@@ -15,6 +15,8 @@ from metaray.agents.dashboard import end_on_sigterm, write_termination_message
 
 ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 TRIES = 5
+PARTIAL_CHAIN = 0x80000
+"""`ssl.VERIFY_X509_PARTIAL_CHAIN`, which has no name before Python 3.10."""
 
 
 def call(url: str, account: Path, patch: Any = None) -> Any:
@@ -27,6 +29,7 @@ def call(url: str, account: Path, patch: Any = None) -> Any:
     context = ssl.create_default_context(cafile=str(account / "ca.crt")) if url.startswith("https:") else None
     if context:
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # many clusters' authorities predate its rules
+        context.verify_flags |= PARTIAL_CHAIN  # and some are not roots
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context))
     with direct.open(request, timeout=30) as response:
         return json.load(response)

@@ -15,6 +15,7 @@ from metaray.cli.options import cluster_options, namespace_option, output_option
 from metaray.explain.overview import Health, Row, row_of
 from metaray.kube import kinds
 from metaray.kube.json import Json
+from metaray.kube.kinds import Kind
 from metaray.readers.blocking import opened
 from metaray.readers.errors import Unreadable
 from metaray.readers.kubernetes import Kubernetes
@@ -47,29 +48,54 @@ def list_objects(
 async def _list(reader: Kubernetes, namespace: str, printer: "_Printer", *, watch: bool) -> None:
     changed = asyncio.Event()
     mirrors = [Mirror(reader, kind, namespace, partial(row_of, kind), changed) for kind in kinds.RAY]
-    tasks = [asyncio.create_task(mirror.run()) for mirror in mirrors]
-    try:
-        await asyncio.gather(*(mirror.has_tried.wait() for mirror in mirrors))
-        errors = [mirror.error for mirror in mirrors if mirror.error]
-        if fatal := next((error for error in errors if error.code != 403 or len(errors) == len(mirrors)), None):
-            raise fatal
-        for mirror in (mirror for mirror in mirrors if mirror.error):
+    refusals = [await _load(mirrors[0])]  # one goes ahead, so that a login that fails is asked for only once
+    refusals += await asyncio.gather(*map(_load, mirrors[1:]))
+    if refusals[0] and all(refusals):
+        raise refusals[0]
+    for mirror, refusal in zip(mirrors, refusals, strict=True):
+        if refusal:
             click.echo(f"Warning: you may not list {mirror.kind.plural}, so they are left out", err=True)
-        shown = _rows(mirrors)
-        printer.first(sorted(shown.values(), key=lambda row: row.order))
-        outage: Unreadable | None = None
-        while watch and await changed.wait():
-            changed.clear()
-            was_out, outage = outage, next((m.error for m in mirrors if m.error and m.error.code != 403), None)
-            if outage and not was_out:
-                click.echo("The connection to Kubernetes is lost. Trying again", err=True)
-            before, shown = shown, _rows(mirrors)
-            printer.more([row for uid, row in shown.items() if before.get(uid) != row])
-            printer.more([_deleted(row) for uid, row in before.items() if uid not in shown])
+    printer.first(sorted(_rows(mirrors).values(), key=lambda row: row.order))
+    if not watch:
+        return
+    allowed = [mirror for mirror, refusal in zip(mirrors, refusals, strict=True) if not refusal]
+    tasks = [asyncio.create_task(mirror.run()) for mirror in allowed]
+    try:
+        await _print_changes(allowed, changed, printer)
     finally:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def _load(mirror: Mirror[Row]) -> Unreadable | None:
+    """Returns the refusal, if the user lacks the right."""
+    try:
+        await mirror.load()
+    except Unreadable as error:
+        if error.code != 403:
+            raise
+        return error
+    return None
+
+
+async def _print_changes(mirrors: list[Mirror[Row]], changed: asyncio.Event, printer: "_Printer") -> None:
+    shown, was_out = _rows(mirrors), False
+    warned: set[Kind] = set()
+    while await changed.wait():
+        changed.clear()
+        errors = [mirror.error for mirror in mirrors if mirror.error and mirror.error.code != 403]
+        if refusal := next((error for error in errors if error.code == 401), None):
+            raise refusal
+        if errors and not was_out:
+            click.echo("The connection to Kubernetes is lost. Trying again", err=True)
+        was_out = bool(errors)
+        for kind in {mirror.kind for mirror in mirrors if mirror.error and mirror.error.code == 403} - warned:
+            click.echo(f"Warning: you may not watch {kind.plural}, so their rows can be out of date", err=True)
+            warned.add(kind)
+        before, shown = shown, _rows(mirrors)
+        printer.more([row for uid, row in shown.items() if before.get(uid) != row])
+        printer.more([_deleted(row) for uid, row in before.items() if uid not in shown])
 
 
 def _rows(mirrors: list[Mirror[Row]]) -> dict[str, Row]:

@@ -1,6 +1,8 @@
 """The `metaray` command."""
 
+import io
 import os
+import sys
 from collections import UserDict
 from importlib import import_module
 from typing import Any
@@ -22,10 +24,16 @@ class _Commands(UserDict[str, Any]):
 
 
 class _Group(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        """On Windows, click would expand `*`, `~` and variables even in the command of a job."""
+        return super().main(*args, **{**options, "windows_expand_args": False})
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except (NoCluster, Unreadable) as error:
+            if isinstance(error, Unreadable) and error.code == 401:
+                raise click.ClickException(f"your credentials are not accepted, so log in again. {error}") from error
             raise click.ClickException(str(error)) from error
 
 
@@ -44,6 +52,8 @@ def main(ctx: click.Context, /, **before_the_command: str | None) -> None:
     ctx.default_map = dict.fromkeys(_COMMANDS, given)
     if os.environ.get("NO_COLOR"):
         ctx.color = False
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a file would get a legacy encoding and CRLF
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors, newline="\n")
 
 
 def as_plugin() -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
@@ -12,8 +13,8 @@ from metaray.kube import kinds
 from metaray.kube.json import Json
 from metaray.kube.kinds import Kind
 from metaray.readers import http
-from metaray.readers.connection import connect
-from metaray.readers.kubernetes import Kubernetes, path_of
+from metaray.readers.kubectl_connection import KubectlConnection
+from metaray.readers.kubernetes import Connection, Kubernetes, path_of
 
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
 
@@ -34,7 +35,7 @@ class Api:
     def __init__(self, run: Run, reader: Kubernetes, namespace: str) -> None:
         self.run, self.reader = run, reader
         self.namespace = namespace
-        """That of the kubeconfig's context."""
+        """The one that kubectl would use."""
 
     def get(self, kind: Kind, namespace: str, name: str) -> Json | None:
         return self.run(self.reader.get(Get(kind, namespace, name)))
@@ -68,9 +69,18 @@ async def _fetch(url: str) -> object:
     return json.loads(body)
 
 
+def connect_as_user(kubeconfig: str | None, context: str | None) -> Connection:
+    """Through the user's kubectl. Someone who has none can still read, as the hooks do."""
+    if program := shutil.which("kubectl"):
+        return KubectlConnection(program, kubeconfig, context)
+    from metaray.readers.connection import connect  # the official client takes half a second to load
+
+    return connect(kubeconfig, context)
+
+
 @contextmanager
 def opened(kubeconfig: str | None, context: str | None) -> Iterator[Api]:
-    connection = connect(kubeconfig, context)
+    connection = connect_as_user(kubeconfig, context)
     reader = Kubernetes(connection)
     with asyncio.Runner() as runner:
         try:

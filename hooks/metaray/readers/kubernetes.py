@@ -1,22 +1,38 @@
 """GETs to the API server."""
 
 from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
 from urllib.parse import quote, urlencode
 
 from pydantic_core import from_json
+from yarl import URL
 
 from metaray.decision.facts import Get, List
 from metaray.kube.json import Json, dig, json_object, present
 from metaray.kube.kinds import Kind
 from metaray.readers import http
 from metaray.readers.cached_lists import CachedLists
-from metaray.readers.connection import Connection
 from metaray.readers.errors import Unreadable
-from metaray.readers.renewed import Renewed
 
+WATCH_SECONDS = 45
+"""A watch may have nothing to send. So it asks the API server to end it this soon, and a longer silence is a fault."""
+
+_STREAM_SILENCE_SECONDS = WATCH_SECONDS + 15
 _LIMIT = 192 * 2**20
 _PAGE = 100
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+
+
+class Connection(Protocol):
+    namespace: str
+
+    def stream(
+        self, path: str, headers: dict[str, str], silence: float | None
+    ) -> AbstractAsyncContextManager[http.Response]:
+        """A GET. It raises `http.Failed` if the API server cannot be reached."""
+
+    async def close(self) -> None: ...
 
 
 def path_of(kind: Kind, namespace: str, name: str = "") -> str:
@@ -33,8 +49,6 @@ def _refusal(path: str, code: int, body: bytes) -> Unreadable:
 class Kubernetes:
     def __init__(self, connection: Connection) -> None:
         self._connection, self._lists = connection, CachedLists(self._fetch_list)
-        tls = Renewed([connection.configuration.ssl_ca_cert], connection.tls)
-        self._client = http.Client(keeps_connections=True, tls=tls.get, proxy=connection.configuration.proxy)
 
     async def get(self, query: Get) -> Json | None:
         if not query.name.strip(".") or "/" in query.name or "%" in query.name:  # no object can have such a name
@@ -71,19 +85,23 @@ class Kubernetes:
             options["continue"] = position
 
     async def lines(self, path: str) -> AsyncIterator[bytes]:
-        """The lines of a watch or a log as they come, each with its end. One that a broken stream has cut is lost."""
+        """The lines of a watch or a log as they come, each with its end if it has one.
+
+        A line that a broken stream has cut is left out. A log that is followed may be silent for ever: the
+        connection's own pings notice that it is dead.
+        """
+        is_followed = URL(path).query.get("follow") == "true"
         rest = b""
         try:
-            async with self._client.stream(self._connection.server + path, self._connection.headers()) as (
-                code,
-                chunks,
-            ):
-                if code != 200:
-                    raise _refusal(path, code, b"".join([chunk async for chunk in chunks]))
-                async for chunk in chunks:
+            async with self._connection.stream(path, {}, None if is_followed else _STREAM_SILENCE_SECONDS) as response:
+                if response.code != 200:
+                    raise _refusal(path, response.code, await response.body(_LIMIT))
+                async for chunk in response.chunks:
                     *whole, rest = (rest + chunk).split(b"\n")
                     for line in whole:
                         yield line + b"\n"
+            if rest:
+                yield rest
         except http.Failed as error:
             raise Unreadable(f"GET {path}: {error}") from error
 
@@ -108,7 +126,8 @@ class Kubernetes:
         return body.decode(errors="replace")
 
     async def raw(self, path: str, headers: dict[str, str], limit: int) -> tuple[int, bytes]:
-        return await self._client.get(self._connection.server + path, self._connection.headers() | headers, limit)
+        async with self._connection.stream(path, headers, http.SILENCE_SECONDS) as response:
+            return response.code, await response.body(limit)
 
     async def close(self) -> None:
-        await self._client.close()
+        await self._connection.close()

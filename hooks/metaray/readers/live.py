@@ -2,8 +2,7 @@
 
 from metaray.decision.facts import AskProxy, Get, List, Query, RayReply
 from metaray.kube.json import Json
-from metaray.readers.connection import Connection
-from metaray.readers.kubernetes import Kubernetes
+from metaray.readers.kubernetes import Connection, Kubernetes
 from metaray.readers.ray import Ray
 from metaray.settings import Settings
 

@@ -1,6 +1,7 @@
 """A copy of the objects of one kind that keeps itself current, by a list and then a watch."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 from urllib.parse import urlencode
@@ -8,7 +9,7 @@ from urllib.parse import urlencode
 from metaray.kube.json import Json, dig, json_object, present
 from metaray.kube.kinds import Kind
 from metaray.readers.errors import Unreadable
-from metaray.readers.kubernetes import Kubernetes, path_of
+from metaray.readers.kubernetes import WATCH_SECONDS, Kubernetes, path_of
 
 T = TypeVar("T")
 
@@ -35,6 +36,7 @@ class Mirror(Generic[T]):
         self.has_tried = asyncio.Event()
 
     async def run(self) -> None:
+        pause = _PAUSE_SECONDS
         while True:
             try:
                 version = await self.load()
@@ -42,7 +44,9 @@ class Mirror(Generic[T]):
                     version = await self._watch(version)
             except Unreadable as error:
                 self._settle(error)
-            await asyncio.sleep(_REFUSED_SECONDS if self.error and self.error.code == 403 else _PAUSE_SECONDS)
+            is_refused = self.error and self.error.code in (401, 403)
+            pause = min(2 * pause, _REFUSED_SECONDS) if is_refused else _PAUSE_SECONDS
+            await asyncio.sleep(pause)
 
     async def load(self) -> str:
         """Lists the objects, and returns the version to watch from."""
@@ -57,20 +61,33 @@ class Mirror(Generic[T]):
 
     async def _watch(self, version: str) -> str:
         """Returns the version to go on from, or nothing if a new list is needed."""
-        options = present(watch=1, resourceVersion=version, allowWatchBookmarks="true", fieldSelector=self._fields)
-        reached = ""
-        async for line in self._reader.lines(f"{path_of(self.kind, self.namespace)}?{urlencode(options)}"):
-            event = json_object(line.decode(errors="replace"))
-            if event.get("type") not in ("ADDED", "MODIFIED", "DELETED", "BOOKMARK"):
-                return ""
-            metadata = event["object"]["metadata"]
-            reached = metadata["resourceVersion"]
-            if event["type"] == "DELETED":
-                self.items.pop(metadata["uid"], None)
-            elif event["type"] != "BOOKMARK":
-                self.items[metadata["uid"]] = self._reduce(event["object"])
-            self._changed.set()
-        return reached
+        options = present(
+            watch=1,
+            resourceVersion=version,
+            allowWatchBookmarks="true",
+            timeoutSeconds=WATCH_SECONDS,
+            fieldSelector=self._fields,
+        )
+        began = time.monotonic()
+        try:
+            async for line in self._reader.lines(f"{path_of(self.kind, self.namespace)}?{urlencode(options)}"):
+                event = json_object(line.decode(errors="replace"))
+                if event.get("type") not in ("ADDED", "MODIFIED", "DELETED", "BOOKMARK"):
+                    return ""
+                version = event["object"]["metadata"]["resourceVersion"]
+                self._apply(event["type"], event["object"])
+        except Unreadable as error:
+            if error.code:
+                raise
+            return ""  # load balancers cut quiet streams, so only the next list can say that the server is away
+        return version if time.monotonic() - began > _PAUSE_SECONDS else ""
+
+    def _apply(self, change: str, obj: Json) -> None:
+        if change == "DELETED":
+            self.items.pop(obj["metadata"]["uid"], None)
+        elif change != "BOOKMARK":
+            self.items[obj["metadata"]["uid"]] = self._reduce(obj)
+        self._changed.set()
 
     def _settle(self, error: Unreadable | None) -> None:
         self.error = error
