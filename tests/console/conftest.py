@@ -10,17 +10,20 @@ from metaray.readers.blocking import in_loop
 from metaray.readers.connection import connect
 from metaray.readers.kubernetes import Kubernetes
 
+TOKEN = "the-token"
+
 
 @pytest.fixture
 def console(api):
-    """A client of the console, which reads the world."""
+    """A client of the console, which reads the world. It has the token's cookie."""
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
     reader, run = Kubernetes(connect(api.kubeconfig)), in_loop(loop)
-    server = TestServer(create_app(reader, "", "team", ["--context=far away"]))
+    server = TestServer(create_app(reader, "", "team", ["--context=far away"], TOKEN))
     run(server.start_server())
     with httpx.Client(base_url=str(server.make_url("")), trust_env=False, timeout=20) as client:
+        client.get("/", params={"token": TOKEN})
         yield client
     run(server.close())
     run(reader.close())

@@ -5,6 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.console.conftest import TOKEN
 from tests.manifests import cluster, job
 from tests.world.endings import exits
 
@@ -22,6 +23,7 @@ def browser():
 @pytest.fixture
 def page(browser, console):
     context, strays = browser.new_context(base_url=str(console.base_url), viewport={"width": 1200, "height": 500}), []
+    context.request.get(f"/?token={TOKEN}", max_redirects=0)
     page = context.new_page()
     page.on("pageerror", lambda error: strays.append(error))
     page.on("dialog", lambda dialog: strays.append(dialog))
@@ -84,3 +86,29 @@ def test_it_fits_a_narrow_window_and_follows_the_colour_scheme(world, page):
         assert page.evaluate("document.documentElement.scrollWidth") == 340
         colours.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
     assert len(colours) == 2
+
+
+def test_a_shared_link_opens_once_the_printed_address_has_been_visited(world, page):
+    world.apply(cluster())
+    page.context.clear_cookies()
+    page.goto("/team/rayclusters/demo")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Open the console's own address")
+    printed = page.context.new_page()
+    printed.goto(f"/?token={TOKEN}")
+    expect(printed.locator(".rows li")).to_have_count(1)
+    assert (TOKEN in printed.url, printed.evaluate("document.cookie")) == (False, "")
+    page.bring_to_front()
+    expect(page.get_by_role("heading", level=1)).to_have_text("demo Ready")
+
+
+def test_a_page_stops_asking_when_the_credentials_expire(world, api, page):
+    world.apply(cluster())
+    page.goto("/team/rayclusters/demo")
+    api.refusal = 401, {}
+    expect(page.get_by_role("heading", level=1)).to_have_text("Not logged in")
+    expect(page.locator("#live")).to_have_text("paused")
+    page.reload()
+    expect(page.locator("#live")).to_have_text("paused")
+    api.refusal = None
+    page.reload()
+    expect(page.locator("#live")).to_have_text("live")

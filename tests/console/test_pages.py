@@ -2,11 +2,18 @@
 
 import html
 import re
+import signal
 import socket
+import subprocess
+import sys
+from itertools import product
+from pathlib import Path
 
+import httpx
 import pytest
 
 from metaray.kube.kinds import SECRET
+from tests.console.conftest import TOKEN
 from tests.manifests import cluster, cluster_spec, cronjob, group, job, pool, pooled_job, service
 from tests.world.endings import exits, is_evicted, traceback
 
@@ -155,7 +162,7 @@ def test_an_invalid_object_has_a_page(world, console):
         (None, "/?namespace=../a", 400, "namespace must be"),
         (FORBIDDEN, "/", 403, "Your account may not read this"),
         (FORBIDDEN, "/team/rayjobs/job", 403, "not for you"),
-        ((401, {}), "/", 403, "Not logged in"),
+        ((401, {}), "/", 401, "Not logged in"),
         (lambda request: request.connection.shutdown(socket.SHUT_RDWR), "/", 502, "Kubernetes is unreachable"),
     ],
 )
@@ -181,8 +188,56 @@ def test_it_serves_only_get_and_only_under_its_own_names(console, path):
         assert console.request(method, path).status_code == 405
     for host in ("example.com", "localhost.example.com:8266", "127.0.0.1.example.com", "example.com:80@localhost", ""):
         assert console.get(path, headers={"Host": host}).status_code == 403
+    console.get("/", params={"token": TOKEN}, headers={"Host": "localhost:9000"})
     page = console.get(path, headers={"Host": "localhost:9000"})
     assert (page.status_code != 403, "default-src 'none'" in page.headers["Content-Security-Policy"]) == (True, True)
+
+
+@pytest.mark.parametrize("wrong", [None, "", "the-toke", "the-tokens", "é"])
+def test_without_the_token_nothing_is_read_or_shown(world, api, console, wrong):
+    world.apply(job(entrypoint="python private.py"))
+    console.cookies.clear()
+    cookie = f"metaray-console-{console.base_url.port}={wrong}".encode()
+    ways = ({"params": {"token": wrong}}, {"headers": {"Cookie": cookie}})
+    for path, given in product(("/", "/team/rayjobs/job", "/team/rayjobs/absent", "/what", "/-/static"), ways):
+        page = console.get(path, **({} if wrong is None else given))
+        assert (page.status_code, "private" in page.text, "Set-Cookie" in page.headers) == (403, False, False)
+    assert api.requests == []
+
+
+def test_the_token_moves_into_a_cookie_and_is_in_no_page(world, console):
+    world.apply(job())
+    console.cookies.clear()
+    entry = console.get("/", params={"kind": "RayJob", "token": TOKEN})
+    assert (entry.status_code, entry.headers["Location"]) == (303, "/?kind=RayJob")
+    assert {"HttpOnly", "SameSite=Lax"} <= set(entry.headers["Set-Cookie"].split("; "))
+    for path in ("/?kind=RayJob", "/team/rayjobs/job"):
+        page = console.get(path)
+        assert (page.status_code, TOKEN in page.text) == (200, False)
+    elsewhere = console.get(f"{str(console.base_url).rstrip('/')}//example.com/?token=old")
+    assert elsewhere.headers["Location"] == "/example.com/"
+
+
+def test_after_a_login_a_reload_shows_the_list_again(world, api, console):
+    world.apply(cluster())
+    api.refusal = 401, {}
+    assert console.get("/").status_code == 401
+    api.refusal = None
+    assert listed(console.get("/")) == ["team/rayclusters/demo"]
+
+
+def test_each_start_prints_an_address_with_a_new_token(api):
+    addresses = []
+    for _ in range(2):
+        command = [Path(sys.executable).with_name("metaray"), "console", "--port=0", f"--kubeconfig={api.kubeconfig}"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                addresses.append(httpx.URL(process.stdout.readline().split()[4]))
+                assert httpx.get(addresses[-1], follow_redirects=True, trust_env=False).status_code == 200
+            finally:
+                process.send_signal(signal.SIGINT)
+    first, second = (address.params["token"] for address in addresses)
+    assert (len(first), first != second) == (48, True)
 
 
 def test_a_port_in_use_is_named(console, metaray):

@@ -7,7 +7,7 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from metaray.console import index_page, object_page
+from metaray.console import access, index_page, object_page
 from metaray.console.inventory import KINDS, Inventory
 from metaray.console.rendering import message, page
 from metaray.kube import names
@@ -15,7 +15,6 @@ from metaray.readers.blocking import Api, in_loop
 from metaray.readers.errors import Unreadable
 from metaray.readers.kubernetes import Kubernetes
 
-_OWN_HOSTS = ("127.0.0.1", "localhost", "[::1]")
 _PATIENCE_SECONDS = 10
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -27,7 +26,9 @@ _HEADERS = {
 }
 
 
-def create_app(reader: Kubernetes, only_namespace: str, own_namespace: str, flags: list[str]) -> web.Application:
+def create_app(
+    reader: Kubernetes, only_namespace: str, own_namespace: str, flags: list[str], token: str
+) -> web.Application:
     """`flags` go on the commands that the pages suggest, so that those reach the same cluster."""
     inventory = Inventory(reader, only_namespace, own_namespace)
 
@@ -50,24 +51,13 @@ def create_app(reader: Kubernetes, only_namespace: str, own_namespace: str, flag
         yield
         await inventory.close()
 
-    app = web.Application(middlewares=[_guard, _explain_errors])
+    app = web.Application(middlewares=[access.guard(token), _explain_errors])
     app.router.add_get("/", index)
     app.router.add_static("/-/static", Path(__file__).with_name("static"))
     app.router.add_get("/{namespace}/{plural}/{name}", one_object)
     app.on_response_prepare.append(_add_headers)
     app.cleanup_ctx.append(mirrors)
     return app
-
-
-@web.middleware
-async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Another site can point a name of its own at 127.0.0.1. Any port will do, as through `ssh -L`."""
-    host, _, port = request.headers.get("Host", "").lower().rpartition(":")
-    if (host if port.isdigit() else request.headers.get("Host")) not in _OWN_HOSTS:
-        raise web.HTTPForbidden(text="The console answers only as 127.0.0.1 or localhost.\n")
-    if request.method != "GET":
-        raise web.HTTPMethodNotAllowed(request.method, ["GET"], text="The console only reads.\n")
-    return await handler(request)
 
 
 @web.middleware
@@ -97,9 +87,10 @@ def _unreadable(error: Unreadable) -> web.Response:
         )
     if error.code == 401:
         return message(
-            403,
+            401,
             "Not logged in",
-            "Kubernetes refuses your credentials. Log in, and start the console again.",
+            "Kubernetes refuses your credentials. Log in, and reload this page. "
+            "If logging in changes your kubeconfig, start the console again.",
             str(error),
         )
     return message(

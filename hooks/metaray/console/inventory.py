@@ -43,17 +43,19 @@ class Inventory:
         return Listing(rows, namespace, [mirror.kind for mirror in refused])
 
     async def _mirrors(self, namespace: str) -> list[Mirror[Row]]:
-        running = self._running.pop(namespace, None) or {
-            mirror: asyncio.create_task(mirror.run())
-            for mirror in (
-                Mirror(self._reader, k, namespace, partial(row_of, k), asyncio.Event()) for k in KINDS.values()
-            )
-        }
+        if _are_logged_out(self._running.get(namespace, {})):
+            await self._stop(namespace)
+        running = self._running.pop(namespace, None) or dict(self._start(kind, namespace) for kind in KINDS.values())
         self._running[namespace] = running  # the least recently used is first
         if len(self._running) > _MOST_NAMESPACES:
             await self._stop(next(iter(self._running)))
         await asyncio.gather(*(mirror.has_tried.wait() for mirror in running))
         return list(running)
+
+    def _start(self, kind: Kind, namespace: str) -> tuple[Mirror[Row], asyncio.Task[None]]:
+        changed = asyncio.Event()
+        mirror = Mirror(self._reader, kind, namespace, partial(row_of, kind), changed)
+        return mirror, asyncio.create_task(_run_while_logged_in(mirror, changed))
 
     async def _stop(self, namespace: str) -> None:
         tasks = self._running.pop(namespace).values()
@@ -64,6 +66,21 @@ class Inventory:
     async def close(self) -> None:
         for namespace in list(self._running):
             await self._stop(namespace)
+
+
+async def _run_while_logged_in(mirror: Mirror[Row], changed: asyncio.Event) -> None:
+    """After that it waits for a page to be asked for, since each try could start another login."""
+    async with asyncio.TaskGroup() as group:
+        running = group.create_task(mirror.run())
+        while not (mirror.error and mirror.error.code == 401):
+            await changed.wait()
+            changed.clear()
+        running.cancel()
+
+
+def _are_logged_out(running: dict[Mirror[Row], asyncio.Task[None]]) -> bool:
+    """Not before each has tried, since another page may be waiting for that."""
+    return any(task.done() for task in running.values()) and all(mirror.has_tried.is_set() for mirror in running)
 
 
 def _refused(mirrors: list[Mirror[Row]]) -> list[Mirror[Row]]:

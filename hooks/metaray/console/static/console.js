@@ -49,11 +49,14 @@ function show(page) {
   }
 }
 
+// Says whether to go on. Each try with credentials that are refused could start another login.
 async function refresh() {
   let problem = "";
+  let isLoggedIn = true;
   try {
     const response = await fetch(location.href);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    isLoggedIn = response.status !== 401;
     if (response.status < 500) show(page);
     else problem = "Kubernetes is unreachable.";
   } catch {
@@ -62,7 +65,8 @@ async function refresh() {
   const text = problem && `${problem} This page may be out of date, and will go on by itself.`;
   if (outage.textContent !== text) outage.textContent = text;
   outage.hidden = !problem;
-  live.textContent = live.className = problem ? "paused" : "live";
+  live.textContent = live.className = problem || !isLoggedIn ? "paused" : "live";
+  return isLoggedIn;
 }
 
 document.addEventListener("click", async ({ target }) => {
@@ -79,8 +83,9 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-live.textContent = live.className = "live";
-for (;;) {
+let goesOn = performance.getEntriesByType("navigation")[0]?.responseStatus !== 401;
+live.textContent = live.className = goesOn ? "live" : "paused";
+while (goesOn) {
   await new Promise((resolve) => setTimeout(resolve, PAUSE_MILLISECONDS));
-  if (!document.hidden) await refresh();
+  if (!document.hidden) goesOn = await refresh();
 }
