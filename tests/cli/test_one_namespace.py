@@ -77,7 +77,7 @@ def test_doctor_finds_a_namespace_that_is_served_twice_a_missing_right_and_an_ea
 
 
 @pytest.mark.parametrize(
-    ("watched", "flags"), [(["--watch-namespace", "team,other"], []), ([], ["--keep-kuberay"])], ids=["some", "all"]
+    ("watched", "flags"), [(["--watch-namespace", "team,other"], []), ([], []), ([], ["--keep-kuberay"])]
 )
 def test_migrate_takes_one_namespace_from_kuberay(world, api, metaray, watched, flags):
     world.apply(cluster())
@@ -107,3 +107,14 @@ def test_migrate_back_stops_one_installation_and_gives_kuberay_its_namespace(api
     assert "helm uninstall metaray -n metaray-team" in script
     commands = commands_of(metaray("migrate", "--back", "-n", "team", "-o", "json"))
     assert arguments_given(commands) == [["--watch-namespace=other,team"]]
+
+
+@pytest.mark.parametrize("watched", [[], ["--watch-namespace=second,other"]])
+def test_migrate_back_gives_kuberay_no_namespace_that_metaray_keeps(api, metaray, watched):
+    install(api, "team", "second")
+    api.extra.append(NAMESPACE.new("second"))
+    run_kuberay(api, *watched)
+    api.extra[-1]["spec"]["replicas"] = 0
+    commands = commands_of(metaray("migrate", "--back", "-n", "team", "-o", "json"))
+    ((flag,),) = arguments_given(commands)
+    assert set(flag.partition("=")[2].split(",")) == {"other", "team"}

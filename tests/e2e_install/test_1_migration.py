@@ -39,7 +39,7 @@ def test_a_busy_installation_moves_to_metaray_and_back_and_no_pod_restarts():
         before, forgotten_before = uids(kube), uids(forgotten)
         assert "KubeRay is still running" in run(METARAY, "doctor", code=1)
 
-        migrate("-n", kube.namespace)
+        migrate("-n", kube.namespace, "--stop-kuberay")
         helm("install", "--take-ownership", "--force-conflicts")
         until(
             lambda: "waits for nothing" in run(METARAY, "why", "raycluster/demo", "-n", kube.namespace), "the takeover"

@@ -72,7 +72,7 @@ def test_one_namespace_moves_there_and_back_while_kuberay_serves_the_other():
             assert (len(moved.workers()), len(kept.workers())) == (replicas, replicas)
             assert before.items() <= (uids(moved) | uids(kept)).items()
 
-        migrate("-n", moved.namespace, "--keep-kuberay")
+        migrate("-n", moved.namespace)
         install(moved, "--take-ownership", "--force-conflicts")
         see_both_scale(2)
         assert (len(moved.pods("metaray.io/serial")), len(kept.pods("controller-uid"))) == (1, 0)

@@ -6,32 +6,44 @@ from collections.abc import Iterator
 
 import click
 
-from metaray.cli import operator_steps, operators, spec_edits
+from metaray.cli import kuberay_gaps, operator_steps, operators, spec_edits
+from metaray.cli.kuberay_gaps import KubeRay
 from metaray.cli.operator_steps import Command, Step
 from metaray.cli.operators import Operators
-from metaray.cli.options import cluster_options, namespace_option, output_option, show
+from metaray.cli.options import cluster_options, namespace_option, output_option, printable, show
 from metaray.cluster.template.hashes import OPERATOR_VERSION, OUR_VERSION
 from metaray.decision.lifecycle import OUR_FINALIZER
 from metaray.explain import owner_tree
 from metaray.explain.owner_tree import KUBERAY_FINALIZERS, Resource
 from metaray.kube import kinds, labels
-from metaray.kube.json import Json, dig
+from metaray.kube.json import Json
 from metaray.kube.kinds import Kind
-from metaray.kube.wording import first_few
 from metaray.protocol.objects import Meta
 from metaray.readers.blocking import Api, opened
 
 
 @click.command()
 @click.option("--back", is_flag=True, help="From metaray to KubeRay.")
-@click.option("--keep-kuberay", is_flag=True, help="Move only the namespace of -n, and leave KubeRay the others.")
+@click.option("--uninstall", is_flag=True, help="From metaray to no operator. Every object and pod stays.")
+@click.option(
+    "--keep-kuberay/--stop-kuberay",
+    default=None,
+    help="With -n: leave KubeRay the other namespaces, which is the default, or stop it for all of them.",
+)
+@click.option("--delete-pools", is_flag=True, help="With --back: delete the pools and their spares.")
+@click.option(
+    "--without", multiple=True, metavar="FIELD", help="With --back: go on although KubeRay ignores this field."
+)
 @namespace_option
 @click.option("-A", "--all-namespaces", is_flag=True, help="All namespaces, which is the default.")
 @cluster_options
 @output_option()
 def migrate(
     back: bool,
-    keep_kuberay: bool,
+    uninstall: bool,
+    keep_kuberay: bool | None,
+    delete_pools: bool,
+    without: tuple[str, ...],
     namespace: str | None,
     all_namespaces: bool,
     kubeconfig: str | None,
@@ -42,10 +54,26 @@ def migrate(
 
     It changes nothing itself. It also mends the labels of objects that were restored from a backup.
     """
+    namespace = "" if all_namespaces else namespace or ""
+    if back and uninstall:
+        raise click.UsageError("--back cannot be combined with --uninstall")
+    if (delete_pools or without) and not back:
+        raise click.UsageError("--delete-pools and --without go only with --back")
+    if keep_kuberay and not namespace:
+        raise click.UsageError("--keep-kuberay needs -n")
     with opened(kubeconfig, context) as api:
-        installed, namespace = operators.find(api), "" if all_namespaces else namespace or ""
-        only = _only_namespace(installed, api, namespace, keep_kuberay=keep_kuberay)
-        steps = list((_back if back else _forth)(api, installed, owner_tree.parents(api, namespace), only))
+        installed, found = operators.find(api), owner_tree.parents(api, namespace)
+        if (back or uninstall) and namespace and "" in installed.installations:
+            raise click.ClickException(
+                f"metaray serves the whole cluster, so it cannot give up only {namespace}. Run this without -n"
+            )
+        if back:
+            _refuse_losses(installed, found, without, delete_pools=delete_pools)
+            steps = list(_back(api, installed, found, namespace))
+        elif uninstall:
+            steps = list(_uninstall(installed, found, namespace))
+        else:
+            steps = list(_forth(api, installed, found, "" if keep_kuberay is False else namespace))
     kubectl = ["kubectl", *(f"--{k}={v}" for k, v in (("kubeconfig", kubeconfig), ("context", context)) if v)]
     lines = {step.title: [shlex.join([*kubectl, *command]) for command in step.commands] for step in steps}
     if output:
@@ -54,14 +82,6 @@ def migrate(
     click.echo("#!/bin/sh\nset -eu")
     for title, commands in lines.items():
         click.echo("\n".join([f"\n# {title}", *commands]))
-
-
-def _only_namespace(installed: Operators, api: Api, namespace: str, *, keep_kuberay: bool) -> str:
-    """The one namespace that changes its operator. It is empty where the whole cluster does."""
-    if keep_kuberay and (not namespace or "" in installed.installations):
-        raise click.UsageError("--keep-kuberay needs -n, and a metaray that does not serve the whole cluster")
-    is_split = installed.installations or any(operators.namespaces_of_kuberay(api, w) for w in installed.kuberay)
-    return namespace if keep_kuberay or (is_split and "" not in installed.installations) else ""
 
 
 def _forth(api: Api, installed: Operators, found: list[Resource], only: str) -> Iterator[Step]:
@@ -81,7 +101,9 @@ def _forth(api: Api, installed: Operators, found: list[Resource], only: str) -> 
 
 
 def _back(api: Api, installed: Operators, found: list[Resource], only: str) -> Iterator[Step]:
-    yield from _pools(found)
+    if pools := [parent for parent in found if parent.kind is kinds.RAY_CLUSTER_POOL]:
+        commands = [_on(pool.kind, pool.meta, "delete", pool.meta.name, "--cascade=foreground") for pool in pools]
+        yield Step("Delete the pools with their spares, since KubeRay has none.", commands)
     found = [parent for parent in found if not _is_of_a_pool(parent)]
     yield operator_steps.stop_metaray(installed, only)
     yield Step(
@@ -91,8 +113,8 @@ def _back(api: Api, installed: Operators, found: list[Resource], only: str) -> I
     yield Step(
         "Write down the token auth that metaray turns on by default, since KubeRay would not know of it.", tokens
     )
-    images = [container.get("image", "") for workload in installed.kuberay for container in workload.pod["containers"]]
-    if templates := [c for parent in found for c in _patch(parent, spec_edits.job_template_for(parent, images))]:
+    wants_flat = KubeRay.of(installed.kuberay).is_before_1_8
+    if templates := [c for p in found for c in _patch(p, spec_edits.job_template_for(p, wants_flat=wants_flat))]:
         yield Step("Write each cron job's template in the one form that KubeRay reads.", templates)
     if heads := [command for parent in found for command in _outdate_hash(parent)]:
         yield Step("Have KubeRay renew the spec's hash on its own heads, or it would recreate their clusters.", heads)
@@ -103,6 +125,17 @@ def _back(api: Api, installed: Operators, found: list[Resource], only: str) -> I
     ]
     yield Step("Remove Metacontroller's label from the children.", unlabel)
     yield from operator_steps.start_kuberay(api, installed, only)
+    yield from _helm_uninstall(installed, only)
+
+
+def _uninstall(installed: Operators, found: list[Resource], only: str) -> Iterator[Step]:
+    yield operator_steps.stop_metaray(installed, only)
+    finalizers = [command for parent in found for command in _without_finalizers(parent, _our_finalizers(parent))]
+    yield Step("Remove metaray's finalizers, which would block the deletion of the objects.", finalizers)
+    yield from _helm_uninstall(installed, only)
+
+
+def _helm_uninstall(installed: Operators, only: str) -> Iterator[Step]:
     releases = [
         (w.labels.get(labels.INSTANCE, "metaray"), w.namespace)
         for w in installed.hooks
@@ -117,20 +150,37 @@ def _is_of_a_pool(parent: Resource) -> bool:
     return parent.kind is kinds.RAY_CLUSTER_POOL or is_spare
 
 
-def _pools(found: list[Resource]) -> Iterator[Step]:
-    """KubeRay takes a job on a pool for invalid, so it would never free that job's cluster."""
+def _refuse_losses(
+    installed: Operators, found: list[Resource], without: tuple[str, ...], *, delete_pools: bool
+) -> None:
+    """What goes on with the user's consent is said on stderr, since the script goes into a file."""
+    kuberay, staying = KubeRay.of(installed.kuberay), [parent for parent in found if not _is_of_a_pool(parent)]
+    refusals, notes = [], []
+    for parent in staying:
+        for gap in kuberay_gaps.gaps_of(parent, kuberay):
+            if gap.is_ignored and gap.field in without:
+                notes.append(f"{_place(parent)}: {gap}")
+            elif gap.is_ignored:
+                refusals.append(f"{_place(parent)}: {gap}. To accept that, add --without={gap.field}")
+            else:
+                refusals.append(f"{_place(parent)}: {gap}")
+    for pool in (parent for parent in found if parent.kind is kinds.RAY_CLUSTER_POOL):
+        if delete_pools:
+            notes.append(f"{_place(pool)}: the script deletes it, with its spares")
+        else:
+            refusals.append(f"{_place(pool)}: KubeRay has no pools. To delete it with its spares, add --delete-pools")
+    if refusals:
+        advice = "Change or delete these objects first. To remove metaray and start no KubeRay, use --uninstall"
+        lines = ["KubeRay cannot take these over as they are:", *(f"  {printable(text)}" for text in refusals), advice]
+        raise click.ClickException("\n".join(lines))
+    gates = {gate for parent in staying for _, gate in kuberay_gaps.gates_of(parent)} - kuberay.gates.keys()
+    notes += [f"Check that KubeRay's feature gate {gate} is on, since your objects need it" for gate in sorted(gates)]
+    for note in notes:
+        click.echo(f"Warning: {printable(note)}", err=True)
 
-    def names_a_pool(parent: Resource) -> bool:
-        template = dig(parent.json, "spec", "jobTemplate")
-        specs = (parent.json.get("spec"), template, dig(template, "spec"))
-        return not dig(parent.json, "status", "endTime") and any(dig(s, "clusterSelector", labels.POOL) for s in specs)
 
-    if users := [f"{parent.title} in {parent.meta.namespace}" for parent in found if names_a_pool(parent)]:
-        advice = "Let those jobs finish or delete them, and give cron jobs a rayClusterSpec"
-        raise click.ClickException(f"KubeRay has no pools, and these still use one: {first_few(users)}. {advice}")
-    if pools := [parent for parent in found if parent.kind is kinds.RAY_CLUSTER_POOL]:
-        commands = [_on(pool.kind, pool.meta, "delete", pool.meta.name, "--cascade=foreground") for pool in pools]
-        yield Step("Delete the pools with their spares, since KubeRay has none. Keep their manifests.", commands)
+def _place(parent: Resource) -> str:
+    return f"{parent.title} in {parent.meta.namespace}"
 
 
 def _on(kind: Kind, where: Meta, verb: str, *arguments: str) -> Command:
@@ -175,5 +225,8 @@ def _hand_back(parent: Resource) -> list[Command]:
     """KubeRay adds its other finalizers whenever they are missing, but a job's only at its start."""
     theirs = KUBERAY_FINALIZERS[0]
     needs_it = parent.kind is kinds.RAY_JOB and theirs not in parent.meta.finalizers and not parent.meta.is_terminating
-    ours = [name for name in parent.meta.finalizers if name.startswith(f"{OUR_FINALIZER}metaray-")]
-    return _without_finalizers(parent, ours, theirs if needs_it else None)
+    return _without_finalizers(parent, _our_finalizers(parent), theirs if needs_it else None)
+
+
+def _our_finalizers(parent: Resource) -> list[str]:
+    return [name for name in parent.meta.finalizers if name.startswith(f"{OUR_FINALIZER}metaray-")]

@@ -70,19 +70,28 @@ def stop_kuberay(api: Api, found: Operators, only: str) -> Iterator[Step]:
             yield Step("Stop KubeRay. Its pods and jobs run on.", _stop(workload))
         elif theirs and only not in theirs:
             yield Step(f"KubeRay runs on as {workload.name}, since it does not serve {only}.", [])
+        elif "" in found.installations:
+            raise click.ClickException(
+                f"KubeRay serves other namespaces than {only} as {workload.name}, and so does metaray. "
+                "Run this without -n to move them all, or add --stop-kuberay to stop it and move only this one"
+            )
         else:
             yield _confine(workload, others)
-    if not stays and (webhooks := _kuberay_webhooks(api)):
+    may_run_unseen = bool(only) and not found.kuberay
+    if not stays and not may_run_unseen and (webhooks := _kuberay_webhooks(api)):
         yield Step("Remove KubeRay's admission webhooks, which would now refuse every change.", webhooks)
 
 
 def start_kuberay(api: Api, found: Operators, only: str) -> Iterator[Step]:
     """Gives KubeRay the namespace `only`, or else all that metaray has served."""
     wanted = [only] if only else [own for own in found.installations if own]
+    remaining = {own for own in found.installations if own and own not in wanted}
     for workload in found.kuberay:
         theirs = operators.namespaces_of_kuberay(api, workload)
-        if theirs and not set(wanted) <= set(theirs):
-            yield _confine(workload, list(dict.fromkeys([*theirs, *wanted])))
+        may_take_ours = bool(remaining) and (not theirs or not remaining.isdisjoint(theirs))
+        if may_take_ours or (theirs and not set(wanted) <= set(theirs)):
+            namespaces = [name for name in theirs or _namespaces(api) if name not in remaining]
+            yield _confine(workload, list(dict.fromkeys([*namespaces, *wanted])))
         elif not workload.is_running:
             yield Step("Start KubeRay.", [_scale(workload, 1)])
     if not found.kuberay:
@@ -127,6 +136,8 @@ def _confine(workload: Workload, namespaces: list[str]) -> Step:
     title = (
         "Have KubeRay serve exactly these namespaces. Set its chart's watchNamespace too, or an upgrade undoes this."
     )
+    if not workload.flag(_FLAG):
+        click.echo("Warning: KubeRay will serve only the namespaces that exist now. Add later ones yourself", err=True)
     return Step(title, [*_stop(workload), patch, _scale(workload, workload.json["spec"].get("replicas") or 1)])
 
 

@@ -1,6 +1,5 @@
 """The changes to users' specs that a move between the operators needs, as JSON patches."""
 
-import re
 from dataclasses import dataclass
 
 from metaray.api.raycluster import RayClusterSpec
@@ -54,10 +53,9 @@ def keep_auth_on(api: Api, parent: Resource) -> list[Json]:
     return found.with_values(present(mode="token", secretName=secret if is_unusual else None), rayVersion=release)
 
 
-def job_template_for(parent: Resource, kuberay_images: list[str]) -> list[Json]:
+def job_template_for(parent: Resource, *, wants_flat: bool) -> list[Json]:
     """KubeRay 1.7 reads only the flat form, and 1.8 only `{metadata, spec}`."""
     template = dig(parent.json, "spec", "jobTemplate") if parent.kind is kinds.RAY_CRON_JOB else None
-    wants_flat = any(re.search(r":v1\.[0-7]\.", image) for image in kuberay_images)
     if not template or wants_flat == ("spec" not in template):
         return []
     value = template["spec"] if wants_flat else {"spec": template}
