@@ -5,6 +5,8 @@ metadata:
   name: rayclusterpools.metaray.io
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: metaray.io
   names:

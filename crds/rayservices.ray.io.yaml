@@ -5,6 +5,8 @@ metadata:
   name: rayservices.ray.io
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: ray.io
   names:

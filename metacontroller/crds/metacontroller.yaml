@@ -4,6 +4,9 @@ kind: CustomResourceDefinition
 metadata:
   name: compositecontrollers.metacontroller.k8s.io
   annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
     api-approved.kubernetes.io: unapproved, Metacontroller's own API group
 spec:
   group: metacontroller.k8s.io
@@ -29,6 +32,9 @@ kind: CustomResourceDefinition
 metadata:
   name: decoratorcontrollers.metacontroller.k8s.io
   annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
     api-approved.kubernetes.io: unapproved, Metacontroller's own API group
 spec:
   group: metacontroller.k8s.io
@@ -54,6 +60,9 @@ kind: CustomResourceDefinition
 metadata:
   name: controllerrevisions.metacontroller.k8s.io
   annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
     api-approved.kubernetes.io: unapproved, Metacontroller's own API group
 spec:
   group: metacontroller.k8s.io

@@ -28,7 +28,24 @@ case ${API_SERVER%:*} in
   *) api_name=kubernetes.default.svc ;;
 esac
 
+# trust FILE: its certificates, each marked as trusted. OpenSSL would otherwise accept only a root, and no intermediate.
+trust() {
+  certificate=
+  while IFS= read -r line || [ -n "$line" ]; do
+    certificate="$certificate$line
+"
+    case $line in
+      *"-END CERTIFICATE-"*)
+        printf %s "$certificate" | openssl x509 -addtrust serverAuth -trustout || return
+        certificate=
+        ;;
+    esac
+  done <"$1"
+}
+
 write_includes() {
+  trust "$API_SERVER_CA" >api-server-ca.pem || return
+  [ -z "${HOOKS_CA:-}" ] || trust "$HOOKS_CA" >hooks-ca.pem || return
   keep='keepalive 64; keepalive_timeout 60s; keepalive_requests 1000000;'
   cat >upstreams.conf <<END
 upstream api-server { server $API_SERVER max_fails=0; $keep }
@@ -40,13 +57,13 @@ END
   cat >api-server.conf <<END
 listen 127.0.0.1:$API_PORT ssl;
 proxy_ssl_name ${API_SERVER_NAME:-$api_name};
-proxy_ssl_trusted_certificate $API_SERVER_CA;
+proxy_ssl_trusted_certificate api-server-ca.pem;
 ${API_CLIENT_CERTIFICATE:+proxy_ssl_certificate $API_CLIENT_CERTIFICATE; proxy_ssl_certificate_key $API_CLIENT_CERTIFICATE;}
 END
   cat >hooks.conf <<END
 listen 127.0.0.1:$HOOKS_PORT;
 proxy_set_header Host $HOOKS;
-${HOOKS_CA:+proxy_ssl_verify on; proxy_ssl_name ${HOOKS%:*}; proxy_ssl_trusted_certificate $HOOKS_CA;}
+${HOOKS_CA:+proxy_ssl_verify on; proxy_ssl_name ${HOOKS%:*}; proxy_ssl_trusted_certificate hooks-ca.pem;}
 END
   if [ -n "${HOOKS_TOKEN_FILE:-}" ]; then
     printf 'proxy_set_header Authorization "Bearer %s";\n' "$(tr -d '[:space:]' <"$HOOKS_TOKEN_FILE")" >>hooks.conf

@@ -118,3 +118,11 @@ def test_v1alpha1_refuses_a_field_that_v1_would_drop(manifest, field):
     alpha = DEFINITIONS[manifest["kind"]].manifest()["spec"]["versions"][1]["schema"]["openAPIV3Schema"]
     ((path, complaint),) = breaches(manifest, alpha, strict=True)
     assert (dotted(path).endswith(field), complaint) == (True, "is not a known field")
+
+
+def test_no_tool_prunes_a_crd():
+    definitions = [d.manifest() for d in (*crds.RAY, crds.JANITOR)] + crds.of_metacontroller()
+    for annotations in (definition["metadata"]["annotations"] for definition in definitions):
+        assert annotations["helm.sh/resource-policy"] == "keep"
+        assert annotations["argocd.argoproj.io/sync-options"] == "Prune=false,Delete=false"
+        assert annotations["kustomize.toolkit.fluxcd.io/prune"] == "disabled"

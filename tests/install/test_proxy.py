@@ -13,7 +13,7 @@ import httpx
 import pytest
 
 from metaray.kube import kinds
-from tests.certificates import make_certificate, server_context
+from tests.certificates import make_certificate, make_intermediate, server_context
 from tests.servers import serving
 from tools import dev, dev_proxy
 
@@ -36,10 +36,11 @@ def echo(request):
 def start(tmp_path):
     with ExitStack() as stack:
 
-        def started(api_name="DNS:kubernetes.default.svc", **variables):
-            ca, key = make_certificate(tmp_path, api_name, "api")
+        def started(api_name="DNS:kubernetes.default.svc", issuer=None, **variables):
+            certificate, key = make_certificate(tmp_path, api_name, "api", issuer)
+            ca = issuer[0] if issuer else certificate
             servers = stack.enter_context(ExitStack())
-            api = servers.enter_context(serving(echo, tls=server_context(ca, key)))
+            api = servers.enter_context(serving(echo, tls=server_context(certificate, key)))
             hooks = servers.enter_context(serving(echo))
             cluster = {"server": f"https://{api}", "certificate-authority-data": base64.b64encode(ca.read_bytes())}
             kubeconfig = {"clusters": [{"cluster": cluster}], "users": [{"user": {}}]}
@@ -67,18 +68,48 @@ def start(tmp_path):
 def test_the_caches_get_only_what_is_ours(start, namespace, scope):
     api = start(WATCH_NAMESPACE=namespace).api
     expected = {
-        "/api/v1/pods?watch=true": f"/api/v1{scope}/pods?{OURS}&watch=true",
+        "/api/v1/pods?watch=true": f"/api/v1{scope}/pods?{OURS}&timeoutSeconds=55&watch=true",
         "/api/v1/secrets?limit=500": f"/api/v1{scope}/secrets?{OURS}&limit=500",
         "/apis/batch/v1/jobs?limit=500": f"/apis/batch/v1{scope}/jobs?{OURS}&limit=500",
         "/apis/ray.io/v1/rayjobs?continue=a%2Bb": f"/apis/ray.io/v1{scope}/rayjobs?continue=a%2Bb",
         "/api/v1/namespaces?a=1": f"/api/v1/namespaces?fieldSelector=metadata.name%3D{namespace or 'default'}&a=1",
     }
-    untouched = ("/api/v1/namespaces/a/pods/b", "/apis/metaray.io/v1/janitors?watch=true", "/api/v1/namespaces/a/pods")
+    untouched = ("/api/v1/namespaces/a/pods/b", "/apis/metaray.io/v1/janitors?limit=5", "/api/v1/namespaces/a/pods")
     expected |= {path: path for path in untouched}
     assert {path: api.get(path).json()["path"] for path in expected} == expected
     assert (
         api.post("/api/v1/namespaces/a/pods", headers={"Authorization": "Bearer own"}).json()["token"] == "Bearer own"
     )
+
+
+def test_every_watch_ends_before_its_silence_is_taken_for_a_dead_connection(start):
+    api = start().api
+    for path in (
+        "/api/v1/namespaces",
+        "/apis/batch/v1/jobs",
+        "/apis/ray.io/v1/rayjobs",
+        "/apis/metaray.io/v1/janitors",
+    ):
+        sent = httpx.URL(api.get(f"{path}?timeoutSeconds=421&watch=true").json()["path"])
+        assert (sent.path, sent.params.get_list("timeoutSeconds")[0], sent.params["watch"]) == (path, "55", "true")
+
+
+def test_a_watch_that_begins_with_every_object_has_more_time(start):
+    api, first = start(WATCH_NAMESPACE="team").api, "sendInitialEvents=true&timeoutSeconds=421&watch=true"
+    assert [api.get(f"{path}?{first}").json()["path"] for path in ("/api/v1/pods", "/apis/ray.io/v1/rayjobs")] == [
+        f"/api/v1/namespaces/team/pods?{OURS}&timeoutSeconds=180&{first}",
+        f"/apis/ray.io/v1/namespaces/team/rayjobs?timeoutSeconds=180&{first}",
+    ]
+    assert api.get(f"/apis/gateway.networking.k8s.io/v1/httproutes?{first}").status_code == 404
+
+
+def test_a_ca_may_be_an_intermediate_among_others(start, tmp_path):
+    issuer, bundle = make_intermediate(tmp_path), tmp_path / "bundle.crt"
+    other, _ = make_certificate(tmp_path, "DNS:other.test", "other")
+    bundle.write_bytes((other.read_bytes() + issuer[0].read_bytes()).replace(b"\n", b"\r\n").strip())
+    with serving(echo, tls=server_context(*make_certificate(tmp_path, "DNS:localhost", "hooks", issuer))) as address:
+        proxy = start(issuer=issuer, HOOKS=address.replace("127.0.0.1", "localhost"), HOOKS_CA=bundle)
+        assert (proxy.api.get("/api/v1/pods").status_code, proxy.hooks.post("/").status_code) == (200, 200)
 
 
 def test_a_kind_whose_crd_is_gone_is_still_discovered_and_has_no_objects(start):

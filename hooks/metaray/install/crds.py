@@ -21,6 +21,12 @@ COMPOSITE = Kind("metacontroller.k8s.io/v1alpha1", "CompositeController", "compo
 DECORATOR = Kind("metacontroller.k8s.io/v1alpha1", "DecoratorController", "decoratorcontrollers")
 REVISION = Kind("metacontroller.k8s.io/v1alpha1", "ControllerRevision", "controllerrevisions")
 CLUSTER_SCOPED = (CRD, COMPOSITE, DECORATOR, kinds.JANITOR, kinds.NAMESPACE)
+_NEVER_PRUNED = {
+    "helm.sh/resource-policy": "keep",
+    "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+    "kustomize.toolkit.fluxcd.io/prune": "disabled",
+}
+"""To delete a CRD is to delete every object of its kind."""
 
 
 def _column(name: str, path: str, type: str = "string", *, wide: bool = False) -> Json:
@@ -69,7 +75,6 @@ class Definition:
         crd = _crd(self.kind, versions)
         if self.kind not in CLUSTER_SCOPED:
             crd["spec"]["names"]["categories"] = ["all"]
-        crd["metadata"]["annotations"] = {"helm.sh/resource-policy": "keep"}  # deleting it would delete every object
         return crd
 
 
@@ -168,7 +173,7 @@ def of_metacontroller() -> list[Json]:
     """Open schemas, for a cluster that lacks Metacontroller's own."""
     crds = [_crd(kind, [_version("v1alpha1", OPEN)]) for kind in (COMPOSITE, DECORATOR, REVISION)]
     for crd in crds:  # Kubernetes demands a word on every CRD under k8s.io
-        crd["metadata"]["annotations"] = {"api-approved.kubernetes.io": "unapproved, Metacontroller's own API group"}
+        crd["metadata"]["annotations"]["api-approved.kubernetes.io"] = "unapproved, Metacontroller's own API group"
     return crds
 
 
@@ -181,4 +186,4 @@ def _crd(kind: Kind, versions: list[Json]) -> Json:
     scope = "Cluster" if kind in CLUSTER_SCOPED else "Namespaced"
     names = {"kind": kind.name, "listKind": f"{kind.name}List", "plural": kind.plural, "singular": kind.name.lower()}
     spec = {"group": kind.group, "names": names, "scope": scope, "versions": versions}
-    return CRD.new(f"{kind.plural}.{kind.group}", spec=spec)
+    return CRD.new(f"{kind.plural}.{kind.group}", annotations=dict(_NEVER_PRUNED), spec=spec)
