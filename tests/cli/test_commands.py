@@ -105,6 +105,14 @@ def test_why_has_a_sentence_for_every_kind(world, metaray, manifest, verdict):
     assert json.loads(result.stdout)["verdict"] == verdict
 
 
+def test_why_takes_nothing_for_absent_that_it_may_not_list(world, api, metaray):
+    world.apply(job())
+    for path in ("/api/v1/namespaces/team/pods", "/apis/ray.io/v1/namespaces/team/rayjobs"):
+        api.special[path] = 403, {}
+        done = metaray("why", "rayjob/job")
+        assert (done.exit_code, done.stderr) == (0, "Warning: you may not list pods, so they are left out\n")
+
+
 def test_why_fails_as_kubectl_does(metaray):
     assert (metaray("why", "raycluster/none").exit_code, metaray("why", "pod/none").exit_code) == (1, 2)
 
@@ -113,6 +121,18 @@ def test_doctor_passes_a_sound_installation(world, installed, metaray):
     world.apply(job())
     result = metaray("doctor")
     assert (result.exit_code, "FAIL" in result.stdout, "\x1b" in result.stdout) == (0, False, False)
+
+
+def test_doctor_finds_a_metacontroller_that_does_not_start_or_never_reaches_the_hooks(api, installed, metaray):
+    deployment, janitor = installed["Deployment", "metaray-metacontroller"], installed["Janitor", "metaray"]
+    janitor["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"
+    api.special["/apis/metaray.io/v1/janitors/metaray"] = 200, janitor
+    deployment["status"] = {"replicas": 1}
+    assert "deployment/metaray-metacontroller has no ready pod" in metaray("doctor").stdout
+    deployment["status"]["readyReplicas"] = 1
+    assert "has never reached the hooks" in metaray("doctor").stdout
+    janitor["status"] = {"observedGeneration": 1}
+    assert metaray("doctor").exit_code == 0
 
 
 def test_doctor_finds_each_fault(world, api, installed, metaray):

@@ -182,6 +182,15 @@ def test_with_rights_in_one_namespace_it_shows_that_and_names_what_it_leaves_out
     assert "You may not list Events" in console.get("/team/rayclusters/demo").text
 
 
+def test_what_may_not_be_listed_is_not_shown_as_absent(world, api, console):
+    world.apply(cluster(group()))
+    world.apply(cronjob())
+    api.special |= dict.fromkeys(["/api/v1/namespaces/team/pods", "/apis/ray.io/v1/namespaces/team/rayjobs"], FORBIDDEN)
+    of_cluster = text_of(console.get("/team/rayclusters/demo"))
+    assert ("You may not list pods" in of_cluster, "0 of 0" in of_cluster) == (True, False)
+    assert "You may not list them" in console.get(f"/team/raycronjobs/{cronjob()['metadata']['name']}").text
+
+
 @pytest.mark.parametrize("path", ["/", "/-/static/console.js", "/team/rayjobs/job"])
 def test_it_serves_only_get_and_only_under_its_own_names(console, path):
     for method in ("POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"):

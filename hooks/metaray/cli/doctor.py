@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from importlib.metadata import version
 from itertools import product
@@ -22,6 +23,7 @@ from metaray.readers.errors import Unreadable
 from metaray.readers.kubernetes import path_of
 
 _LEAST_FLAGS = {"client-go-qps": 100, "client-go-burst": 100, "events-qps": 1}
+_FIRST_CALL = timedelta(minutes=1)
 _UPGRADE = "Run `helm upgrade`, or apply `metaray manifests`"
 
 
@@ -61,6 +63,8 @@ class Checks:
                 yield f"The {kind.name} {name} is missing. {_UPGRADE}"
             elif URL(_url_of(live)).port != proxy.HOOKS_PORT:  # the proxy makes up for a kind that is gone
                 yield from self._missing_kinds(live)
+        for own in self._installations:
+            yield from self._signs_of_life(own)
 
     def other_operators(self) -> Iterator[str]:
         for workload in (w for w in self._operators.kuberay if w.is_running):
@@ -135,6 +139,17 @@ class Checks:
         running = [workload for workload in self._operators.metacontrollers if workload.is_running]
         found = [w for w in running if not w.flag("target-label-selector") or (w.is_ours and w.watch_namespace == own)]
         return found or [workload for workload in running if not workload.is_ours and not own][:1]
+
+    def _signs_of_life(self, own: str) -> Iterator[str]:
+        """The janitor gets its status from Metacontroller's first call of the hooks, which goes through the proxy."""
+        for workload in self._metacontrollers_of(own):
+            if workload.json.get("status") and not dig(workload.json, "status", "readyReplicas"):
+                yield f"{workload.name} has no ready pod. Run `kubectl describe pods -n {workload.namespace}`"
+                return
+        janitor = self._api.get(kinds.JANITOR, "", f"metaray{controllers.suffix(own)}")
+        created = dig(janitor, "metadata", "creationTimestamp")
+        if created and not dig(janitor, "status") and datetime.now(UTC) - datetime.fromisoformat(created) > _FIRST_CALL:
+            yield "Metacontroller has never reached the hooks. Read the logs of both containers in its pod"
 
     def _missing_kinds(self, controller: Json) -> Iterator[str]:
         for child in dig(controller, "spec", "childResources") or []:

@@ -18,6 +18,9 @@ from metaray.kube.json import Json, dig, pick
 from metaray.kube.kinds import Kind
 from metaray.readers.blocking import Api, opened
 
+_AT_WORK = (kinds.POD, kinds.JOB, kinds.SERVICE, *kinds.RAY)
+"""The children whose absence from the tree would mislead. Few users may list all the others."""
+
 
 @click.command()
 @click.argument("target", metavar="KIND/NAME", nargs=-1, required=True, shell_complete=paths_of(*kinds.RAY))
@@ -32,6 +35,8 @@ def why(
     with opened(kubeconfig, context) as api:
         root, now = _with_children(api, kind, namespace or api.namespace, name), datetime.now(UTC)
         sentence, evidence = str(explain(root, now)), details.of(api, root, now)
+    if hidden := [k.plural for k in root.forbidden_below() if k in _AT_WORK]:
+        click.echo(f"Warning: you may not list {', '.join(hidden)}, so they are left out", err=True)
     if output:
         attempts = pick(root.json.get("status") or {}, "attempts")
         show({**_as_json(root), "verdict": sentence, **attempts, "details": [asdict(d) for d in evidence]}, output)
@@ -41,10 +46,12 @@ def why(
 
 
 def _with_children(api: Api, kind: Kind, namespace: str, name: str) -> Resource:
-    found = owner_tree.parents(api, namespace, with_state=True) if api.get(kind, namespace, name) else []
-    root = next((resource for resource in found if (resource.kind, resource.meta.name) == (kind, name)), None)
-    if not root:
+    if not (obj := api.get(kind, namespace, name)):
         raise not_found(kind, namespace, name)
+    found = owner_tree.parents(api, namespace, with_state=True)
+    root = next((resource for resource in found if (resource.kind, resource.meta.name) == (kind, name)), None)
+    if not root:  # the user may get it, but not list its kind
+        root = owner_tree.below(api, kind, obj)
     shared = (kinds.RAY_CLUSTER, dig(root.json, "spec", "clusterSelector", labels.CLUSTER))
     is_queued = labels.QUEUED_FOR in root.meta.labels
     pool = (kinds.RAY_CLUSTER_POOL, root.meta.labels[labels.QUEUED_FOR] if is_queued else None)

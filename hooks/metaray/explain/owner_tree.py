@@ -29,6 +29,8 @@ class Resource:
     children: list["Resource"] = field(default_factory=list)
     is_borrowed: bool = False
     """Whether it only stands among a job's children, as its shared cluster or its pool does."""
+    forbidden: list[Kind] = field(default_factory=list)
+    """The kinds that the user may not list, so that children may be missing."""
 
     @property
     def title(self) -> str:
@@ -63,13 +65,16 @@ class Resource:
             yield child
             yield from child.descendants()
 
+    def forbidden_below(self) -> list[Kind]:
+        return list(dict.fromkeys(kind for resource in (self, *self.descendants()) for kind in resource.forbidden))
+
     def pods(self) -> list[Pod]:
         return [Pod.model_validate(resource.json) for resource in self.descendants() if resource.kind is kinds.POD]
 
 
 def parents(api: Api, namespace: str, *, with_state: bool = False) -> list[Resource]:
     """Every Ray object of a namespace, or of all. No Secret's data is ever read."""
-    resources = []
+    resources, forbidden = [], []
     for kind in dict.fromkeys((*kinds.RAY, *kinds.BY_KEY.values())):
         is_whole = kind in kinds.RAY or (with_state and kind in _WITH_STATE)
         try:
@@ -77,9 +82,12 @@ def parents(api: Api, namespace: str, *, with_state: bool = False) -> list[Resou
         except Unreadable as error:
             if error.code != 403 or not with_state:  # a user who asks why need not see every kind
                 raise
+            forbidden.append(kind)
             continue
         resources += [Resource(kind, obj, Meta.model_validate(obj["metadata"])) for obj in found]
     owners = {(m.meta.namespace, m.kind.name, m.meta.name): m for m in resources if m.kind in (*kinds.RAY, kinds.JOB)}
+    for possible_owner in owners.values():
+        possible_owner.forbidden = [k for k in kinds.CHILDREN.get(possible_owner.kind, (kinds.POD,)) if k in forbidden]
     for resource in resources:
         owner = owners.get((resource.meta.namespace, *_owner_of(resource)))
         controller = resource.meta.controller
@@ -99,6 +107,7 @@ def below(api: Api, kind: Kind, obj: Json, depth: int = 3) -> Resource:
         except Unreadable as error:
             if error.code != 403:
                 raise
+            root.forbidden.append(child_kind)
             continue
         found.sort(key=lambda child: (child["metadata"].get("creationTimestamp", ""), child["metadata"]["name"]))
         for place, child in enumerate(found):
