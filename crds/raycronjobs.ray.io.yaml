@@ -14120,6 +14120,28 @@ spec:
                       - reason
                       - message
                       - suffixes
+              timers:
+                description: The time limits that are running, by name.
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    startTime:
+                      description: When it began.
+                      type: string
+                      format: date-time
+                    lastProbeTime:
+                      description: When the operator last noted that it was watching.
+                      type: string
+                      format: date-time
+                    awaySeconds:
+                      description: For how much of the time in between the operator was away. That does not count.
+                      type: integer
+                      format: int32
+                  required:
+                  - startTime
+                  - lastProbeTime
+                x-kubernetes-map-type: atomic
               cause:
                 description: What the object waits for, or why it has failed, as one word. `kubectl get` shows it.
                 type: string
@@ -14129,6 +14151,13 @@ spec:
                 format: date-time
               nextScheduleTime:
                 description: The next tick.
+                type: string
+                format: date-time
+              observedSchedule:
+                description: The schedule and its zone, as they were last seen.
+                type: string
+              scheduleChangeTime:
+                description: When they were last edited. No tick from before gets a job.
                 type: string
                 format: date-time
               lastOutcome:
@@ -14160,7 +14189,7 @@ spec:
                 type: string
                 format: date-time
               active:
-                description: The jobs that have not finished.
+                description: The jobs that have not finished, or whose driver is still being stopped.
                 type: array
                 items:
                   type: object

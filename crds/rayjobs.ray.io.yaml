@@ -12680,6 +12680,28 @@ spec:
                       - reason
                       - message
                       - suffixes
+              timers:
+                description: The time limits that are running, by name.
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    startTime:
+                      description: When it began.
+                      type: string
+                      format: date-time
+                    lastProbeTime:
+                      description: When the operator last noted that it was watching.
+                      type: string
+                      format: date-time
+                    awaySeconds:
+                      description: For how much of the time in between the operator was away. That does not count.
+                      type: integer
+                      format: int32
+                  required:
+                  - startTime
+                  - lastProbeTime
+                x-kubernetes-map-type: atomic
               cause:
                 description: What the object waits for, or why it has failed, as one word. `kubectl get` shows it.
                 type: string
@@ -12729,6 +12751,11 @@ spec:
                 description: How many attempts have begun, by a first start, a retry or a resumption.
                 type: integer
                 format: int32
+              attemptSpec:
+                description: 'The fields of the spec that the attempt goes by: where it runs, its deadlines, its retries and
+                  its cleanup.'
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               succeeded:
                 description: 1 once the job has succeeded.
                 type: integer
@@ -12756,6 +12783,9 @@ spec:
                     rayClusterName:
                       description: The cluster that it ran on.
                       type: string
+                    jobId:
+                      description: Its submission id in Ray.
+                      type: string
                     creationTime:
                       description: When it began.
                       type: string
@@ -12776,6 +12806,11 @@ spec:
                       description: When it ended.
                       type: string
                       format: date-time
+                    awaySeconds:
+                      description: How long it could not start because the operator was away. Its deadlines are that much
+                        later.
+                      type: integer
+                      format: int32
                     cause:
                       description: 'Why it did not succeed: `AppError`, `RuntimeEnvFailed`, `OutOfMemory`, `Disrupted`, `HeadFailed`,
                         `SubmissionFailed`, `DeadlineExceeded`, `Stopped` or `Unknown`.'
@@ -12789,6 +12824,9 @@ spec:
                       format: int32
                     logTail:
                       description: The last lines of the driver's output.
+                      type: string
+                    outputName:
+                      description: The ControllerRevision that keeps the driver's output for `metaray logs`.
                       type: string
                     ignored:
                       description: Whether `failurePolicy` kept its failure from counting.
@@ -12907,6 +12945,28 @@ spec:
                           - reason
                           - message
                           - suffixes
+                  timers:
+                    description: The time limits that are running, by name.
+                    type: object
+                    additionalProperties:
+                      type: object
+                      properties:
+                        startTime:
+                          description: When it began.
+                          type: string
+                          format: date-time
+                        lastProbeTime:
+                          description: When the operator last noted that it was watching.
+                          type: string
+                          format: date-time
+                        awaySeconds:
+                          description: For how much of the time in between the operator was away. That does not count.
+                          type: integer
+                          format: int32
+                      required:
+                      - startTime
+                      - lastProbeTime
+                    x-kubernetes-map-type: atomic
                   cause:
                     description: What the object waits for, or why it has failed, as one word. `kubectl get` shows it.
                     type: string

@@ -9122,6 +9122,28 @@ spec:
                       - reason
                       - message
                       - suffixes
+              timers:
+                description: The time limits that are running, by name.
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    startTime:
+                      description: When it began.
+                      type: string
+                      format: date-time
+                    lastProbeTime:
+                      description: When the operator last noted that it was watching.
+                      type: string
+                      format: date-time
+                    awaySeconds:
+                      description: For how much of the time in between the operator was away. That does not count.
+                      type: integer
+                      format: int32
+                  required:
+                  - startTime
+                  - lastProbeTime
+                x-kubernetes-map-type: atomic
               cause:
                 description: What the object waits for, or why it has failed, as one word. `kubectl get` shows it.
                 type: string
@@ -9251,6 +9273,28 @@ spec:
                               - reason
                               - message
                               - suffixes
+                      timers:
+                        description: The time limits that are running, by name.
+                        type: object
+                        additionalProperties:
+                          type: object
+                          properties:
+                            startTime:
+                              description: When it began.
+                              type: string
+                              format: date-time
+                            lastProbeTime:
+                              description: When the operator last noted that it was watching.
+                              type: string
+                              format: date-time
+                            awaySeconds:
+                              description: For how much of the time in between the operator was away. That does not count.
+                              type: integer
+                              format: int32
+                          required:
+                          - startTime
+                          - lastProbeTime
+                        x-kubernetes-map-type: atomic
                       cause:
                         description: What the object waits for, or why it has failed, as one word. `kubectl get` shows it.
                         type: string
@@ -9588,6 +9632,28 @@ spec:
                               - reason
                               - message
                               - suffixes
+                      timers:
+                        description: The time limits that are running, by name.
+                        type: object
+                        additionalProperties:
+                          type: object
+                          properties:
+                            startTime:
+                              description: When it began.
+                              type: string
+                              format: date-time
+                            lastProbeTime:
+                              description: When the operator last noted that it was watching.
+                              type: string
+                              format: date-time
+                            awaySeconds:
+                              description: For how much of the time in between the operator was away. That does not count.
+                              type: integer
+                              format: int32
+                          required:
+                          - startTime
+                          - lastProbeTime
+                        x-kubernetes-map-type: atomic
                       cause:
                         description: What the object waits for, or why it has failed, as one word. `kubectl get` shows it.
                         type: string

@@ -8,6 +8,7 @@ from metaray.cluster import child_names as cluster_names
 from metaray.cluster import finalize as cluster_finalize
 from metaray.cluster import sync as cluster_sync
 from metaray.cluster import validation as cluster_validation
+from metaray.cronjob import jobs as cronjob_jobs
 from metaray.cronjob import sync as cronjob
 from metaray.cronjob import validation as cronjob_validation
 from metaray.decision import lifecycle
@@ -98,7 +99,7 @@ ROUTES = {
             is_decorator=True,
         ),
         *_of_kind(kinds.RAY_SERVICE, service.decide, service.finalize, service_names.is_derived),
-        *_of_kind(kinds.RAY_CRON_JOB, cronjob.decide, cronjob.finalize, cronjob.is_derived),
+        *_of_kind(kinds.RAY_CRON_JOB, cronjob.decide, cronjob.finalize, cronjob_jobs.is_derived),
         Route(
             "/rayservice/head",
             kinds.POD,

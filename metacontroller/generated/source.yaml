@@ -364,6 +364,12 @@ rules:
     verbs:
     - get
   - apiGroups:
+    - apps
+    resources:
+    - controllerrevisions
+    verbs:
+    - get
+  - apiGroups:
     - batch
     resources:
     - jobs
@@ -441,6 +447,12 @@ rules:
     - scheduling.x-k8s.io
     resources:
     - podgroups
+    verbs:
+    - get
+  - apiGroups:
+    - ''
+    resources:
+    - pods/log
     verbs:
     - get
   - apiGroups:
@@ -714,6 +726,12 @@ rules:
     - create
     - patch
   - apiGroups:
+    - apps
+    resources:
+    - controllerrevisions
+    verbs:
+    - create
+  - apiGroups:
     - ''
     resources:
     - pods
@@ -746,6 +764,12 @@ inOneNamespace:
     - secrets
     - serviceaccounts
     - services
+    verbs:
+    - get
+  - apiGroups:
+    - apps
+    resources:
+    - controllerrevisions
     verbs:
     - get
   - apiGroups:
@@ -826,6 +850,12 @@ inOneNamespace:
     - scheduling.x-k8s.io
     resources:
     - podgroups
+    verbs:
+    - get
+  - apiGroups:
+    - ''
+    resources:
+    - pods/log
     verbs:
     - get
   - apiGroups:
@@ -1071,6 +1101,12 @@ inOneNamespace:
     verbs:
     - create
     - patch
+  - apiGroups:
+    - apps
+    resources:
+    - controllerrevisions
+    verbs:
+    - create
   - apiGroups:
     - ''
     resources:
@@ -1577,5 +1613,60 @@ admission:
     name: metaray-rayclusterpools
   spec:
     policyName: metaray-rayclusterpools
+    validationActions:
+    - Warn
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    name: metaray-cautions
+  spec:
+    failurePolicy: Ignore
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - ray.io
+        apiVersions:
+        - v1
+        resources:
+        - raycronjobs
+        operations:
+        - CREATE
+        - UPDATE
+    matchConditions:
+    - name: changes-the-spec
+      expression: oldObject == null || (!has(object.metadata.deletionTimestamp) && object.spec != oldObject.spec)
+    variables:
+    - name: job
+      expression: 'has(object.spec.jobTemplate.spec) ? dyn(object.spec.jobTemplate.spec) : dyn(object.spec.jobTemplate)'
+    - name: jobPath
+      expression: 'has(object.spec.jobTemplate.spec) ? ''spec.jobTemplate.spec'' : ''spec.jobTemplate'''
+    - name: jobMetadata
+      expression: 'has(object.spec.jobTemplate.spec) ? (has(dyn(object.spec.jobTemplate).metadata) ? dyn(object.spec.jobTemplate).metadata
+        : {}) : dyn({})'
+    - name: cluster
+      expression: '(has(variables.job.rayClusterSpec) ? variables.job.rayClusterSpec : {})'
+    - name: clusterPath
+      expression: variables.jobPath + '.rayClusterSpec'
+    - name: groups
+      expression: '(has(variables.cluster.workerGroupSpecs) ? variables.cluster.workerGroupSpecs : [])'
+    validations:
+    - expression: '!(!(size((has(variables.job.clusterSelector) ? variables.job.clusterSelector : {})) > 0 || (has(variables.job.shutdownAfterJobFinishes)
+        ? variables.job.shutdownAfterJobFinishes : false) || (has(variables.job.deleteAfterJobFinishes) ? variables.job.deleteAfterJobFinishes
+        : false) || has(variables.job.deleteAfterSeconds) || (has(variables.job.deletionStrategy) && ((has(variables.job.deletionStrategy.deletionRules)
+        && variables.job.deletionStrategy.deletionRules.exists(r, r.policy in [''DeleteCluster'', ''DeleteSelf''] && (has(r.condition.jobStatus)
+        ? r.condition.jobStatus : '''') == ''SUCCEEDED'')) || (has(variables.job.deletionStrategy.onSuccess) && (has(variables.job.deletionStrategy.onSuccess.policy)
+        ? variables.job.deletionStrategy.onSuccess.policy : '''') in [''DeleteCluster'', ''DeleteSelf'']))) || has(object.spec.successfulJobsHistoryLimit)
+        || (''metaray.io/spec'' in (has(variables.jobMetadata.annotations) ? variables.jobMetadata.annotations : {}) && (has(variables.jobMetadata.annotations)
+        ? variables.jobMetadata.annotations : {})[''metaray.io/spec''].matches(''deleteAfter|successfulJobsHistoryLimit''))
+        || (''metaray.io/spec'' in (has(dyn(object.metadata).annotations) ? dyn(object.metadata).annotations : {}) && (has(dyn(object.metadata).annotations)
+        ? dyn(object.metadata).annotations : {})[''metaray.io/spec''].matches(''deleteAfter|successfulJobsHistoryLimit''))))'
+      messageExpression: 'variables.jobPath + ''.shutdownAfterJobFinishes: is not set, so every tick leaves a cluster running.
+        Set it, another field of cleanup, or successfulJobsHistoryLimit'''
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    name: metaray-cautions
+  spec:
+    policyName: metaray-cautions
     validationActions:
     - Warn

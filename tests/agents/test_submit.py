@@ -15,9 +15,11 @@ from hypothesis import strategies as st
 
 from metaray.agents import clean_redis, expand
 from metaray.cluster.helpers.programs import program
+from metaray.job.output import submitter_log
+from metaray.job.output.excerpt import Excerpt
 from metaray.job.submitter import manifest
 from metaray.kube.kinds import CONFIG_MAP, JOB, SECRET
-from tests.manifests import ROOT, cluster_spec, group, job, template
+from tests.manifests import ROOT, cluster, cluster_spec, group, job, template
 from tests.servers import serving
 
 LOG = "first é\n" + "x" * 70_000 + "\nlast\n"
@@ -309,3 +311,51 @@ def test_a_runtime_environment_with_which_no_driver_could_start_is_not_sent(worl
     dashboard = Dashboard()
     done = run_submitter(world, tmp_path, dashboard)
     assert (done.returncode, dashboard.posted, "over the limit of 120,000 bytes" in done.stderr) == (1, [], True)
+
+
+def test_a_reader_can_number_any_end_of_a_long_log(world, tmp_path):
+    world.apply(job())
+    lines = [f"line {number} {'x' * 90}" for number in range(9000)]
+
+    class Long(Dashboard):
+        def __call__(self, request):
+            return (200, {"logs": "\n".join(lines)}) if request.path.endswith("/logs") else super().__call__(request)
+
+        def _stream(self, request):
+            self.streamed.set()
+
+    done = run_submitter(world, tmp_path, Long())
+    first, *_, last = done.stderr.splitlines()
+    log = [first, *done.stdout.splitlines(), last]
+    assert submitter_log.excerpt_of(log) == Excerpt(lines, 0, True)
+    for rotated in (1, 4000, 8990):
+        for found in (submitter_log.excerpt_of(log[rotated:]), submitter_log.excerpt_of(log[rotated:-1])):
+            assert found.lines == lines[found.start :]
+    assert len(log) - len(lines) == 6
+
+
+@pytest.mark.parametrize(("failures", "is_whole"), [(1, True), (99, False)])
+def test_a_last_read_that_fails_is_tried_again_and_else_reported(world, tmp_path, failures, is_whole):
+    world.apply(job())
+
+    class Failing(Dashboard):
+        reads = 0
+
+        def __call__(self, request):
+            self.reads += request.path.endswith("/logs")
+            return (
+                (502, b"") if request.path.endswith("/logs") and self.reads <= failures else super().__call__(request)
+            )
+
+    done = run_submitter(world, tmp_path, Failing())
+    found = submitter_log.excerpt_of([*done.stdout.splitlines(), *done.stderr.splitlines()])
+    assert (done.returncode, done.stdout == LOG, found.reaches_the_end) == (0, is_whole, is_whole)
+
+
+def test_it_does_not_follow_another_job_of_its_id(world, tmp_path):
+    world.apply(cluster())
+    world.apply(job(jobId="nightly", clusterSelector={"ray.io/cluster": "demo"}))
+    dashboard = Dashboard()
+    dashboard.posted.append("somebody else's")
+    done = run_submitter(world, tmp_path, dashboard)
+    assert (done.returncode, done.stdout, "another job with the id nightly" in done.stderr) == (1, "", True)

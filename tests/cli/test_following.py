@@ -1,47 +1,20 @@
 """`metaray logs`, and the following that `run` shares with it."""
 
 import threading
-from datetime import datetime, timedelta, timezone
-from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from metaray.api.base import timestamp
 from metaray.cli import following
 from metaray.cli.kubectl import Kubectl
-from metaray.kube.kinds import JOB, POD
+from metaray.kube.kinds import CONTROLLER_REVISION
+from tests.cli.pod_log import OWN, PodLog
 from tests.manifests import job, pooled_job
 from tests.world.endings import exits
 
-NODES_ZONE = timezone(timedelta(hours=8))
-OWN = "[metaray submitter] "
 PREAMBLE = [
     "2030-01-01 00:00:00,000\tINFO job_manager.py:1 -- Runtime env is setting up.",
     "Running entrypoint for job a: x",
 ]
-
-
-class PodLog:
-    """A submitter's log, three lines a second. Every stream breaks in the middle of its sixth line."""
-
-    def __init__(self, world, api, lines):
-        self.lines, self.start, self.asked = lines, world.store.now, threading.Semaphore(0)
-        self.name = f"job-pod{len(api.extra)}"
-        marks = {"job-name": "job", **world.one(JOB)["spec"]["template"]["metadata"].get("labels", {})}
-        container = {"name": "ray-job-submitter", "state": {"running": {}}}
-        pod = POD.new(self.name, marks, spec={"containers": []}, status={"containerStatuses": [container]})
-        pod["metadata"] |= {"namespace": "team", "uid": self.name, "creationTimestamp": timestamp(self.start)}
-        api.extra.append(pod)
-        api.special[f"/api/v1/namespaces/team/pods/{self.name}/log"] = self
-
-    def __call__(self, request):
-        query = dict(parse_qsl(urlsplit(request.path).query))
-        since = datetime.fromisoformat(query.get("sinceTime", timestamp(self.start)))
-        times = [self.start.astimezone(NODES_ZONE) + timedelta(seconds=n / 3) for n in range(len(self.lines))]
-        lines = [f"{at.isoformat()} {line}\n" for at, line in zip(times, self.lines, strict=True) if at >= since]
-        is_cut = query["follow"] == "true" and len(lines) > 5
-        self.asked.release()
-        return 200, ("".join(lines[:5]) + lines[5][:-2] if is_cut else "".join(lines)).encode()
 
 
 def meanwhile(api, log, action):
@@ -62,15 +35,15 @@ def test_no_line_is_lost_or_repeated_through_broken_streams_and_a_retry(world, a
     first = ["same", "same", "same", "same", "é \x1b[1m", "", "end of 1"]
 
     def retry():
-        exits(run, 3, "\n".join(first))
+        exits(run, 3, "\n".join([*PREAMBLE, *first]))
         world.run(30)
         second = PodLog(world, api, [*PREAMBLE, "same", f"{OWN}Waiting for Ray", "end of 2"])
-        meanwhile(api, second, lambda: exits(run, 42, "same\nend of 2\nonly in the status\n"))
+        meanwhile(api, second, lambda: exits(run, 42, "\n".join([*PREAMBLE, "same", "end of 2", "only in Ray"])))
 
     meanwhile(api, PodLog(world, api, [*PREAMBLE, *first]), retry)
     assert follow(api, run) == 42
     out, err = capfd.readouterr()
-    assert out.split("\n") == [*first, "same", "end of 2", "only in the status", ""]
+    assert out.split("\n") == [*first, "same", "end of 2", "only in Ray", ""]
     assert "Attempt 1 has ended (AppError)" in err
     cause, advice, _ = err.splitlines()[-3:]
     assert cause == f"The job did not succeed (AppError): {run.status['attempts'][-1]['message']}"
@@ -112,8 +85,9 @@ def test_logs_prints_what_the_submitter_holds_and_else_the_end_that_the_status_h
     exits(run, 1, "last\n")
     assert metaray("logs", "rayjob/job").output == "first\nlast\n"
     api.extra.clear()
+    world.store.delete(world.one(CONTROLLER_REVISION))
     done = metaray("logs", "-f", "job")
-    assert (done.stdout, "only the end" in done.stderr) == ("last\n", True)
+    assert (done.stdout, "Some lines may be missing at the start" in done.stderr) == ("last\n", True)
 
 
 NOTE = "Running entrypoint for job a: echo a"

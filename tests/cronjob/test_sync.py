@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from metaray.cronjob import jobs
 from metaray.kube import labels
 from metaray.kube.kinds import RAY_CRON_JOB, RAY_JOB
 from tests.manifests import cronjob, names
@@ -137,3 +138,73 @@ def test_a_bad_spec_is_explained_keeps_its_jobs_and_works_once_corrected(world, 
     assert (complaint in cron.condition("Ready")["message"], len(world.all(RAY_JOB))) == (True, 1)
     cron.change(lambda obj: obj.update(spec=valid))
     assert started(world) == [10, 20]
+
+
+@pytest.mark.parametrize(
+    ("edit", "first"),
+    [({"schedule": "5 * * * *"}, 65), ({"timeZone": "Asia/Kolkata"}, 70), ({"schedule": "@every 8m"}, 23)],
+)
+def test_an_edited_schedule_has_no_tick_before_the_edit(world, edit, first):
+    cron = world.apply(cronjob("40 * * * *"))
+    world.run(15 * 60)
+    cron.patch(**edit)
+    world.run((first - 15) * 60 - 2)
+    assert started(world) == []
+    world.run(3)
+    assert started(world) == [first]
+
+
+def test_a_tick_between_an_edit_and_the_operators_return_runs(world):
+    cron = world.apply(cronjob("40 * * * *"))
+
+    def edit(obj):
+        obj["spec"]["schedule"] = "5 * * * *"
+        obj["metadata"]["managedFields"] = [
+            {"time": "2030-01-01T00:00:00Z", "fieldsV1": {"f:spec": {"f:schedule": {}}}}
+        ]
+
+    world.store.edit(cron.object, edit)
+    world.outage(600)
+    assert started(world) == [5]
+
+
+def test_another_edit_costs_no_tick(world):
+    cron = world.apply(cronjob(suspend=True))
+    world.run(900)
+    cron.patch(suspend=False, concurrencyPolicy="Forbid")
+    assert started(world) == [10]
+
+
+def test_forbid_waits_for_the_driver_of_a_job_that_has_failed(world):
+    manifest = cronjob("*/2 * * * *", concurrencyPolicy="Forbid")
+    manifest["spec"]["jobTemplate"]["activeDeadlineSeconds"] = 60
+    cron = world.apply(manifest)
+    world.run(130)
+    world.node.runs_helpers = False
+    world.run(240)
+    assert (started(world), len(cron.status["active"])) == ([2], 1)
+    world.node.runs_helpers = True
+    world.run(20)
+    assert (started(world), len(world.node.running_jobs())) == ([2, 6], 1)
+
+
+@pytest.mark.parametrize("edit", [{"successfulJobsHistoryLimit": 0}, {}], ids=["history", "expiry"])
+def test_old_jobs_go_in_batches_and_a_stale_list_of_them_holds_up_no_tick(world, monkeypatch, edit):
+    monkeypatch.setattr(jobs, "BATCH", 2)
+    manifest = cronjob("* * * * *", concurrencyPolicy="Forbid")
+    manifest["spec"]["jobTemplate"] |= {"shutdownAfterJobFinishes": True, "deleteAfterSeconds": 600}
+    cron = world.apply(manifest)
+    for _ in range(5):
+        world.run(60)
+        end_all(world)
+    deleted = []
+    world.loop.before_applying = lambda: deleted.append(0)
+    world.loop.on_delete = lambda parent, child: deleted.append(deleted.pop() + (child["kind"] == "RayJob"))
+    stale = world.all(RAY_JOB)
+    cron.patch(suspend=True, **edit)
+    world.outage(3600)
+    world.run(5)
+    assert (world.all(RAY_JOB), sum(deleted), max(deleted)) == ([], 5, 2)
+    world.loop.frozen[RAY_JOB.key] = stale
+    cron.patch(suspend=False)
+    assert started(world)[5:] == [65]

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -70,3 +71,25 @@ def restart_operator(running_operator):
 def kube():
     with new_namespace() as client:
         yield client
+
+
+@pytest.fixture
+def start(kube, tmp_path):
+    """Starts the command `metaray` in the test's namespace and folder."""
+
+    def started(*arguments):
+        command = [Path(sys.executable).with_name("metaray"), "-n", kube.namespace, *arguments]
+        return subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+    return started
+
+
+@pytest.fixture
+def metaray(start):
+    def run(*arguments):
+        process = start(*arguments)
+        out, err = process.communicate(timeout=240)
+        print(err)
+        return process.returncode, out, err
+
+    return run

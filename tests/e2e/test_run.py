@@ -4,8 +4,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -15,26 +13,6 @@ from tests.e2e.wheels import wheel
 from tests.manifests import IMAGE, RAY_RELEASE, cluster, cluster_spec, job, pool
 
 WORDS = ["two words", "$HOME", "$(RAY_JOB_SUBMISSION_ID)", "$$", "it's", '"; exit 7', "*", "é", "", "a\nb", "--help"]
-
-
-@pytest.fixture
-def start(kube, tmp_path):
-    def started(*arguments):
-        command = [Path(sys.executable).with_name("metaray"), "-n", kube.namespace, *arguments]
-        return subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-
-    return started
-
-
-@pytest.fixture
-def metaray(start):
-    def run(*arguments):
-        process = start(*arguments)
-        out, err = process.communicate(timeout=240)
-        print(err)
-        return process.returncode, out, err
-
-    return run
 
 
 def test_a_folder_runs_on_a_pool_with_its_words_as_typed_and_all_of_it_goes_with_the_job(kube, tmp_path, metaray):

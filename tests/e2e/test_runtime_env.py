@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from metaray.kube.kinds import CONFIG_MAP, JOB, POD, SECRET
+from metaray.kube.kinds import CONFIG_MAP, EVENT, JOB, POD, RAY_JOB, SECRET
 from tests.e2e.wheels import wheel
 from tests.manifests import RAY_RELEASE, cluster, cluster_spec, job
 
@@ -60,7 +60,7 @@ def test_no_object_and_no_log_has_a_value_that_rays_errors_repeat(kube):
     assert "/absent/[hidden:TOKEN].whl" in kube.kubectl("logs", "job/unbuildable")
     assert TOKEN not in kube.kubectl("logs", "job/unbuildable") + kube.kubectl("logs", "job/unstartable")
     assert TOKEN in kube.kubectl("logs", "job/crashing")  # what the driver prints is the user's
-    for kind in (POD, JOB):
+    for kind in (POD, JOB, RAY_JOB, EVENT):
         assert TOKEN not in json.dumps(kube.list(kind)), kind.name
 
 

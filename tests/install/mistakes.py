@@ -46,6 +46,36 @@ def _spec(fields):
     return {key: value for key, value in job(**fields)["spec"].items() if value is not None}
 
 
+def _rules(policy, outcome):
+    return {"deletionStrategy": {"deletionRules": [{"policy": policy, "condition": {"jobStatus": outcome}}]}}
+
+
+def _pair(policy):
+    return {"deletionStrategy": {"onSuccess": {"policy": policy}, "onFailure": {"policy": "DeleteNone"}}}
+
+
+_CLEANUPS = [
+    ({}, True),
+    ({"shutdownAfterJobFinishes": False}, True),
+    ({"shutdownAfterJobFinishes": True}, False),
+    ({"deleteAfterJobFinishes": True}, False),
+    ({"deleteAfterSeconds": 60}, False),
+    ({"clusterSelector": {"metaray.io/pool": "small"}}, False),
+    (_rules("DeleteCluster", "SUCCEEDED"), False),
+    (_rules("DeleteCluster", "FAILED"), True),
+    (_rules("DeleteWorkers", "SUCCEEDED"), True),
+    (_pair("DeleteSelf"), False),
+    (_pair("DeleteNone"), True),
+]
+PILING_UP = [
+    *((cronjob(jobTemplate={"spec": _spec(fields)}), piles_up) for fields, piles_up in _CLEANUPS),
+    *((cronjob(jobTemplate=_spec(fields)), piles_up) for fields, piles_up in _CLEANUPS[:3]),
+    (cronjob(successfulJobsHistoryLimit=3), False),
+    (cronjob(failedJobsHistoryLimit=3), True),
+    (cronjob(jobTemplate={"metadata": DELETED_BY_ANNOTATION, "spec": _spec({})}), False),
+]
+"""Valid cron jobs, each with whether it keeps a cluster for every tick."""
+
 CASES = [
     *((cluster(**spec), field) for spec, field in _OF_A_CLUSTER),
     *((service(rayClusterConfig=spec), field) for spec, field in _OF_A_CLUSTER),

@@ -6,12 +6,14 @@ from functools import cache
 
 import celpy
 import pytest
+from click.testing import CliRunner
 
 from metaray.cli import dry_run
+from metaray.cli.main import main
 from metaray.install import admission
 from metaray.routes import VALIDATORS
 from metaray.settings import Settings
-from tests.install.mistakes import CASES
+from tests.install.mistakes import CASES, PILING_UP
 from tests.manifests import cluster, group
 
 POLICIES = {
@@ -25,8 +27,8 @@ def program(expression):
     return _CEL.program(_CEL.compile(expression))
 
 
-def objections(obj, old=None):
-    policy, variables = POLICIES[f"metaray-{obj['kind'].lower()}s"], celpy.json_to_cel({})
+def objections(obj, old=None, name=None):
+    policy, variables = POLICIES[name or f"metaray-{obj['kind'].lower()}s"], celpy.json_to_cel({})
     scope = {"object": celpy.json_to_cel(obj), "oldObject": celpy.json_to_cel(old), "variables": variables}
     if not all(program(entry["expression"]).evaluate(scope) for entry in policy["matchConditions"]):
         return []
@@ -56,3 +58,11 @@ def test_a_stored_mistake_stops_no_finalizer_and_no_deletion():
     deleted = edited | {"metadata": {"name": "1st", "deletionTimestamp": "2030-01-01T00:00:00Z"}}
     assert (objections(stored, stored), objections(deleted, stored)) == ([], [])
     assert objections(edited, stored) == ["spec.workerGroupSpecs[small].minReplicas: cannot be negative"]
+
+
+@pytest.mark.parametrize(("manifest", "piles_up"), PILING_UP)
+def test_a_cron_job_that_keeps_every_cluster_gets_the_same_warning_from_the_policy_and_from_plan(manifest, piles_up):
+    warnings = objections(manifest, name=admission.CAUTIONS)
+    planned = CliRunner().invoke(main, ["plan", "-"], input=json.dumps(manifest))
+    assert (objections(manifest), planned.exit_code, len(warnings)) == ([], 0, piles_up)
+    assert [line.partition("RayCronJob/cron: ")[2] for line in planned.stderr.splitlines()] == warnings

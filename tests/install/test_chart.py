@@ -147,8 +147,9 @@ def test_the_policies_warn_or_deny_and_only_where_metaray_serves():
     def bindings(*arguments):
         return [obj["spec"] for obj in of_kind(generate.render(*arguments), "ValidatingAdmissionPolicyBinding")]
 
-    assert [binding["validationActions"] for binding in bindings()] == [["Warn"]] * 5
-    binding = bindings("--set=admissionPolicy.action=Deny,watchNamespace=team")[0]
+    assert [binding["validationActions"] for binding in bindings()] == [["Warn"]] * 6
+    binding, *_, cautions = bindings("--set=admissionPolicy.action=Deny,watchNamespace=team")
+    assert (cautions["validationActions"], cautions["policyName"]) == (["Warn"], "metaray-cautions-team")
     assert (binding["validationActions"], binding["policyName"]) == (["Deny"], "metaray-rayclusters-team")
     assert binding["matchResources"]["namespaceSelector"]["matchExpressions"][0]["values"] == ["team"]
     assert bindings("--kube-version=1.29.5") == bindings("--set=admissionPolicy.enabled=false") == []

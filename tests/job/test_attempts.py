@@ -45,7 +45,8 @@ def test_a_successful_attempt_has_its_times_and_no_cause(world):
     run.end_in_ray()
     times = {"creation": 0, "podsScheduled": 2, "clusterReady": 10, "submission": 10, "end": 30}
     expected = {f"{key}Time": f"2030-01-01T00:00:{second:02}Z" for key, second in times.items()}
-    assert run.status["attempts"] == [{"number": 1, "rayClusterName": run.status["rayClusterName"], **expected}]
+    place = {key: run.status[key] for key in ("rayClusterName", "jobId")}
+    assert run.status["attempts"] == [{"number": 1, **place, **expected}]
 
 
 @pytest.mark.parametrize("mode", ["K8sJobMode", "HTTPMode", "SidecarMode"])
@@ -267,3 +268,65 @@ def test_a_failure_quotes_the_driver_and_not_the_notes_that_ray_adds(world, outp
     setting_up = "2030-01-01 00:00:00,000\tINFO job_manager.py:1 -- Runtime env is setting up.\n"
     exits(run, 1, f"{setting_up}{output}Running entrypoint for job a: ./check\nexit 1\n")
     assert run.status["attempts"][-1]["message"] == f"The driver exited with {ending}"
+
+
+def test_with_ray_down_an_evicted_head_is_not_taken_for_a_worker_that_never_had_an_address(world):
+    policy = {"rules": [{"action": "Ignore", "onCauses": ["Disrupted"]}]}
+    run = running(world, failurePolicy=policy)
+    world.node.starts_pods = False
+    world.delete(world.workers[0])
+    world.node.set_status(world.workers[0], phase="Failed", reason="OutOfcpu")
+    world.run(3)
+    head = world.head
+    is_evicted(world, head)
+    world.run(80)
+    first = run.status["attempts"][0]
+    assert (first["cause"], name(head) in first["message"], run.status["attempt"]) == ("Disrupted", True, 2)
+
+
+def test_a_head_that_was_replaced_before_the_submission_is_not_why_the_driver_was_killed(world):
+    world.apply(cluster())
+    is_evicted(world, world.head)
+    world.node.starts_pods = False
+    world.delete(world.head)
+    world.run(5)
+    world.node.starts_pods = True
+    world.run(5)
+    run = running(world, clusterSelector={labels.CLUSTER: "demo"})
+    exits(run, -9, "")
+    assert last(run)[0] == "Unknown"
+
+
+def test_a_loss_long_after_the_drivers_end_is_not_its_cause(world):
+    run = running(world, submissionMode="HTTPMode", rayClusterSpec=cluster_spec(group()))
+    worker = world.workers[0]
+    world.loop.stalled = ["/rayjob/sync"]
+    run.ray.jobs[run.status["jobId"]]["driver_node_id"] = worker["metadata"]["uid"]
+    exits(run, -9, "", then=600)
+    is_killed_for_memory(world, worker)
+    world.loop.stalled = ()
+    world.run(10)
+    assert last(run)[0] == "Unknown"
+
+
+@pytest.mark.parametrize(
+    "dump",
+    [
+        "(raylet) Raylet is terminated. Last lines of the Raylet logs:\n" + "    [state-dump] Event stats: 1\n" * 400,
+        "\x1b[33m(raylet, ip=10.0.0.1)\x1b[0m [state-dump] NodeManager: 1\n" * 400,
+    ],
+    ids=["one message", "line by line"],
+)
+def test_the_traceback_is_kept_when_a_raylets_dump_follows_it(world, dump):
+    run = running(world)
+    exits(run, 1, "epoch\n" * 1000 + traceback("KeyError: 'price'") + dump + "(raylet) the end\n")
+    tail = run.status["attempts"][0]["logTail"]
+    assert (traceback("KeyError: 'price'") + attempts.LEFT_OUT) in tail
+    assert (tail.endswith("(raylet) the end"), len(tail.encode()) <= attempts.LOG_BYTES) == (True, True)
+    assert last(run)[1] == "The driver exited with code 1: KeyError: 'price'"
+
+
+def test_an_error_that_the_driver_has_long_survived_is_not_quoted(world):
+    run = running(world)
+    exits(run, 1, traceback("KeyError: 'early'") + "epoch\n" * 300 + "giving up\n")
+    assert last(run)[1] == "The driver exited with code 1: giving up"

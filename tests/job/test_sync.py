@@ -83,6 +83,7 @@ def test_the_active_deadline_fails_a_job_on_time_and_is_not_retried(world):
     run = world.apply(job(activeDeadlineSeconds=100, backoffLimit=2))
     world.run(99)
     assert run.outcome[0] == "Running"
+    world.node.runs_helpers = False
     world.run(0.6)
     assert (run.outcome, run.status["failed"]) == (("Failed", "RUNNING", "DeadlineExceeded"), 1)
 
@@ -115,7 +116,7 @@ def test_a_silent_ray_is_reported_and_fails_the_job_only_after_the_limit(world):
     assert "jobStatusCheckFailureStartTime" not in run.status
     world.node.answers = False
     world.run(400)
-    assert run.outcome == ("Failed", "RUNNING", "JobStatusCheckTimeoutExceeded")
+    assert run.outcome == ("Failed", "STOPPED", "JobStatusCheckTimeoutExceeded")
 
 
 def test_the_submitters_last_word_gives_the_outcome_where_ray_cannot(world):
@@ -139,7 +140,7 @@ def test_a_submitter_that_ends_before_the_job_fails_it_after_thirty_seconds(worl
     world.run(29)
     assert run.outcome[0] == "Running"
     world.run(1)
-    assert run.outcome == ("Failed", "FAILED", "JobDeploymentStatusTransitionGracePeriodExceeded")
+    assert run.outcome == ("Failed", "STOPPED", "JobDeploymentStatusTransitionGracePeriodExceeded")
 
 
 def test_a_submitter_that_hangs_after_the_job_is_waited_for_only_so_long(world):

@@ -13,7 +13,7 @@ from metaray import routes
 from metaray.cluster import sync as cluster_sync
 from metaray.cluster.features import auth_options
 from metaray.cluster.pods.owned import OwnedPods
-from metaray.cronjob import sync as cronjob
+from metaray.cronjob import jobs as cronjob
 from metaray.decision import draft, lifecycle, unchanged
 from metaray.decision.sync import Sync
 from metaray.job import attempts, failure_policy, hand_over, pool_queue, status_backup, stop
@@ -27,7 +27,7 @@ from tests.model.machines import Clusters, CronJobs, Jobs, Pools, Services
 Mutant = namedtuple("Mutant", "machine owner name replacement complaint")
 
 _answer, _unchanged, _new_owned = draft.Draft.answer, unchanged.own, OwnedPods.__init__
-_provide_secret, _drop, _stamped = auth_options.provide_secret, cronjob._drop, lifecycle.stamped
+_provide_secret, _drop, _stamped = auth_options.provide_secret, cronjob.drop, lifecycle.stamped
 _action_for = failure_policy.action_for
 _calls = itertools.count()
 
@@ -99,7 +99,7 @@ MUTANTS = {
     "a child is of one attempt": Mutant(Jobs, RayJob, "is_of_this_attempt", always, "submitted twice|outcome is wrong"),
     "a pod is recorded before it is dropped": Mutant(Clusters, OwnedPods, "_is_recorded", always, "is reused"),
     "an outcome is recorded before the cluster goes": Mutant(Jobs, RayJob, "is_recorded", always, "healthy RayCluster"),
-    "a tick is recorded before its job goes": Mutant(CronJobs, cronjob, "_drop", drop_unrecorded, "runs twice"),
+    "a tick is recorded before its job goes": Mutant(CronJobs, cronjob, "drop", drop_unrecorded, "runs twice"),
     "prerequisites come first": Mutant(
         Clusters, cluster_sync, "FEATURES", WITHOUT_WAITING_FOR_THE_SECRET, "its Secret"
     ),

@@ -2,9 +2,10 @@
 
 import pytest
 
+from metaray.cluster.features import auth_options
 from metaray.kube import kinds, labels
 from metaray.kube.kinds import RAY_CLUSTER, RAY_JOB
-from tests.manifests import cluster_spec, cronjob, group, names, pool, pooled_job
+from tests.manifests import cluster_spec, cronjob, env_of, group, names, pool, pooled_job
 from tests.world.endings import exits, is_evicted
 from tests.world.store import controller_of
 
@@ -185,3 +186,24 @@ def test_a_cron_jobs_jobs_use_the_pool(world):
 def test_a_mistake_is_named(world, manifest, complaint):
     assert complaint in world.apply(manifest).condition("SpecValid")["message"]
     assert world.all(RAY_CLUSTER) == []
+
+
+@pytest.mark.parametrize(
+    ("fields", "mode"),
+    [
+        ({"rayVersion": "2.55.0"}, "token"),
+        ({"rayVersion": "2.51.0"}, None),
+        ({"rayVersion": "2.55.0", "authOptions": {"mode": "disabled"}}, None),
+    ],
+)
+def test_a_spare_has_a_token_wherever_its_ray_has_one(world, fields, mode):
+    world.apply(pool(rayClusterSpec=cluster_spec(**fields)))
+    assert env_of(world.head["spec"]["containers"][0]).get("RAY_AUTH_MODE") == mode
+
+
+def test_a_spare_that_runs_without_a_token_is_not_replaced_for_it(world, monkeypatch):
+    with monkeypatch.context() as released:
+        released.setattr(auth_options, "with_token_where_possible", lambda written: written)
+        world.apply(pool(rayClusterSpec=cluster_spec(rayVersion="2.55.0")))
+    assert "RAY_AUTH_MODE" not in env_of(world.head["spec"]["containers"][0])
+    assert world.writes_during(600) == []

@@ -9,7 +9,7 @@ from typing import get_args
 import pytest
 from fastapi.testclient import TestClient
 
-from metaray.decision.facts import AskProxy, AskRay, Get, List, Query
+from metaray.decision.facts import AskProxy, AskRay, Get, List, Query, ReadLog
 from metaray.kube import kinds
 from metaray.readers.connection import connect
 from metaray.readers.live import Live
@@ -46,6 +46,7 @@ def questions(port):
         *[List(kinds.POD, "slow", "a=b")] * 2,
         AskRay("team", "demo-head-svc", port, "api/jobs/a"),
         AskRay("team", "demo-head-svc", port, "api/serve/applications/", "secret"),
+        ReadLog("team", "submitter", "ray", 100),
         AskProxy("team", "head", "127.0.0.1", port),
     ]
 

@@ -4,7 +4,7 @@ import json
 from copy import deepcopy
 from datetime import timedelta
 
-from metaray.decision.facts import AskProxy, AskRay, Get
+from metaray.decision.facts import AskProxy, AskRay, Get, ReadLog
 from metaray.install import controllers
 from metaray.kube import kinds, labels
 from metaray.settings import Settings
@@ -41,6 +41,13 @@ class World:
             if self.store.now == end:
                 return
             self.store.now = min(due, default=end)
+
+    def outage(self, seconds):
+        """Time in which the operator is away. It syncs everything when it is back."""
+        self.node.step()
+        self.store.now += timedelta(seconds=seconds)
+        self.loop.restart()
+        self.run(0)
 
     def apply(self, manifest):
         handle = Handle(self, key_of(self.store.create(manifest)))
@@ -111,6 +118,8 @@ class World:
     def _answer(self, query):
         if isinstance(query, Get):
             return self.store.get(query.kind, query.name)
+        if isinstance(query, ReadLog):
+            return self.node.logs.get(query.pod)
         if isinstance(query, AskRay):
             return self.node.ask(query)
         if isinstance(query, AskProxy):

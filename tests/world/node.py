@@ -50,6 +50,8 @@ class Node:
         self.knows_config_id = self.has_auth = True
         self.proxy_answers = lambda cluster: True
         self.questions = 0
+        self.logs = {}
+        """The log of each pod that has one."""
         self._rays, self._started = {}, {}
         self._following = set()
         self.endings = set()
@@ -102,7 +104,9 @@ class Node:
         if query.path.startswith("api/v0/nodes"):
             return _listed(self._nodes(ray), query)
         if query.path.startswith("api/v0/logs"):
-            return RayReply(200, {"text": ray.chunk_mark + ray.log}) if ray.log else RayReply(404)
+            count = max(int(parse_qs(urlsplit(query.path).query)["lines"][0]), 0)
+            text = "".join(ray.log.splitlines(keepends=True)[-count:])
+            return RayReply(200, {"text": ray.chunk_mark + text}) if ray.log else RayReply(404)
         if query.path.endswith("/logs"):
             return RayReply(200, {"logs": ray.log})
         if query.path.startswith("api/v0/"):
@@ -160,7 +164,7 @@ class Node:
         self.submissions[job_id] += 1
         self.sent[job_id] = body
         ray.jobs[job_id] = {"status": "RUNNING", "message": "Running.", "start_time": self.store.now.timestamp() * 1000}
-        ray.jobs[job_id]["driver_node_id"] = ray.head["metadata"]["uid"]
+        ray.jobs[job_id] |= {"driver_node_id": ray.head["metadata"]["uid"], "metadata": (body or {}).get("metadata")}
 
     def end_job(self, ray, job_id, outcome, message="", /, **report):
         self.endings.add((job_id, outcome))

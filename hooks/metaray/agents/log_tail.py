@@ -12,9 +12,12 @@ import time
 from typing import Iterator
 from urllib.parse import urlencode
 
-from metaray.agents.dashboard import Dashboard, parsed
+from metaray.agents.dashboard import OWN_LINE, Dashboard, parsed
 
 LARGE_LOG = 1_000_000
+COUNT_EVERY = 2**18
+"""After so many characters we give the count of lines, for a reader to whom a rotation has left only a part."""
+LAST_READ_TRIES = 5
 
 
 class LogTail:
@@ -22,6 +25,7 @@ class LogTail:
         self.ray, self.job_path, self.path = ray, job_path, job_path + "/logs"
         self.printed, self.is_text, self.has_ended_well = 0, True, False
         self.is_inside_a_line = False
+        self.lines = self.uncounted = 0
         self.lock = threading.Lock()
         self.closed = threading.Event()
         """Set whenever the stream ends, which it does soon after the job."""
@@ -37,40 +41,67 @@ class LogTail:
             self.closed.set()
             time.sleep(2 + self.printed / LARGE_LOG)
             if not self.is_text or (offset <= before and self.ray.call("GET", self.path)[0] == 500):
-                self.show(0, self.as_bytes())
+                self.show(0, self.as_bytes() or "")
 
-    def finish(self) -> None:
-        """Prints the rest. The stream lags by seconds, so the whole log is fetched unless it is large."""
+    def finish(self) -> bool:
+        """Prints the rest, and says whether it could. The stream lags, so a log that is small is fetched whole."""
         if self.printed > LARGE_LOG:
             self.closed.clear()
             self.closed.wait(60)
-        code, text = (
-            self.ray.call("GET", self.path) if self.printed <= LARGE_LOG or not self.has_ended_well else (0, "")
-        )
-        self.show(0, self.as_bytes() if code == 500 else parsed(text).get("logs", ""))
+        text = "" if self.printed > LARGE_LOG and self.has_ended_well else self.whole_log()
+        self.show(0, text or "")
         self.stop()
+        return text is not None
+
+    def whole_log(self) -> str | None:
+        for tries in range(LAST_READ_TRIES):
+            time.sleep(tries / 2)
+            code, answer = self.ray.call("GET", self.path)
+            text = self.as_bytes() if code == 500 else parsed(answer).get("logs")
+            if isinstance(text, str):
+                return text
+        return None
 
     def stop(self) -> None:
         """Has to come before every exit: Python aborts if the thread is writing when it shuts down."""
         self.lock.acquire()
         if self.is_inside_a_line:  # the kubelet would join it with our next line
-            print(flush=True)
+            self.write("\n")
+        if self.printed >= COUNT_EVERY and self.uncounted:
+            self.write_count()
+        sys.stdout.flush()
 
-    def as_bytes(self) -> str:
+    def as_bytes(self) -> str | None:
         """Ray's job API fails on a log that is not UTF-8. Its state API sends the file as it is."""
         job = parsed(self.ray.call("GET", self.job_path)[1])
         query = {"lines": -1, "submission_id": job.get("submission_id"), "node_id": job.get("driver_node_id")}
         code, text = self.ray.call("GET", "/api/v0/logs/file?" + urlencode(query))
         self.is_text = self.is_text and code != 200
-        return text.replace("\r\n", "\n").replace("\r", "\n") if code == 200 else ""  # as the job API has them
+        return text.replace("\r\n", "\n").replace("\r", "\n") if code == 200 else None  # as the job API has them
 
     def show(self, offset: int, text: str) -> None:
         with self.lock:
-            new = text[max(self.printed - offset, 0) :]
-            self.printed += len(new)
-            self.is_inside_a_line = not new.endswith("\n") if new else self.is_inside_a_line
-            sys.stdout.buffer.write(new.encode(errors="replace"))
+            position = max(self.printed - offset, 0)
+            self.printed += max(len(text) - position, 0)
+            while position < len(text):
+                line_end = text.find("\n", position + max(COUNT_EVERY - self.uncounted, 0))
+                end = len(text) if line_end < 0 else line_end + 1
+                self.write(text[position:end])
+                if line_end >= 0:
+                    self.write_count()
+                position = end
             sys.stdout.flush()
+
+    def write(self, text: str) -> None:
+        self.lines += text.count("\n")
+        self.uncounted += len(text)
+        self.is_inside_a_line = not text.endswith("\n")
+        sys.stdout.buffer.write(text.encode(errors="replace"))
+
+    def write_count(self) -> None:
+        """On stdout, since only there does it keep its place among the driver's lines."""
+        sys.stdout.buffer.write(f"{OWN_LINE}{self.lines} lines so far\n".encode())
+        self.uncounted = 0
 
     def stream(self) -> Iterator[str]:
         host, _, port = self.ray.address.rpartition(":")

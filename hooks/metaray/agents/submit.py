@@ -19,6 +19,7 @@ from metaray.agents.variables import read_variables, with_variables
 
 GIVE_UP_SECONDS = 600
 RAY_IS_GONE = 3
+ATTEMPT_KEY = "metaray.io/attempt-key"
 MAX_ENVIRONMENT_BYTES = 120_000
 """Ray hands it to the driver in one variable, and Linux allows 128 KiB for that."""
 SHORT_JOB_SECONDS = 20
@@ -92,10 +93,17 @@ def send(ray: Dashboard, job: dict[str, Any], uploads: bool, packages: dict[str,
     return ray.call("POST", "/api/jobs/", job)
 
 
+def is_anothers(in_ray: dict[str, Any], job: dict[str, Any]) -> bool:
+    key = job.get("metadata", {}).get(ATTEMPT_KEY)
+    return bool(key and (in_ray.get("metadata") or {}).get(ATTEMPT_KEY) != key)
+
+
 def submit(ray: Dashboard, job: dict[str, Any], path: str, uploads: bool, packages: dict[str, bytes]) -> None:
     began = said = time.monotonic()
     while True:
         code, text = ray.call("GET", path)
+        if code == 200 and is_anothers(parsed(text), job):
+            give_up(f"Ray has another job with the id {job['submission_id']}")
         if code == 404:
             code, text = send(ray, job, uploads, packages)
         if code == 200:
@@ -141,9 +149,10 @@ def follow(ray: Dashboard, path: str) -> None:
         code, text = ray.call("GET", path)
         job = parsed(text) if code == 200 else {}
         if job.get("status") in ("SUCCEEDED", "FAILED", "STOPPED"):
-            tail.finish()
+            is_whole = tail.finish()
             write_termination_message(**{key: job.get(key) for key in REPORTED})
-            say(f"Job {job.get('submission_id')} ended as {job['status']}")
+            end = f", after {tail.lines} lines" if is_whole else ". Ray did not give the end of its output"
+            say(f"Job {job.get('submission_id')} ended as {job['status']}{end}")
             return
         if code == 404:  # a failed pod would be replaced, and its successor would run the job a second time
             tail.stop()
@@ -171,6 +180,7 @@ def main(order: dict[str, Any]) -> None:
         submit(ray, job, path, bool(order.get("follow")), packages)
     if not order.get("follow"):
         return
+    say(f"The output of job {order['id']} follows")
     if order.get("hide"):
         started = await_start(ray, path)
         if started.get("status") == "FAILED" and not started.get("driver_node_id"):

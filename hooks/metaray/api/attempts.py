@@ -46,6 +46,8 @@ class Attempt(Model):
     """Its number, from 1."""
     ray_cluster_name: str = ""
     """The cluster that it ran on."""
+    job_id: str = ""
+    """Its submission id in Ray."""
     creation_time: Time | None = None
     """When it began."""
     pods_scheduled_time: Time | None = None
@@ -56,6 +58,8 @@ class Attempt(Model):
     """When Ray received it."""
     end_time: Time | None = None
     """When it ended."""
+    away_seconds: Int32 = 0
+    """How long it could not start because the operator was away. Its deadlines are that much later."""
     cause: str = ""
     """Why it did not succeed: `AppError`, `RuntimeEnvFailed`, `OutOfMemory`, `Disrupted`, `HeadFailed`,
     `SubmissionFailed`, `DeadlineExceeded`, `Stopped` or `Unknown`."""
@@ -65,5 +69,7 @@ class Attempt(Model):
     """The driver's exit code. For a signal it is 128 and the signal's number, as in a shell."""
     log_tail: str = ""
     """The last lines of the driver's output."""
+    output_name: str = ""
+    """The ControllerRevision that keeps the driver's output for `metaray logs`."""
     ignored: bool = False
     """Whether `failurePolicy` kept its failure from counting."""

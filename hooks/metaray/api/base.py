@@ -225,6 +225,15 @@ class EventLedger(Model):
     """Changes that were asked for. Each batch gets its Event once it is seen to have happened."""
 
 
+class Timer(Model):
+    start_time: Time
+    """When it began."""
+    last_probe_time: Time
+    """When the operator last noted that it was watching."""
+    away_seconds: Int32 = 0
+    """For how much of the time in between the operator was away. That does not count."""
+
+
 class ParentStatus(Model):
     """The status fields that all our kinds share."""
 
@@ -236,6 +245,8 @@ class ParentStatus(Model):
     """A change to a child that was asked for and has not been seen yet."""
     events: EventLedger = EventLedger()
     """What keeps an Event from being sent twice."""
+    timers: Annotated[dict[str, Timer], Crd(x_map_type="atomic")] = {}
+    """The time limits that are running, by name."""
     cause: str = ""
     """What the object waits for, or why it has failed, as one word. `kubectl get` shows it."""
 
@@ -262,7 +273,12 @@ class ParentStatus(Model):
         return Wait(Cause(waiting.reason), waiting.message) if waiting else None
 
     def set_wait(self, wait: Wait | None, now: datetime) -> None:
-        if wait:
-            self.set_condition(WAITING, True, wait.cause.value, wait.message, now)
-        else:
+        """The condition's `lastTransitionTime` is when the present cause began."""
+        if not wait:
             self.clear_condition(WAITING)
+            return
+        before = self.wait
+        self.set_condition(WAITING, True, wait.cause.value, wait.message, now)
+        waiting = self.condition(WAITING)
+        if waiting and before and not wait.cause.continues(before.cause):
+            waiting.last_transition_time = now.replace(microsecond=0)

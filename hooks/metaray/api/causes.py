@@ -44,6 +44,7 @@ class Cause(StrEnum):
     CRASH_LOOP = "CrashLoopBackOff"
     CONTAINER_FAILED = "ContainerFailed"
     CONTAINER_NOT_STARTED = "ContainerNotStarted"
+    POD_NOT_READY = "PodNotReady"
     SEVERAL_HEADS = "SeveralHeads"
     HEAD_RESTART_DISABLED = "HeadRestartDisabled"
     RAY_UNREACHABLE = "RayUnreachable"
@@ -56,6 +57,11 @@ class Cause(StrEnum):
     def needs_a_person(self) -> bool:
         order = list(Cause)
         return order.index(self) >= order.index(Cause.INVALID_SPEC)
+
+    def continues(self, earlier: "Cause") -> bool:
+        """Whether this is still the earlier trouble. A container that keeps crashing shows two causes in turn."""
+        crashing = (Cause.CRASH_LOOP, Cause.CONTAINER_FAILED)
+        return self is earlier or (self in crashing and earlier in crashing)
 
     @classmethod
     def _missing_(cls, value: object) -> "Cause":

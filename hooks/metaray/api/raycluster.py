@@ -297,6 +297,6 @@ class RayClusterStatus(ParentStatus):
     def summary(self) -> "RayClusterStatus":
         """This status without its bookkeeping, for an owner to copy."""
         bookkeeping: Json = {"pod_serials": {}, "pod_failures": {}, "adopted_head": None, "pending_child": None}
-        bookkeeping |= {"pod_losses": [], "pods_scheduled_time": None, "cause": ""}
+        bookkeeping |= {"pod_losses": [], "pods_scheduled_time": None, "cause": "", "timers": {}}
         conditions = [condition for condition in self.conditions if condition.type not in (RECONCILING, STALLED)]
         return self.model_copy(update=bookkeeping | {"events": EventLedger(), "conditions": conditions})

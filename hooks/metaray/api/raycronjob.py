@@ -63,9 +63,13 @@ class RayCronJobStatus(ParentStatus):
     """The latest tick that got its job."""
     next_schedule_time: Time | None = None
     """The next tick."""
+    observed_schedule: str = ""
+    """The schedule and its zone, as they were last seen."""
+    schedule_change_time: Time | None = None
+    """When they were last edited. No tick from before gets a job."""
     last_outcome: JobOutcome | None = None
     """How the latest job that has ended did so. It stays when that job is deleted."""
     last_successful_time: Time | None = None
     """When a job last succeeded."""
     active: Annotated[list[Json], Kube("List[V1ObjectReference]")] = []
-    """The jobs that have not finished."""
+    """The jobs that have not finished, or whose driver is still being stopped."""

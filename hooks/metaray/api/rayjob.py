@@ -1,7 +1,7 @@
 """RayJob: one run of a driver, on a cluster of its own or a shared one."""
 
 from enum import StrEnum
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -13,7 +13,11 @@ from metaray.kube.json import Json
 
 Policy = Literal["DeleteCluster", "DeleteWorkers", "DeleteSelf", "DeleteNone"]
 
+ACTIVE_IN_RAY = ("PENDING", "RUNNING")
 FINAL_IN_RAY = ("SUCCEEDED", "FAILED", "STOPPED")
+
+STOPPING, SAVING_OUTPUT = "Stopping", "SavingOutput"
+"""The conditions of an attempt that is over: its driver has yet to be stopped, and its output to be saved."""
 
 
 class Mode(StrEnum):
@@ -209,6 +213,8 @@ class RayJobStatus(ParentStatus):
     """Ray's own times for the job."""
     attempt: Int32 = 0
     """How many attempts have begun, by a first start, a retry or a resumption."""
+    attempt_spec: Annotated[dict[str, Any], Crd(x_preserve_unknown_fields=True)] = {}
+    """The fields of the spec that the attempt goes by: where it runs, its deadlines, its retries and its cleanup."""
     succeeded: Annotated[Int32, Stored] = 0
     """1 once the job has succeeded."""
     failed: Annotated[Int32, Stored] = 0
@@ -229,3 +235,12 @@ class RayJobStatus(ParentStatus):
     @property
     def is_finished(self) -> bool:
         return self.job_deployment_status in (State.COMPLETE, State.FAILED)
+
+    @property
+    def attempt_is_over(self) -> bool:
+        return self.is_finished or self.job_deployment_status in ENDING
+
+    @property
+    def is_stopping(self) -> bool:
+        """Whether the attempt is over, and its driver may still run."""
+        return self.holds(STOPPING) or (self.attempt_is_over and self.job_status in ACTIVE_IN_RAY)

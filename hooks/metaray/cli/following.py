@@ -41,6 +41,11 @@ def follow(kubectl: Kubectl, job: Json, screen: Screen) -> RayJobStatus | None:
             status = api.run(Follower(api.reader, Object.model_validate(job), screen).to_the_end())
     finally:
         screen.close()
+    report_the_end(status, screen)
+    return status
+
+
+def report_the_end(status: RayJobStatus | None, screen: Screen) -> None:
     last = status.attempts[-1] if status and status.attempts else None
     if not status:
         screen.note("The job was deleted before it ended")
@@ -50,7 +55,6 @@ def follow(kubectl: Kubectl, job: Json, screen: Screen) -> RayJobStatus | None:
         screen.note(f"What to do: {advice}.")
     elif status.job_deployment_status != State.COMPLETE:
         screen.note(f"The job did not succeed ({status.reason}): {status.message}")
-    return status
 
 
 def tell_how_to_go_on(kubectl: Kubectl, name: str) -> None:

@@ -4,13 +4,15 @@ import click
 
 from metaray.api.rayjob import RayJobStatus
 from metaray.cli import following, targets
-from metaray.cli.kubectl import Kubectl
 from metaray.cli.options import cluster_options, namespace_option
 from metaray.cli.screen import Screen
-from metaray.explain.driver_log import DriverLog
+from metaray.explain.follower import Follower
+from metaray.explain.output.driver_log import DriverLog
 from metaray.kube import kinds
 from metaray.protocol.objects import Object
 from metaray.readers.blocking import Api, opened
+
+INCOMPLETE = 3
 
 
 @click.command()
@@ -18,42 +20,84 @@ from metaray.readers.blocking import Api, opened
     "target", metavar="rayjob/NAME", nargs=-1, required=True, shell_complete=targets.paths_of(kinds.RAY_JOB)
 )
 @click.option("-f", "--follow", is_flag=True, help="Go on until the job ends, through its retries.")
+@click.option("--attempt", type=click.IntRange(min=1), metavar="N", help="Only this attempt's, in place of the latest.")
+@click.option("--tail", type=click.IntRange(min=0), metavar="N", help="Only the last N of the lines so far.")
 @namespace_option
 @cluster_options
+@click.pass_context
 def logs(
-    target: tuple[str, ...], follow: bool, namespace: str | None, kubeconfig: str | None, context: str | None
+    ctx: click.Context,
+    target: tuple[str, ...],
+    follow: bool,
+    attempt: int | None,
+    tail: int | None,
+    namespace: str | None,
+    kubeconfig: str | None,
+    context: str | None,
 ) -> None:
     """Print the output of a job's driver, in any submission mode.
 
-    That is the latest attempt's. Once its cluster has gone, it is what the submitter's pod or the status still holds.
+    If lines are missing, it says where and why, and the exit code is 3.
     """
     is_bare = len(target) == 1 and "/" not in target[0]
     kind, name = (kinds.RAY_JOB, target[0]) if is_bare else targets.kind_and_name(target)
     if kind is not kinds.RAY_JOB:
         raise click.BadParameter("only a RayJob has a driver. For a pod, use `kubectl logs`", param_hint="rayjob/NAME")
-    screen = Screen()
     with opened(kubeconfig, context) as api:
         namespace = namespace or api.namespace
         if not (found := api.get(kind, namespace, name)):
             raise targets.not_found(kind, namespace, name)
         job = Object.model_validate(found)
-        if not follow or RayJobStatus.salvage(job.status).is_finished:
-            _print(api, job, screen)
-            return
+        status = RayJobStatus.salvage(job.status)
+        if attempt:
+            _check_attempt(status, attempt)
+        has_no_more = status.is_finished and not status.is_stopping
+        if follow and not has_no_more and attempt in (None, status.attempt):
+            has_missed_lines = _follow(api, job, attempt, tail)
+        else:
+            has_missed_lines = _print(api, job, attempt or status.attempt, tail)
+    ctx.exit(INCOMPLETE if has_missed_lines else 0)
+
+
+def _check_attempt(status: RayJobStatus, number: int) -> None:
+    recorded = sorted({*(attempt.number for attempt in status.attempts), status.attempt} - {0})
+    if number not in recorded:
+        known = f"Its status has the attempts {', '.join(map(str, recorded))}" if recorded else "It has not begun"
+        raise click.BadParameter(f"the job has no attempt {number}. {known}", param_hint="--attempt")
+
+
+def _follow(api: Api, job: Object, attempt: int | None, tail: int | None) -> bool:
+    screen = Screen()
+    follower = Follower(api.reader, job, screen, tail=tail)
     try:
-        following.follow(Kubectl(kubeconfig, context, namespace), found, screen)
+        status = api.run(follower.to_the_end(attempt))
     except KeyboardInterrupt:
         raise SystemExit(following.INTERRUPTED) from None
+    finally:
+        screen.close()
+    if not status or status.is_finished or not attempt:
+        following.report_the_end(status, screen)
+    return follower.has_missed_lines
 
 
-def _print(api: Api, job: Object, screen: Screen) -> None:
-    status = RayJobStatus.salvage(job.status)
-    log, record = DriverLog(api.reader, status.attempt, screen.output), next(reversed(status.attempts), None)
+def _print(api: Api, job: Object, number: int, tail: int | None) -> bool:
+    screen, status = Screen(), RayJobStatus.salvage(job.status)
+    log = DriverLog(api.reader, job, number, screen, tail=tail)
     api.run(log.read(job))
-    if record and record.log_tail and not log.complete_from(job, record):
-        screen.note("That is only the end of the output. The rest went with the cluster")
-    elif not log.has_a_source and not (record and record.log_tail):
-        if status.ray_job_info.start_time and status.is_finished:
-            raise click.ClickException("the output went with the cluster. In K8sJobMode it stays as long as the RayJob")
-        why = status.wait.message if status.wait else record.message if record else status.message
-        screen.note(f"The driver has printed nothing. {why}".strip())
+    if log.has_missed_lines and not log.has_a_source:
+        raise click.ClickException(f"the output of attempt {number} is missing. {log.why_there_is_none()}")
+    log.report_the_end()
+    if not log.printed.has_output and not log.has_missed_lines:
+        screen.note(_why_nothing_is_printed(status, number))
+    return log.has_missed_lines
+
+
+def _why_nothing_is_printed(status: RayJobStatus, number: int) -> str:
+    record = next((attempt for attempt in status.attempts if attempt.number == number), None)
+    why = status.wait.message if status.wait else status.message
+    if record and record.end_time:
+        why = record.message
+    sentences = ["The driver has printed nothing" + (f" in attempt {number}" if number > 1 else ""), why]
+    if number > 1:
+        sentences.append(f"For the one before, add --attempt {number - 1}")
+    return ". ".join(sentence.rstrip(". ") for sentence in sentences if sentence)

@@ -77,8 +77,9 @@ def plan(
         raise SystemExit(1)
     for manifest in ours:
         validator = VALIDATORS[_DEFINITIONS[manifest.value["kind"]].kind]
-        validated = validator.validate(sync_of(as_parent(manifest.value, namespace), {}, settings))
-        for problem in (*validated.ignored, *validator.cautions(validated.spec)):
+        sync = sync_of(as_parent(manifest.value, namespace), {}, settings)
+        validated = validator.validate(sync)
+        for problem in (*validated.ignored, *validator.cautions(sync, validated.spec)):
             click.echo(f"Warning: {manifest.complain(problem)}", err=True)
     if request:
         show({"parent": as_parent(ours[0].value, namespace), "children": {}}, "yaml" if output == "yaml" else "json")

@@ -1,6 +1,7 @@
 """GETs to a cluster's dashboard."""
 
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from urllib.parse import quote, urlencode
 
 from metaray.cluster.observed import ObservedCluster
@@ -15,6 +16,17 @@ def ask(sync: Sync, cluster_name: str, *path: str, **query: str | list[str]) -> 
     return _ask(sync, cluster_name, path, query, is_text=False)
 
 
+def job(sync: Sync, cluster_name: str, job_id: str) -> RayReply:
+    return ask(sync, cluster_name, "api", "jobs", job_id)
+
+
+def time_of(milliseconds: object) -> datetime | None:
+    """A time as Ray reports it, to the second."""
+    if isinstance(milliseconds, int | float) and 0 < milliseconds < 1e14:
+        return datetime.fromtimestamp(milliseconds // 1000, UTC)
+    return None
+
+
 def state(
     sync: Sync, cluster_name: str, resource: str, /, *, detail: bool = False, limit: int = 100, **filters: str
 ) -> list[Json] | None:
@@ -25,10 +37,13 @@ def state(
     return mappings(found) if isinstance(found, list) else None
 
 
-def driver_log(sync: Sync, cluster_name: str, job_id: str, node_id: str, lines: int) -> str:
+def driver_log(sync: Sync, cluster_name: str, job_id: str, node_id: str, lines: int) -> str | None:
     """Its last lines, or with -1 all. The job API has only the whole log, so the state API is asked first."""
     query = {"submission_id": job_id, "node_id": node_id, "lines": str(lines)}
-    text = str(_ask(sync, cluster_name, ("api", "v0", "logs", "file"), query, is_text=True).body.get("text", ""))
+    reply = _ask(sync, cluster_name, ("api", "v0", "logs", "file"), query, is_text=True)
+    if reply.code != 200:
+        return None
+    text = str(reply.body.get("text", ""))
     may_be_marked = text.startswith(("0", "1"))  # an older Ray puts 1 before each chunk, and 0 before an error
     if may_be_marked and isinstance(
         whole := ask(sync, cluster_name, "api", "jobs", job_id, "logs").body.get("logs"), str

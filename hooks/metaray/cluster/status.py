@@ -7,10 +7,11 @@ from typing import NamedTuple
 from metaray.api.base import INT32_MAX
 from metaray.api.causes import Cause, Wait
 from metaray.api.raycluster import PROVISIONED, HeadInfo, RayClusterStatus
-from metaray.cluster.pods import losses, upgrade_strategy
+from metaray.cluster.pods import losses, readiness, upgrade_strategy
 from metaray.cluster.pods.owned import OwnedPods
 from metaray.cluster.pods.suspension import SUSPENDED, SUSPENDING
 from metaray.cluster.raycluster import Cluster
+from metaray.decision.draft import Draft
 from metaray.decision.sync import Sync
 from metaray.decision.sync_errors import Refusal
 from metaray.kube import kinds, quantity
@@ -78,9 +79,11 @@ def report_refusal(sync: Sync, refusal: Refusal | None, owned: OwnedPods, status
     status.set_condition("ReplicaFailure", True, reason, refusal.wait.message, sync.now)
 
 
-def report_state(sync: Sync, owned: OwnedPods, obstacle: NotReady | None, status: RayClusterStatus) -> Wait | None:
+def report_state(
+    sync: Sync, draft: Draft, owned: OwnedPods, obstacle: NotReady | None, status: RayClusterStatus
+) -> Wait | None:
     """Sets `state` and the conditions that sum up. An obstacle comes before what any pod lacks."""
-    waiting = obstacle or _suspension(sync, owned, status) or _what_pods_lack(owned, status)
+    waiting = obstacle or _suspension(sync, owned, status) or _what_pods_lack(sync, draft, owned, status)
     status.reason = waiting.wait.message if waiting else ""
     reason = waiting.reason if waiting else "AllPodsReady"
     status.set_condition("Ready", not waiting, reason, status.reason or "Every pod is ready", sync.now)
@@ -147,7 +150,7 @@ def _suspension(sync: Sync, owned: OwnedPods, status: RayClusterStatus) -> NotRe
     return None
 
 
-def _what_pods_lack(owned: OwnedPods, status: RayClusterStatus) -> NotReady | None:
+def _what_pods_lack(sync: Sync, draft: Draft, owned: OwnedPods, status: RayClusterStatus) -> NotReady | None:
     head, pods = owned.head, [pod for pod in owned.all if owned.stays(pod)]
     heads = [pod.name for pod in owned.heads if owned.stays(pod)]
     unready = sorted((pod for pod in pods if not pod.is_ready), key=lambda pod: (pod is not head, pod.name))
@@ -156,7 +159,12 @@ def _what_pods_lack(owned: OwnedPods, status: RayClusterStatus) -> NotReady | No
         return NotReady("SeveralHeads", Wait(Cause.SEVERAL_HEADS, message))
     if stuck := next(filter(None, (pod.stuck for pod in unready)), None):
         return NotReady("PodStuck", stuck)
-    if not heads or not status.holds("HeadPodReady"):
+    lacks_head = not heads or not status.holds("HeadPodReady")
+    # Workers cannot be ready without their head.
+    suspects = [pod for pod in unready if pod is head] if lacks_head else unready
+    if not_starting := readiness.wait_for_unready(sync, draft, suspects):
+        return NotReady("HeadNotReady" if lacks_head else "WorkersNotReady", not_starting)
+    if lacks_head:
         message = f"Waiting for the head{f', {heads[0]},' if heads else ''} to be ready"
         return NotReady("HeadNotReady", Wait(Cause.STARTING, message))
     if unready or status.ready_worker_replicas < status.desired_worker_replicas:

@@ -36,7 +36,7 @@ def decide(sync: Sync) -> Answer:
     reports.report_refusal(sync, refusal, owned, status)
     if refusal and refusal.change.action == "Create":
         obstacle = NotReady(refusal.reason, refusal.wait)
-    wait = reports.report_state(sync, owned, obstacle, status)
+    wait = reports.report_state(sync, draft, owned, obstacle, status)
     status.set_wait(refusal.wait if refusal else wait if obstacle else update or wait, sync.now)
     lifecycle.note_transitions(draft, before, status)
     health.report(sync, draft, status)

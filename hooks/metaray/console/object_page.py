@@ -10,9 +10,10 @@ from metaray.api.rayjob import RayJobStatus
 from metaray.api.rayservice import RayServiceStatus
 from metaray.console import attempts_chart, commands
 from metaray.console.inventory import KINDS
-from metaray.explain import details, driver_log, owner_tree
+from metaray.explain import details, owner_tree
 from metaray.explain.details import Detail
 from metaray.explain.explanation import explain
+from metaray.explain.output import driver_log
 from metaray.explain.overview import Row, row_of
 from metaray.explain.owner_tree import Resource
 from metaray.explain.state import is_well, shown_children, state_of

@@ -1,26 +1,20 @@
 """The hooks of a RayCronJob."""
 
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from metaray.api.base import timestamp
 from metaray.api.causes import Cause, Wait
 from metaray.api.raycronjob import RayCronJobSpec, RayCronJobStatus
-from metaray.api.rayjob import RayJobStatus, State
-from metaray.cronjob import job_template, last_outcome
+from metaray.api.rayjob import State
+from metaray.cronjob import edits, job_template, jobs, last_outcome
+from metaray.cronjob.jobs import Child
 from metaray.cronjob.validation import VALIDATOR, schedule_of
 from metaray.decision import events, health, lifecycle, sync_errors
-from metaray.decision.draft import AT_ONCE, Draft
+from metaray.decision.draft import Draft
 from metaray.decision.sync import Sync
-from metaray.job import expiry
-from metaray.kube import kinds
-from metaray.kube.kinds import Kind
-from metaray.protocol.objects import Meta, Object
-from metaray.protocol.request import Parent
-from metaray.protocol.response import Answer, NotOurs
+from metaray.kube import kinds, labels
+from metaray.protocol.response import Answer, NotNow, NotOurs
 
-_TICK = "ray.io/cronjob-scheduled-timestamp"
-_MINUTE_DIGITS = 8
 _CAUSES = {
     "ValidationFailed": Cause.INVALID_SPEC,
     "Suspended": Cause.SUSPENDED,
@@ -28,26 +22,6 @@ _CAUSES = {
 }
 _TOLD = {"Suspended": "SuspendedRayCronJob", "MissedDeadline": "MissedDeadline", "WaitingForJob": "JobAlreadyActive"}
 """The Event for each reason of the condition `Ready` that has one."""
-
-
-@dataclass(frozen=True)
-class Child:
-    job: Object
-    status: RayJobStatus
-    tick: datetime | None
-
-    @classmethod
-    def of(cls, job: Object) -> "Child":
-        tick = RayCronJobStatus.salvage({"lastScheduleTime": job.metadata.annotations.get(_TICK)}).last_schedule_time
-        return cls(job, RayJobStatus.salvage(job.status), tick)
-
-    @property
-    def has_failed(self) -> bool:
-        return self.status.job_deployment_status in (State.FAILED, State.VALIDATION_FAILED)
-
-    @property
-    def is_active(self) -> bool:
-        return not self.has_failed and not self.status.is_finished and not self.job.metadata.is_terminating
 
 
 def decide(sync: Sync) -> Answer:
@@ -60,8 +34,9 @@ def decide(sync: Sync) -> Answer:
     validated = VALIDATOR.validate(sync)
     spec, problems = validated.valid_spec, validated.problems
     if spec:
-        _forget_old(sync, draft, spec, children, before.last_schedule_time)
+        edits.note(sync, spec, status)
         is_ready, reason, message = _start_due(sync, draft, spec, children, status, before.last_schedule_time)
+        jobs.drop_old(sync, draft, spec, children, before.last_schedule_time)
     else:
         is_ready, reason, message = False, "ValidationFailed", f"No job starts. {lifecycle.sentence(problems)}"
     wait = Wait(_CAUSES[reason], message) if reason in _CAUSES else None
@@ -84,15 +59,9 @@ def finalize(sync: Sync) -> Answer:
     return lifecycle.release(sync, Draft(sync), sync.parent.status)
 
 
-def is_derived(parent: Parent, kind: Kind, child: Meta) -> bool:
-    """Whether a job is named after a tick. A copy of one, made to run it again, is the user's."""
-    prefix, _, minute = child.name.rpartition("-")
-    return prefix == parent.name and minute.isdigit() and len(minute) >= _MINUTE_DIGITS
-
-
 def _tell(draft: Draft, before: RayCronJobStatus, after: RayCronJobStatus, children: list[Child]) -> None:
     was_active = {reference.get("name") for reference in before.active}
-    for child in (child for child in children if child.job.name in was_active):
+    for child in (child for child in children if child.job.name in was_active and not child.may_run):
         if child.has_failed:
             draft.event(
                 "SawFailedJob",
@@ -125,36 +94,6 @@ def _report_jobs(sync: Sync, children: list[Child], status: RayCronJobStatus) ->
     status.active = [{**kind, "name": c.job.name, "uid": c.job.metadata.uid} for c in children if c.is_active]
 
 
-def _forget_old(
-    sync: Sync, draft: Draft, spec: RayCronJobSpec, children: list[Child], recorded: datetime | None
-) -> None:
-    finished = [child for child in children if not child.is_active and not child.job.metadata.is_terminating]
-    finished.sort(key=lambda child: child.tick or datetime.min.replace(tzinfo=UTC), reverse=True)
-    for has_failed, limit in ((False, spec.successful_jobs_history_limit), (True, spec.failed_jobs_history_limit)):
-        for rank, child in enumerate(child for child in finished if child.has_failed == has_failed):
-            expires = expiry.expires_at(sync, child.job)
-            draft.wake_at(expires)
-            if limit is not None and rank >= limit:
-                _drop(draft, child, recorded, f"the history keeps {limit} such jobs")
-            elif expires and expires <= sync.now and _has_expired_live(sync, child):
-                _drop(draft, child, recorded, f"it expired at {timestamp(expires)}")
-
-
-def _has_expired_live(sync: Sync, child: Child) -> bool:
-    expires = expiry.expires_at(sync, sync.get_object(kinds.RAY_JOB, child.job.name) or child.job)
-    return bool(expires and expires <= sync.now)
-
-
-def _drop(draft: Draft, child: Child, recorded: datetime | None, reason: str) -> bool:
-    """A job is the only proof that its tick ran, until the stored status covers that tick."""
-    is_covered = not child.tick or bool(recorded and child.tick <= recorded)
-    if is_covered:
-        draft.drop(kinds.RAY_JOB, child.job.metadata, reason)
-    else:
-        draft.wake_in(AT_ONCE)
-    return is_covered
-
-
 def _start_due(
     sync: Sync,
     draft: Draft,
@@ -164,10 +103,9 @@ def _start_due(
     recorded: datetime | None,
 ) -> tuple[bool, str, str]:
     """Asks for the job of the latest tick that is due. Returns the condition `Ready`."""
-    schedule, last = (
-        schedule_of(spec, sync.settings),
-        status.last_schedule_time or sync.meta.creation_timestamp or sync.stamp,
-    )
+    schedule = schedule_of(spec, sync.settings)
+    last = status.last_schedule_time or sync.meta.creation_timestamp or sync.stamp
+    last = max(last, status.schedule_change_time or last)
     if spec.suspend:
         return False, "Suspended", "The schedule is suspended"
     tick = schedule.latest(last, sync.now) if last < sync.now else None
@@ -182,16 +120,25 @@ def _start_due(
             return True, "MissedDeadline", f"The tick of {timestamp(tick)} missed startingDeadlineSeconds. {outlook}"
         draft.wake_at(deadline)
     name = f"{sync.meta.name}-{int(tick.timestamp()) // 60}"
-    sync.confirm_all(kinds.RAY_JOB)
+    if spec.concurrency_policy in ("Forbid", "Replace"):
+        _confirm_no_job_is_hidden(sync)
     if existing := sync.children.get(kinds.RAY_JOB, name) or sync.get_object(kinds.RAY_JOB, name):
         status.last_schedule_time = tick
         return True, "Scheduled", f"RayJob {existing.name} exists already. {outlook}"
-    active = [child for child in children if child.is_active]
-    if active and spec.concurrency_policy == "Forbid":
-        return True, "WaitingForJob", f"Waiting for RayJob {active[0].job.name} to finish, as concurrencyPolicy demands"
-    replaced = active if spec.concurrency_policy == "Replace" else []
-    dropped = [_drop(draft, child, recorded, "concurrencyPolicy is Replace") for child in replaced]
+    running = [child.job.name for child in children if child.may_run]
+    if running and spec.concurrency_policy == "Forbid":
+        return True, "WaitingForJob", f"Waiting for RayJob {running[0]} to finish, as concurrencyPolicy demands"
+    replaced = [child for child in children if child.is_active and spec.concurrency_policy == "Replace"]
+    dropped = [jobs.drop(draft, child, recorded, "concurrencyPolicy is Replace") for child in replaced]
     if all(dropped):
-        job = job_template.manifest(sync, spec, name, {_TICK: timestamp(tick)})
+        job = job_template.manifest(sync, spec, name, {jobs.TICK: timestamp(tick)})
         draft.want(job, f"the tick of {timestamp(tick)} is due")
     return True, "Scheduled", outlook
+
+
+def _confirm_no_job_is_hidden(sync: Sync) -> None:
+    """The request may still have old jobs that are gone. That must not hold up a tick while many are deleted."""
+    for job in sync.list_metadata(kinds.RAY_JOB, {labels.CONTROLLER_UID: sync.meta.uid}):
+        is_ours = sync.claims(job) and sync.could_have_made(kinds.RAY_JOB, job)
+        if is_ours and not sync.children.has(kinds.RAY_JOB, job.name):
+            raise NotNow("the request's rayjobs are stale")

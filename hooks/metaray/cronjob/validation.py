@@ -6,14 +6,20 @@ from zoneinfo import ZoneInfo
 
 from metaray.api.base import Problem
 from metaray.api.raycronjob import RayCronJobSpec
+from metaray.api.rayjob import RayJobStatus, State
 from metaray.cronjob import job_template
 from metaray.cronjob.schedule import Schedule, zone
 from metaray.decision.sync import Sync
 from metaray.decision.validation import Validator
+from metaray.job import deletion_strategy
 from metaray.job import validation as of_job
 from metaray.kube import names, schema
 from metaray.settings import Settings
 
+CLUSTERS_PILE_UP = (
+    "is not set, so every tick leaves a cluster running. "
+    "Set it, another field of cleanup, or successfulJobsHistoryLimit"
+)
 _TEMPLATE = ("spec", "jobTemplate")
 
 
@@ -57,6 +63,16 @@ def _ignored(sync: Sync, spec: RayCronJobSpec) -> Iterator[Problem]:
             yield Problem((*_path(spec), *path, *inner), complaint)
 
 
+def _cautions(sync: Sync, spec: RayCronJobSpec) -> Iterator[Problem]:
+    yield from of_job.cautions(spec.job_template.job_spec, *_path(spec))
+    job = job_template.read(sync, spec).model
+    if not job or job.cluster_selector or spec.successful_jobs_history_limit is not None:
+        return
+    success = RayJobStatus(job_deployment_status=State.COMPLETE, job_status="SUCCEEDED", end_time=sync.now)
+    if not deletion_strategy.schedule(job, success, sync.settings).keys() & {"DeleteCluster", "DeleteSelf"}:
+        yield Problem((*_path(spec), "shutdownAfterJobFinishes"), CLUSTERS_PILE_UP)
+
+
 def _path(spec: RayCronJobSpec) -> tuple[str, ...]:
     return (*_TEMPLATE, "spec") if spec.job_template.spec else _TEMPLATE
 
@@ -66,5 +82,5 @@ VALIDATOR = Validator(
     longest_name=36,
     rules=_rules,
     ignored=_ignored,
-    cautions=lambda spec: of_job.cautions(spec.job_template.job_spec, *_path(spec)),
+    cautions=_cautions,
 )

@@ -7,11 +7,14 @@ to drop it, so a decision that stops early, or forgets a child, loses nothing.
 import json
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
+from metaray.api.base import ParentStatus, Timer
 from metaray.decision import unchanged
 from metaray.decision.sync import Sync
+from metaray.decision.timers import RunningTimer
 from metaray.kube import kinds, labels
-from metaray.kube.json import Json
+from metaray.kube.json import Json, pick, present
 from metaray.kube.kinds import Kind
 from metaray.kube.wording import first_few
 from metaray.protocol.objects import Meta
@@ -56,6 +59,7 @@ class Draft:
         self._wake: float | None = None
         self._notes: list[str] = []
         self._sent: list[Json] = []
+        self._timers: dict[str, RunningTimer] = {}
         self.events: list[Event] = []
         self.changes: list[Change] = []
 
@@ -105,9 +109,9 @@ class Draft:
         """Tells of something that the stored status does not show yet. Changes to children are told by themselves."""
         self.events.append(Event(reason, message, is_warning, is_standing))
 
-    def send(self, event: Json) -> None:
-        """Events are no child kind, so Metacontroller creates this one and then forgets it."""
-        self._sent.append(event)
+    def send(self, obj: Json) -> None:
+        """For an object of a kind that is no child kind, such as an Event. It is created, and then forgotten."""
+        self._sent.append(obj)
 
     def note(self, change: str) -> None:
         """Logs a change that is made to no child."""
@@ -128,15 +132,32 @@ class Draft:
         if moment and moment > self._sync.now:
             self.wake_in(-self._sync.seconds_since(moment))
 
+    def run_timer(self, name: str, limit_seconds: float) -> RunningTimer:
+        """Starts a timer, or keeps it running. One that a sync does not ask for is forgotten."""
+        earlier = self._stored_timers.get(name)
+        timer = self._timers[name] = RunningTimer.at(self._sync.stamp, earlier, limit_seconds)
+        self.wake_at(timer.next_probe_time)
+        if timer.has_run_out and timer.stored != earlier:  # the next sync may have no more need of it
+            self.wake_in(_RECHECK_SECONDS)
+        return timer
+
+    def with_timers(self, status: Json) -> Json:
+        others = {key: value for key, value in status.items() if key != "timers"}
+        return others | present(timers={name: timer.stored.as_json() for name, timer in self._timers.items()})
+
     def answer(self, status: Json, *, finalized: bool | None = None, recheck: float = _RECHECK_SECONDS) -> Answer:
         if self.changes:  # Metacontroller swallows conflicts, and backs off for minutes after errors
             self.wake_in(recheck)
-        body: Json = {"status": status, "children": self._children()}
+        body: Json = {"status": self.with_timers(status), "children": self._children()}
         if self._wake:
             body["resyncAfterSeconds"] = round(self._wake + 0.0005, 3)
         if finalized is not None:
             body["finalized"] = finalized
         return Answer(body, [*self._notes, *self._summary()])
+
+    @cached_property
+    def _stored_timers(self) -> dict[str, Timer]:
+        return ParentStatus.salvage(pick(self._sync.parent.status, "timers")).timers
 
     def _change(self, action: str, kind: Kind, child: Json, reason: str, *, is_bookkeeping: bool = False) -> None:
         name, excess = child["metadata"]["name"], max(_annotation_bytes(child) - MAX_CHILD_BYTES, 0)

@@ -36,6 +36,16 @@ class List:
 
 
 @dataclass(frozen=True)
+class ReadLog:
+    """The last lines of a container's log, or None if they cannot be read."""
+
+    namespace: str
+    pod: str
+    container: str
+    lines: int
+
+
+@dataclass(frozen=True)
 class AskRay:
     """A GET to a cluster's dashboard."""
 
@@ -67,7 +77,7 @@ class RayReply:
     error: str = ""
 
 
-Query = Get | List | AskRay | AskProxy
+Query = Get | List | ReadLog | AskRay | AskProxy
 Read = Callable[[Query], Any]
 
 
@@ -83,6 +93,8 @@ class Facts:
     @overload
     def ask(self, query: List) -> list[Json]: ...
     @overload
+    def ask(self, query: ReadLog) -> str | None: ...
+    @overload
     def ask(self, query: AskRay | AskProxy) -> RayReply: ...
     def ask(self, query: Query) -> Any:
         """A question has one answer throughout a decision."""
@@ -92,4 +104,4 @@ class Facts:
 
 
 def _nothing(query: Query) -> Any:
-    return {Get: None, List: []}.get(type(query), RayReply(error="no cluster is configured"))
+    return {Get: None, List: [], ReadLog: None}.get(type(query), RayReply(error="no cluster is configured"))

@@ -13,7 +13,7 @@ _OFTEN_PASSING = (
     Cause.NOT_FOUND,
     Cause.WORKING_DIR_NOT_FOUND,
     Cause.CONTAINER_CONFIG_ERROR,
-    Cause.RAY_UNREACHABLE,
+    Cause.POD_NOT_READY,
 )
 """A node may be on its way, or an object that comes later in the same apply."""
 _PATIENCE = timedelta(minutes=5)
@@ -38,6 +38,8 @@ def report(
 
 def _stalls(sync: Sync, draft: Draft, waiting: Condition) -> bool:
     cause = Cause(waiting.reason)
+    if cause is Cause.RAY_UNREACHABLE:  # only our own polls say that it has lasted
+        return draft.run_timer(cause.value, _PATIENCE.total_seconds()).has_run_out
     if cause not in _OFTEN_PASSING:
         return cause.needs_a_person
     draft.wake_at(waiting.last_transition_time + _PATIENCE)

@@ -49,7 +49,7 @@ def release(sync: Sync, draft: Draft, status: Json) -> Answer:
     Metacontroller writes the status after it has removed our finalizer. Where another finalizer keeps the parent, that
     write would conflict with its owner's, so the status is settled first.
     """
-    status = {**status, "observedGeneration": sync.meta.generation}
+    status = draft.with_timers({**status, "observedGeneration": sync.meta.generation})
     outlives_us = any(not name.startswith(OUR_FINALIZER) for name in sync.meta.finalizers)
     if outlives_us and status != sync.parent.status and not sync.facts.offline:
         draft.wake_in(AT_ONCE)

@@ -33,8 +33,8 @@ class Validator(Generic[M]):
     partial_rules: Callable[[Sync, M], Iterable[Problem]] = lambda sync, spec: ()
     """One of these stops only its own part of the work, as a bad Serve config does."""
     ignored: Callable[[Sync, M], Iterable[Problem]] = lambda sync, spec: ()
-    cautions: Callable[[M], Iterable[Problem]] = lambda spec: ()
-    """What is likely to fail later, but depends on something that we cannot see, such as an image's files."""
+    cautions: Callable[[Sync, M], Iterable[Problem]] = lambda sync, spec: ()
+    """What is valid, but likely to be a mistake, or to fail for something that we cannot see."""
 
     def validate(self, sync: Sync) -> Validated[M]:
         read = sync.spec(self.model)

@@ -37,6 +37,7 @@ ADVICE = {
     Cause.CRASH_LOOP: "mend what makes it exit. `kubectl logs --previous` has its whole log",
     Cause.CONTAINER_FAILED: "mend what makes it exit. `kubectl logs` has its whole log",
     Cause.CONTAINER_NOT_STARTED: "read its Events with `kubectl describe pod`",
+    Cause.POD_NOT_READY: "see which probe fails with `kubectl describe pod`, or delete the pod to have it replaced",
     Cause.SEVERAL_HEADS: "",
     Cause.HEAD_RESTART_DISABLED: "create the cluster again",
     Cause.RAY_UNREACHABLE: "check the head's log, and that no NetworkPolicy keeps the hooks from it",

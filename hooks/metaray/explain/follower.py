@@ -1,14 +1,16 @@
 """Following a job to its end: what it waits for, and its driver's output through retries and lost connections."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Protocol
 
 from metaray.api.attempts import Attempt
 from metaray.api.causes import Cause
-from metaray.api.rayjob import Mode, RayJobStatus, State
+from metaray.api.rayjob import SAVING_OUTPUT, RayJobStatus, State
 from metaray.decision.facts import List
-from metaray.explain.driver_log import DriverLog
+from metaray.explain.output.driver_log import DriverLog
+from metaray.explain.output.printed import Sink
 from metaray.kube import kinds, labels
 from metaray.protocol.objects import Object
 from metaray.protocol.pod import Pod
@@ -18,56 +20,63 @@ from metaray.readers.mirror import Mirror
 
 _POD_SECONDS, _RAY_SECONDS, _STAGE_SECONDS = 0.2, 1, 1
 _UNHANDLED_SECONDS = 10
+_WINDING_DOWN_SECONDS = 30
+_LINES_A_SECOND = 50_000
 
 
-class Screen(Protocol):
-    def output(self, line: bytes) -> None:
-        """A line of the driver's."""
-
+class Screen(Sink, Protocol):
     def waiting(self, text: str) -> None:
         """What the job waits for at present. It is empty once the driver runs."""
 
-    def note(self, text: str) -> None:
-        """Something that has happened."""
-
 
 class Follower:
-    def __init__(self, reader: Kubernetes, job: Object, screen: Screen) -> None:
+    def __init__(self, reader: Kubernetes, job: Object, screen: Screen, *, tail: int | None = None) -> None:
         self._reader, self._job, self._screen, self._changed = reader, job, screen, asyncio.Event()
         self._mirror = Mirror(
             reader, kinds.RAY_JOB, job.metadata.namespace, Object.model_validate, self._changed, job.name
         )
-        self._refusal = ""
+        self._tail = tail
+        self._noted: set[str] = set()
+        self.has_missed_lines = False
 
-    async def to_the_end(self) -> RayJobStatus | None:
-        """The final status, or None if the job is deleted first."""
+    async def to_the_end(self, only_attempt: int | None = None) -> RayJobStatus | None:
+        """The status at the end of the job, or of one attempt. None if the job is deleted first."""
         tasks = [asyncio.create_task(self._mirror.run()), asyncio.create_task(self._tell_waits())]
         try:
             await self._mirror.has_tried.wait()
             if self._mirror.error and self._mirror.error.code in (401, 403):
                 raise self._mirror.error
-            number = max(self._status.attempt, 1)
+            number = only_attempt or max(self._status.attempt, 1)
             while True:
                 await self._through_attempt(number)
+                if only_attempt and self._record(number):
+                    return self._status
                 if self._is_over() and number >= self._status.attempt:
                     return self._status if self._has_ended() else None
-                number += 1
+                number, self._tail = number + 1, None
         finally:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
     @property
-    def _status(self) -> RayJobStatus:
+    def _job_now(self) -> Object:
         self._job = self._mirror.items.get(self._job.metadata.uid, self._job)
-        return RayJobStatus.salvage(self._job.status)
+        return self._job
+
+    @property
+    def _status(self) -> RayJobStatus:
+        return RayJobStatus.salvage(self._job_now.status)
 
     def _has_ended(self) -> bool:
         return self._status.is_finished or self._status.job_deployment_status == State.VALIDATION_FAILED
 
-    def _is_over(self) -> bool:
+    def _is_deleted(self) -> bool:
         is_gone = not self._mirror.error and self._job.metadata.uid not in self._mirror.items
-        return self._has_ended() or is_gone or self._job.metadata.is_terminating
+        return is_gone or self._job_now.metadata.is_terminating
+
+    def _is_over(self) -> bool:
+        return self._has_ended() or self._is_deleted()
 
     def _record(self, number: int) -> Attempt | None:
         return next(
@@ -75,46 +84,79 @@ class Follower:
         )
 
     async def _through_attempt(self, number: int) -> None:
-        log = DriverLog(self._reader, number, self._screen.output)
-        reading = asyncio.create_task(self._keep_reading(log))
+        log = DriverLog(self._reader, self._job, number, self._screen, tail=self._tail, follows=True)
+        reading = asyncio.create_task(self._keep_reading(log, number))
         reading.add_done_callback(lambda _: self._changed.set())
         try:
             while not (self._is_over() or self._status.attempt > number or self._record(number)):
                 if reading.done():
                     reading.result()  # such as a closed pipe
+                if self._mirror.error and self._mirror.error.code == 401:
+                    raise self._mirror.error
                 await self._changed.wait()
                 self._changed.clear()
-            count = 0  # a retry deletes the pod, so only the open stream still has what a slow reader has not taken
-            while not self._is_over() and not reading.done() and count < (count := log.count):
-                await asyncio.wait([reading], timeout=_RAY_SECONDS)
+            if not self._is_over():
+                await self._drain(log, reading)
         finally:
             reading.cancel()
             await asyncio.gather(reading, return_exceptions=True)
-        while not await self._read(log, follow=False):
+        await self._read_the_rest(log, number)
+        record = self._record(number)
+        if record and (not self._has_ended() or number < self._status.attempt):
+            self._screen.note(f"Attempt {number} has ended ({record.cause}): {record.message}")
+
+    async def _drain(self, log: DriverLog, reading: asyncio.Task[None]) -> None:
+        """A retry deletes the pod, so only the open stream still has all that a slow reader has not taken."""
+        count = 0
+        while not reading.done() and count < log.printed.count:
+            count = log.printed.count
+            await asyncio.wait([reading], timeout=_RAY_SECONDS)
+
+    async def _keep_reading(self, log: DriverLog, number: int) -> None:
+        while not log.printed.is_at_the_end:
+            if self._status.job_deployment_status == State.RUNNING or self._record(number):
+                await self._try(log.follow)
+                self._note_refusals(log)
+            is_awaited = not log.has_a_source and not log.obstacles
+            # Ray sends all of its log each time.
+            await asyncio.sleep(_POD_SECONDS if is_awaited else _RAY_SECONDS + log.printed.count / _LINES_A_SECOND)
+
+    async def _read_the_rest(self, log: DriverLog, number: int) -> None:
+        """The driver of an attempt that is over may print more until it is stopped. Then its output is saved."""
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + _WINDING_DOWN_SECONDS
+        while self._is_winding_down(number) and loop.time() < deadline:
+            await self._try(log.catch_up)
+            if log.printed.is_at_the_end:
+                break
+            await asyncio.sleep(_POD_SECONDS)
+        while not await self._try(log.read):
             await asyncio.sleep(_RAY_SECONDS)
-        if record := self._record(number):
-            if not log.complete_from(self._job, record) and not self._refusal:
-                self._screen.note(f"Some output of attempt {number} is missing, since its pod has gone")
-            if not self._has_ended() or number < self._status.attempt:
-                self._screen.note(f"Attempt {number} has ended ({record.cause}): {record.message}")
+        log.report_the_end()
+        if not log.has_a_source and log.may_have_output and not self._is_deleted():
+            self._screen.note(f"The output of attempt {number} is missing. {log.why_there_is_none()}")
+        self.has_missed_lines |= log.has_missed_lines
 
-    async def _keep_reading(self, log: DriverLog) -> None:
-        has_a_pod = self._job.spec.get("submissionMode") in (None, Mode.K8S_JOB, Mode.SIDECAR)
-        while not log.is_whole and not self._refusal:
-            if self._status.job_deployment_status == State.RUNNING:
-                await self._read(log, follow=True)
-            await asyncio.sleep(_POD_SECONDS if has_a_pod and not log.has_a_source else _RAY_SECONDS)
+    def _is_winding_down(self, number: int) -> bool:
+        status = self._status
+        is_busy = status.is_stopping or status.holds(SAVING_OUTPUT)
+        return status.attempt == number and is_busy and not self._is_deleted()
 
-    async def _read(self, log: DriverLog, *, follow: bool) -> bool:
+    async def _try(self, read: Callable[[Object], Awaitable[None]]) -> bool:
         """Says whether the API server could be reached."""
         try:
-            await log.read(self._job, follow=follow)
+            await read(self._job_now)
         except Unreadable as error:
-            if error.code == 403 and not self._refusal:
-                self._refusal = str(error)
-                self._screen.note(f"The driver's output cannot be read: {error}")
-            return bool(error.code)
+            if error.code:
+                raise
+            return False
         return True
+
+    def _note_refusals(self, log: DriverLog) -> None:
+        for error in log.obstacles if not log.has_a_source else ():
+            if error.code == 403 and str(error) not in self._noted:
+                self._noted.add(str(error))
+                self._screen.note(str(error))
 
     async def _tell_waits(self) -> None:
         began = asyncio.get_running_loop().time()

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from metaray.api.rayjob import Mode
+from metaray.cronjob.validation import CLUSTERS_PILE_UP
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json
 from metaray.kube.kinds import Kind
@@ -15,6 +16,8 @@ from metaray.service.validation import STRATEGIES
 
 POLICY = Kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies")
 BINDING = Kind(POLICY.api_version, f"{POLICY.name}Binding", "validatingadmissionpolicybindings")
+CAUTIONS = "metaray-cautions"
+"""The chart never lets this one refuse an object."""
 
 _CHANGES_THE_SPEC = "oldObject == null || (!has(object.metadata.deletionTimestamp) && object.spec != oldObject.spec)"
 """An invalid object that is stored already must still get, and lose, its finalizers."""
@@ -29,27 +32,29 @@ class _Rule:
 
 
 def policies() -> list[Json]:
-    """A policy and its binding for each kind. The binding warns."""
-    return [obj for kind in VALIDATORS for obj in (_policy(kind), _binding(kind))]
+    """A policy and its binding for each kind, and one for what is valid but costly. The bindings warn."""
+    objects = []
+    for kind in VALIDATORS:
+        variables, rules = _of_kind(kind)
+        name = f"metaray-{kind.plural}"
+        objects += [_policy(name, kind, variables, [_name(kind), *rules]), _binding(name)]
+    variables, _ = _of_kind(kinds.RAY_CRON_JOB)
+    return [*objects, _policy(CAUTIONS, kinds.RAY_CRON_JOB, variables, [_clusters_pile_up()]), _binding(CAUTIONS)]
 
 
-def _policy(kind: Kind) -> Json:
-    variables, rules = _of_kind(kind)
+def _policy(name: str, kind: Kind, variables: dict[str, str], rules: list[_Rule]) -> Json:
     resources = {"apiGroups": [kind.group], "apiVersions": [kind.version], "resources": [kind.plural]}
     spec = {
         "failurePolicy": "Ignore",
         "matchConstraints": {"resourceRules": [{**resources, "operations": ["CREATE", "UPDATE"]}]},
         "matchConditions": [{"name": "changes-the-spec", "expression": _CHANGES_THE_SPEC}],
-        "variables": [{"name": name, "expression": expression} for name, expression in variables.items()],
-        "validations": [
-            {"expression": f"!({rule.is_broken})", "messageExpression": rule.message} for rule in (_name(kind), *rules)
-        ],
+        "variables": [{"name": variable, "expression": expression} for variable, expression in variables.items()],
+        "validations": [{"expression": f"!({rule.is_broken})", "messageExpression": rule.message} for rule in rules],
     }
-    return POLICY.new(f"metaray-{kind.plural}", spec=spec)
+    return POLICY.new(name, spec=spec)
 
 
-def _binding(kind: Kind) -> Json:
-    name = f"metaray-{kind.plural}"
+def _binding(name: str) -> Json:
     return BINDING.new(name, spec={"policyName": name, "validationActions": ["Warn"]})
 
 
@@ -175,3 +180,23 @@ def _of_schedule() -> Iterator[_Rule]:
         "!object.spec.schedule.matches('^[[:space:]]*(@.*|[^[:space:]]+([[:space:]]+[^[:space:]]+){4})[[:space:]]*$')",
         "'spec.schedule: must have five fields, or be a descriptor such as @daily'",
     )
+
+
+def _clusters_pile_up() -> _Rule:
+    job, strategy, frees = "variables.job", "variables.job.deletionStrategy", "['DeleteCluster', 'DeleteSelf']"
+    rule = f"r.policy in {frees} && {_field('r.condition', 'jobStatus', repr(''))} == 'SUCCEEDED'"
+    by_rule = f"has({strategy}.deletionRules) && {strategy}.deletionRules.exists(r, {rule})"
+    by_pair = f"has({strategy}.onSuccess) && {_field(f'{strategy}.onSuccess', 'policy', repr(''))} in {frees}"
+    ways_out = [
+        f"size({_field(job, 'clusterSelector', '{}')}) > 0",
+        _field(job, "shutdownAfterJobFinishes", "false"),
+        _field(job, "deleteAfterJobFinishes", "false"),
+        f"has({job}.deleteAfterSeconds)",
+        f"(has({strategy}) && (({by_rule}) || ({by_pair})))",
+        "has(object.spec.successfulJobsHistoryLimit)",
+    ]
+    for metadata in ("variables.jobMetadata", "dyn(object.metadata)"):  # CEL cannot parse metaray.io/spec
+        annotations = _field(metadata, "annotations", "{}")
+        mentions = f"{annotations}['{labels.SPEC}'].matches('deleteAfter|successfulJobsHistoryLimit')"
+        ways_out.append(f"('{labels.SPEC}' in {annotations} && {mentions})")
+    return _Rule(f"!({' || '.join(ways_out)})", f"variables.jobPath + '.shutdownAfterJobFinishes: {CLUSTERS_PILE_UP}'")

@@ -15,7 +15,7 @@ _VERBS = ["create", "delete", "get", "list", "patch", "update", "watch"]
 def discovery() -> dict[str, Json]:
     """The answers to `/api` and `/apis`, by their files' names."""
     groups: dict[str, dict[str, list[Json]]] = {}
-    for kind in dict.fromkeys((*_OWN, *kinds.CHILDREN, *kinds.BY_KEY.values())):
+    for kind in dict.fromkeys((*_OWN, kinds.CONTROLLER_REVISION, *kinds.CHILDREN, *kinds.BY_KEY.values())):
         groups.setdefault(kind.group, {}).setdefault(kind.version, []).append(_resource(kind))
     items = [
         {"metadata": {"name": group}, "versions": [{"version": v, "resources": found} for v, found in versions.items()]}

@@ -23,7 +23,8 @@ def _rules(which: Iterable[Kind], *verbs: str, subresource: str = "") -> list[Js
 
 
 HOOKS = [
-    *_rules([*_CHILD_KINDS, *kinds.RAY, kinds.CONFIG_MAP, kinds.NAMESPACE], "get"),
+    *_rules([*_CHILD_KINDS, *kinds.RAY, kinds.CONFIG_MAP, kinds.CONTROLLER_REVISION, kinds.NAMESPACE], "get"),
+    *_rules([kinds.POD], "get", subresource="/log"),
     *_rules([*kinds.RAY, kinds.POD, kinds.JOB, kinds.EVENT, kinds.ENDPOINT_SLICE, kinds.LIMIT_RANGE], "list"),
 ]
 PROXY = _rules([kinds.SERVICE, kinds.POD], "get", subresource="/proxy")
@@ -36,6 +37,7 @@ METACONTROLLER = [
     *_rules(kinds.CHILDREN, "update", subresource="/status"),
     *_rules(kinds.CHILDREN, "update", subresource="/finalizers"),
     *_rules([kinds.EVENT], "create", "patch"),
+    *_rules([kinds.CONTROLLER_REVISION], "create"),
     *autoscaler_rights.RULES,  # nobody may create a Role with rights that they lack
 ]
 

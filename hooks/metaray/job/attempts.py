@@ -5,10 +5,13 @@ from datetime import datetime
 from metaray.api.attempts import Attempt
 from metaray.api.raycluster import RayClusterStatus
 from metaray.api.rayjob import RayJobStatus
+from metaray.job.diagnosis import ray_text
 from metaray.job.failure import Diagnosis
 
 KEPT = 10
 LOG_BYTES = 4000
+LEFT_OUT = "[metaray] Lines are left out here"
+_AFTER_ERROR_BYTES = 800
 _MESSAGE_CHARACTERS = 1000
 
 
@@ -19,6 +22,7 @@ def current(status: RayJobStatus) -> Attempt:
         status.attempts = [*earlier, Attempt(number=status.attempt, creation_time=status.start_time)][-KEPT:]
     record = status.attempts[-1]
     record.ray_cluster_name = status.ray_cluster_name or record.ray_cluster_name
+    record.job_id = status.job_id or record.job_id
     record.submission_time = record.submission_time or status.ray_job_info.start_time
     return record
 
@@ -46,11 +50,22 @@ def close(status: RayJobStatus, now: datetime, diagnosis: Diagnosis | None, *, k
 
 
 def tail(log: str) -> str:
-    """The end of a log, from the start of a line where there is one."""
-    data = log.strip("\n").encode(errors="replace")
-    if len(data) <= LOG_BYTES:
+    """The end of a log. Where much follows the driver's last exception, such as a raylet's dump, the middle goes."""
+    if len(log.encode(errors="replace")) <= LOG_BYTES:
+        return _last_bytes(log, LOG_BYTES)
+    error, rest = ray_text.around_last_error(ray_text.drivers_end(log)) or ("", "")
+    if len(rest.encode(errors="replace")) <= _AFTER_ERROR_BYTES:
+        return _last_bytes(log, LOG_BYTES)
+    rest = _last_bytes(rest, _AFTER_ERROR_BYTES)
+    return _last_bytes(f"{error}\n{LEFT_OUT}\n{rest}", LOG_BYTES)
+
+
+def _last_bytes(text: str, count: int) -> str:
+    """From the start of a line where there is one."""
+    data = text.strip("\n").encode(errors="replace")
+    if len(data) <= count:
         return data.decode()
-    cut = data[-LOG_BYTES:].decode(errors="ignore")
+    cut = data[-count:].decode(errors="ignore")
     return cut.partition("\n")[2] or cut
 
 

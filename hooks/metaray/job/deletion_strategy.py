@@ -4,7 +4,15 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from metaray.api.base import Problem
-from metaray.api.rayjob import DeletionCondition, DeletionRule, DeletionStrategy, Policy, RayJobSpec, RayJobStatus
+from metaray.api.rayjob import (
+    DeletionCondition,
+    DeletionRule,
+    DeletionStrategy,
+    Policy,
+    RayJobSpec,
+    RayJobStatus,
+    State,
+)
 from metaray.job.rayjob import RayJob
 from metaray.kube import kinds
 from metaray.kube.json import Json
@@ -14,39 +22,37 @@ from metaray.settings import Settings
 
 _BY_STRENGTH: tuple[Policy, ...] = ("DeleteNone", "DeleteWorkers", "DeleteCluster", "DeleteSelf")
 _FIELD = "deletionStrategy"
+_CLUSTER_KEPT = "ClusterKept"
 
 
 def schedule(spec: RayJobSpec, status: RayJobStatus, settings: Settings) -> dict[Policy, datetime]:
     """When each policy is due for a finished job."""
     if not status.is_finished or not status.end_time:
         return {}
-    strategy, ttl = spec.deletion_strategy, spec.ttl_seconds_after_finished
-    delays: list[tuple[Policy | None, int]] = []
-    if strategy and strategy.deletion_rules:
-        delays = [(r.policy, r.condition.ttl_seconds) for r in strategy.deletion_rules if _matches(r.condition, status)]
-    elif strategy:
-        chosen = {"SUCCEEDED": strategy.on_success, "FAILED": strategy.on_failure}.get(status.job_status)
-        delays = [(chosen.policy if chosen else None, ttl)]
-    elif spec.delete_after_job_finishes:
-        delays = [("DeleteSelf", ttl)]
-    elif spec.shutdown_after_job_finishes:
-        is_unset = spec.delete_after_job_finishes is None and spec.delete_after_seconds is None
-        by_default = is_unset and settings.delete_ray_job_after_job_finishes
-        delays = [("DeleteSelf" if by_default else "DeleteCluster", ttl)]
-    if spec.pool and not any(policy for policy, _ in delays):  # a pool's cluster is never used again
+    delays = _delays(spec, status, settings)
+    if spec.pool and not delays:  # a pool's cluster is never used again
         delays = [("DeleteCluster", 0)]
     if spec.delete_after_seconds is not None:
         delays.append(("DeleteSelf", spec.delete_after_seconds))
+    if spec.shares_a_cluster and status.is_stopping:  # nothing else would stop the driver, or show that it runs
+        return {}
     earliest_last = sorted(delays, key=lambda delay: -delay[1])
-    return {policy: status.end_time + timedelta(seconds=seconds) for policy, seconds in earliest_last if policy}
+    return {policy: status.end_time + timedelta(seconds=seconds) for policy, seconds in earliest_last}
 
 
-def apply(rayjob: RayJob) -> None:
+def due_policies(rayjob: RayJob) -> set[Policy]:
+    """Those that delete something."""
+    times = schedule(rayjob.spec, rayjob.status, rayjob.sync.settings)
+    return {policy for policy, moment in times.items() if moment <= rayjob.sync.now and policy != "DeleteNone"}
+
+
+def apply(rayjob: RayJob, *, may_delete: bool) -> None:
     """Carries out the policies that are due. Deleting the RayJob itself is left to the janitor."""
     times = schedule(rayjob.spec, rayjob.status, rayjob.sync.settings)
     for moment in times.values():
         rayjob.draft.wake_at(moment)
-    due = {policy for policy, moment in times.items() if moment <= rayjob.sync.now}
+    _report_a_gap(rayjob, is_covered=bool(times))
+    due = due_policies(rayjob) if may_delete else set()
     for cluster in rayjob.sync.children.of(kinds.RAY_CLUSTER).values():
         if due & {"DeleteCluster", "DeleteSelf"}:
             rayjob.draft.drop(kinds.RAY_CLUSTER, cluster.metadata, "the job has finished")
@@ -79,8 +85,40 @@ def problems(spec: RayJobSpec, settings: Settings) -> Iterator[Problem]:
             yield Problem(path, "cannot be DeleteWorkers with enableInTreeAutoscaling")
 
 
+def _delays(spec: RayJobSpec, status: RayJobStatus, settings: Settings) -> list[tuple[Policy, int]]:
+    strategy, ttl = spec.deletion_strategy, spec.ttl_seconds_after_finished
+    if strategy and strategy.deletion_rules:
+        return [(r.policy, r.condition.ttl_seconds) for r in strategy.deletion_rules if _matches(r.condition, status)]
+    if strategy:
+        chosen = {"SUCCEEDED": strategy.on_success, "FAILED": strategy.on_failure}.get(_outcome(status))
+        return [(chosen.policy, ttl)] if chosen and chosen.policy else []
+    if spec.delete_after_job_finishes:
+        return [("DeleteSelf", ttl)]
+    if spec.shutdown_after_job_finishes:
+        is_unset = spec.delete_after_job_finishes is None and spec.delete_after_seconds is None
+        by_default = is_unset and settings.delete_ray_job_after_job_finishes
+        return [("DeleteSelf" if by_default else "DeleteCluster", ttl)]
+    return []
+
+
+def _outcome(status: RayJobStatus) -> str:
+    """A job that a deadline has failed is `STOPPED` in Ray, or was never there. To the rules it is `FAILED`."""
+    return "FAILED" if status.job_deployment_status == State.FAILED else status.job_status
+
+
 def _matches(condition: DeletionCondition, status: RayJobStatus) -> bool:
-    return condition.job_status == status.job_status or condition.job_deployment_status == status.job_deployment_status
+    return condition.job_status == _outcome(status) or condition.job_deployment_status == status.job_deployment_status
+
+
+def _report_a_gap(rayjob: RayJob, *, is_covered: bool) -> None:
+    """Somebody who has written rules does not expect a cluster to stay that none of them keeps."""
+    status = rayjob.status
+    if is_covered or not rayjob.spec.deletion_strategy or rayjob.source.is_shared or not rayjob.cluster:
+        status.clear_condition(_CLUSTER_KEPT)
+        return
+    message = f"{_FIELD} has no rule for a job that is {_outcome(status)}, so RayCluster {rayjob.cluster.name} runs on"
+    status.set_condition(_CLUSTER_KEPT, True, "NoRuleMatches", message, rayjob.sync.now)
+    rayjob.draft.event(_CLUSTER_KEPT, message, is_warning=True, is_standing=True)
 
 
 def _suspend_workers(rayjob: RayJob, cluster: Meta, spec: Json) -> None:

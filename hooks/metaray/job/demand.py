@@ -127,7 +127,7 @@ def _is_ours(rayjob: RayJob, demand: Demand) -> bool:
     sync, cluster = rayjob.sync, rayjob.status.ray_cluster_name
     if not rayjob.source.is_shared:
         return True
-    driver = dashboard.ask(sync, cluster, "api", "jobs", rayjob.status.job_id).body.get("job_id")
+    driver = dashboard.job(sync, cluster, rayjob.status.job_id).body.get("job_id")
     if not isinstance(driver, str):
         return not demand.strategy and rayjob.status.job_status == "PENDING" and demand.total == _of_driver(rayjob)
     if demand.strategy:

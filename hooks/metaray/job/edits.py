@@ -1,10 +1,9 @@
 """Edits that come too late for the attempt. Its cluster and its submitter are made once, and carry a stamp of that."""
 
-from collections.abc import Iterator
-
 from metaray.api.base import Problem
 from metaray.api.rayjob import Mode, RayJobSpec
 from metaray.cluster.template import hashes
+from metaray.job import attempt_spec
 from metaray.job.rayjob import RayJob
 from metaray.job.submitter import submission
 from metaray.kube import labels
@@ -22,18 +21,30 @@ def stamp(spec: RayJobSpec, *, cluster: bool, job: bool) -> dict[str, str]:
     return {labels.MADE_FROM: compact(digests)}
 
 
-def too_late(rayjob: RayJob, children: list[Meta]) -> Iterator[Problem]:
-    spec, status = rayjob.spec, rayjob.status
+def too_late(rayjob: RayJob, children: list[Meta]) -> list[Problem]:
+    """For an attempt that is under way."""
+    spec, status = rayjob.validated.valid_spec, rayjob.status
+    if not spec:
+        return []
     then = {key: value for child in children for key, value in _read(child).items()}
     now = (_of_cluster(spec) if "rayClusterSpec" in then else {}) | _of_job(spec)
     fields = [field for field, value in now.items() if then.get(field, value) != value]
-    pool = rayjob.cluster.cluster.meta.labels.get(labels.POOL, "") if rayjob.cluster else spec.pool
-    if status.ray_cluster_name != spec.selected_cluster if rayjob.source.is_shared else pool != spec.pool:
-        fields.append("clusterSelector")
+    fields += attempt_spec.held_back(spec, rayjob.spec)
     if rayjob.mode != Mode.INTERACTIVE and spec.job_id and not status.job_id.startswith(spec.job_id):
         fields.append("jobId")
-    advice = "To apply it, suspend and resume the job, or create it again"
-    return (Problem(("spec", f), f"has changed since attempt {status.attempt} used it. {advice}") for f in fields)
+    return _problems(rayjob, fields, "To apply it, suspend and resume the job, or create it again")
+
+
+def held_back(rayjob: RayJob) -> list[Problem]:
+    """For a job that has finished."""
+    spec = rayjob.validated.valid_spec
+    fields = attempt_spec.held_back(spec, rayjob.spec) if spec else []
+    return _problems(rayjob, fields, "To apply it, create the job again")
+
+
+def _problems(rayjob: RayJob, fields: list[str], advice: str) -> list[Problem]:
+    complaint = f"has changed since attempt {rayjob.status.attempt} used it. {advice}"
+    return [Problem(("spec", field), complaint) for field in fields]
 
 
 def _read(child: Meta) -> dict[str, object]:

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from metaray.api.rayjob import RayJobStatus
 from metaray.decision.sync import Sync
-from metaray.job import deletion_strategy
+from metaray.job import attempt_spec, deletion_strategy
 from metaray.job.validation import VALIDATOR
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json
@@ -20,8 +20,16 @@ def expires_at(sync: Sync, job: Object) -> datetime | None:
     as_parent = sync.about(job)
     if not status.is_finished or not as_parent.is_ours:
         return None
-    spec = VALIDATOR.validate(as_parent).valid_spec
+    spec = attempt_spec.in_force(VALIDATOR.validate(as_parent), status)
     return deletion_strategy.schedule(spec, status, sync.settings).get("DeleteSelf") if spec else None
+
+
+def recorded_expiry(sync: Sync, job: Object, status: RayJobStatus) -> datetime | None:
+    """The same as of the job's last sync. It is far cheaper, since it validates no spec."""
+    spec = attempt_spec.stored(status)
+    if not spec:
+        return expires_at(sync, job)
+    return deletion_strategy.schedule(spec, status, sync.settings).get("DeleteSelf")
 
 
 def label(sync: Sync) -> Answer:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from metaray.api.attempts import FailureCause
 from metaray.api.rayjob import Reason
 
-DEADLINES = (Reason.DEADLINE_EXCEEDED, Reason.PRE_RUNNING_DEADLINE_EXCEEDED)
-
 
 @dataclass(frozen=True)
 class Diagnosis:

@@ -3,35 +3,49 @@
 from datetime import timedelta
 
 from metaray.api.causes import Cause, Wait
-from metaray.api.rayjob import RayJobSpec, RayJobStatus
+from metaray.api.rayjob import RayJobStatus
 from metaray.decision import lifecycle
-from metaray.decision.draft import Draft
+from metaray.decision.draft import AT_ONCE, Draft
 from metaray.decision.sync import Sync
 from metaray.job import status as reports
 from metaray.job import stop
 from metaray.job.rayjob import RayJob
+from metaray.job.validation import VALIDATOR
 from metaray.protocol.response import Answer
 
-_TIMEOUT = timedelta(seconds=30)
-_LIMIT = timedelta(minutes=2)
+_CHILD_TIMEOUT = timedelta(seconds=30)
+_LIMIT_SECONDS = 120
+_NOT_STOPPED = "DriverNotStopped"
 
 
 def decide(sync: Sync) -> Answer:
     status, draft = RayJobStatus.salvage(sync.parent.status), Draft(sync)
-    spec = sync.spec(RayJobSpec).model
-    since = sync.meta.deletion_timestamp or sync.now
     if lifecycle.is_being_collected(sync):
         waiting: Wait | None = Wait(Cause.TERMINATING, "Waiting for the garbage collector")
     else:
-        last_chance = since + timedelta(seconds=stop.STOP_SECONDS)
-        waiting = stop.stop_in_ray(RayJob(sync, draft, spec, status)) if spec and sync.now < last_chance else None
-        draft.wake_at(last_chance if waiting else None)
-        waiting = waiting or lifecycle.drop_children(sync, draft, "the job is being deleted", _TIMEOUT)
-    is_stuck = sync.now >= since + _LIMIT and (bool(status.pending_child) or lifecycle.is_being_collected(sync))
-    if waiting and not is_stuck:
-        draft.wake_at(since + _LIMIT)
-        return draft.answer(reports.report(sync, draft, status, waiting), finalized=False)
-    if is_stuck:
+        rayjob = RayJob.of(sync, draft, VALIDATOR.validate(sync), status)
+        waiting = _stop_driver(rayjob) if rayjob else None
+        waiting = waiting or lifecycle.drop_children(sync, draft, "the job is being deleted", _CHILD_TIMEOUT)
+    if not waiting:
+        deleting = Wait(Cause.TERMINATING, "The job is being deleted")
+        return lifecycle.release(sync, draft, reports.report(sync, draft, status, deleting))
+    is_late = draft.run_timer("Deletion", _LIMIT_SECONDS).has_run_out
+    if is_late and (status.pending_child or lifecycle.is_being_collected(sync)):
         return lifecycle.release(sync, draft, sync.parent.status)
-    deleting = Wait(Cause.TERMINATING, "The job is being deleted")
-    return lifecycle.release(sync, draft, reports.report(sync, draft, status, deleting))
+    return draft.answer(reports.report(sync, draft, status, waiting), finalized=False)
+
+
+def _stop_driver(rayjob: RayJob) -> Wait | None:
+    """Only a shared cluster outlives the job. If its Ray cannot be made to stop the driver, an Event says so."""
+    status = rayjob.status
+    if not rayjob.source.is_shared or not rayjob.cluster or status.condition(_NOT_STOPPED):
+        return None
+    if (status.is_finished and not status.is_stopping) or not rayjob.may_have_reached_ray():
+        return None
+    waiting = stop.stop_in_ray(rayjob)
+    if waiting and rayjob.draft.run_timer("Stopping", stop.STOP_SECONDS).has_run_out:
+        message = f"Job {status.job_id} may still run on RayCluster {rayjob.cluster.name}. Stop it with `ray job stop`"
+        status.set_condition(_NOT_STOPPED, True, "TimedOut", message, rayjob.sync.now)
+        rayjob.draft.event(_NOT_STOPPED, message, is_warning=True)
+        rayjob.draft.wake_in(AT_ONCE)
+    return waiting

@@ -1,7 +1,7 @@
 """A copy of the attempt and its outcome on a Service, so that a job whose status is lost never runs again."""
 
 from metaray.api.causes import Wait
-from metaray.api.rayjob import ENDING, RayJobStatus, State
+from metaray.api.rayjob import RayJobStatus, State
 from metaray.cluster import child_names, services
 from metaray.decision import sync_errors
 from metaray.job import ray_cluster_spec
@@ -12,7 +12,7 @@ from metaray.kube.kinds import Kind
 from metaray.protocol.objects import Meta
 from metaray.protocol.response import NotNow
 
-_OF_ATTEMPT = ("attempt", "failed", "ignoredFailures", "jobId", "rayClusterName", "startTime")
+_OF_ATTEMPT = ("attempt", "failed", "ignoredFailures", "jobId", "rayClusterName", "startTime", "attemptSpec")
 _OF_OUTCOME = ("jobDeploymentStatus", "jobStatus", "reason", "succeeded", "endTime", "rayJobInfo")
 _MESSAGE_CHARACTERS = 1000
 
@@ -20,7 +20,7 @@ _MESSAGE_CHARACTERS = 1000
 def keep(rayjob: RayJob) -> None:
     """Asks for the Service with the present record: the head's, or a bare one if we did not make the cluster."""
     cluster = rayjob.cluster.cluster if rayjob.cluster else ray_cluster_spec.planned(rayjob)
-    if not rayjob.source.makes_cluster and (_is_over(rayjob.status) or rayjob.status.attempt > 1):
+    if not rayjob.source.makes_cluster and (rayjob.status.attempt_is_over or rayjob.status.attempt > 1):
         service = kinds.SERVICE.new(
             _service_name(rayjob), labels.origin("RayJob", rayjob.name), spec={"clusterIP": "None"}
         )
@@ -68,11 +68,11 @@ def predecessor(rayjob: RayJob) -> Wait | None:
 
 def _stored(rayjob: RayJob) -> RayJobStatus:
     """A job without a status has nothing else to go by, so it gets the live record."""
-    service = rayjob.sync.children.get(kinds.SERVICE, _service_name(rayjob))
-    if service and rayjob.state == State.NEW:
-        live = rayjob.sync.get_object(kinds.SERVICE, service.name)
-        service = live if live and rayjob.sync.claims(live.metadata) else service
-    return _read(service.metadata) if service else RayJobStatus()
+    records = []
+    for service in rayjob.sync.children.of(kinds.SERVICE).values():  # an edit may have changed which one is in use
+        live = rayjob.sync.get_object(kinds.SERVICE, service.name) if rayjob.state == State.NEW else None
+        records.append(_read(live.metadata if live and rayjob.sync.claims(live.metadata) else service.metadata))
+    return max(records, key=lambda record: record.attempt, default=RayJobStatus())
 
 
 def _live_children(rayjob: RayJob, kind: Kind) -> list[Meta]:
@@ -100,8 +100,11 @@ def _take_over(rayjob: RayJob, record: RayJobStatus) -> None:
         update={field: getattr(record, field) for field in record.model_fields_set}
     )
     rayjob.status.attempts = [known.get(attempt.number, attempt) for attempt in record.attempts]
+    rayjob.refresh_spec()
     if not record.job_deployment_status:
         rayjob.enter(State.INITIALIZING)
+    elif record.job_id:
+        rayjob.begin_winding_down()
 
 
 def _restore_attempts(status: RayJobStatus, record: RayJobStatus) -> None:
@@ -118,15 +121,11 @@ def _service_name(rayjob: RayJob) -> str:
     return child_names.head_service(rayjob.name) if rayjob.source.makes_cluster else f"{rayjob.name}-outcome"
 
 
-def _is_over(status: RayJobStatus) -> bool:
-    return status.is_finished or status.job_deployment_status in ENDING
-
-
 def _record(status: RayJobStatus) -> Json:
     fields = status.as_json()
     outcome = {**pick(fields, *_OF_OUTCOME), "message": status.message[-_MESSAGE_CHARACTERS:]}
     ended = [_without_log(attempt) for attempt in fields.get("attempts", []) if "endTime" in attempt]
-    return pick(fields, *_OF_ATTEMPT) | present(attempts=ended) | (outcome if _is_over(status) else {})
+    return pick(fields, *_OF_ATTEMPT) | present(attempts=ended) | (outcome if status.attempt_is_over else {})
 
 
 def _without_log(attempt: Json) -> Json:

@@ -108,5 +108,5 @@ VALIDATOR = Validator(
     longest_name=47,
     rules=lambda sync, spec: spec_problems(sync, spec, "spec"),
     ignored=lambda sync, spec: ignored(sync, spec, "spec"),
-    cautions=lambda spec: cautions(spec, "spec"),
+    cautions=lambda sync, spec: cautions(spec, "spec"),
 )

@@ -2,10 +2,12 @@
 
 from datetime import timedelta
 
-from metaray.api.causes import WAITING, Cause
+from metaray.api.causes import Cause
 from metaray.api.raycluster import PROVISIONED
 from metaray.api.rayclusterpool import RayClusterPoolSpec
 from metaray.cluster import as_child
+from metaray.cluster.features import auth_options
+from metaray.decision.timers import RunningTimer
 from metaray.kube import kinds, labels, names
 from metaray.kube.json import Json, digest
 from metaray.pool import grants
@@ -14,6 +16,7 @@ from metaray.protocol.objects import Meta
 
 _CREATED_AT_ONCE = 50
 _BROKEN, _SLOW, _LONGEST = timedelta(minutes=1), timedelta(minutes=15), timedelta(hours=1)
+_CATCHING_UP = timedelta(seconds=30)
 _NOT_ITS_FAULT = (Cause.UNSCHEDULABLE, Cause.QUOTA_EXCEEDED)
 """A new cluster would only go to the back of the same line."""
 
@@ -22,7 +25,11 @@ def drop_unfit(pool: Pool) -> None:
     for spare in [s for s in pool.spares if s.annotations.get(labels.TEMPLATE_HASH) != digest(_written(pool))]:
         pool.drop(spare, "rayClusterSpec has changed")
         pool.status.replacements = 0
-    broken = [spare for spare in pool.spares if _stays_broken(pool, spare) and not grants.is_fit_now(pool, spare)]
+    broken = []
+    for spare in pool.spares:
+        timers = _run_timers(pool, spare)
+        if any(timer.has_run_out for timer in timers) and not grants.is_fit_now(pool, spare):
+            broken.append(spare)
     for spare in broken:
         pool.drop(spare, "it has not become ready")
     if broken:
@@ -40,7 +47,13 @@ def is_idle(pool: Pool, spec: RayClusterPoolSpec) -> bool:
     status.idle_since = (status.observed_generation == sync.meta.generation and status.idle_since) or sync.stamp
     due = status.idle_since + timedelta(seconds=spec.idle_timeout_seconds)
     pool.draft.wake_at(due)
-    return sync.now >= due
+    if sync.now < due:
+        return False
+    ready = status.condition("Ready")
+    if (ready and ready.reason == "Idle") or sync.now < due + _CATCHING_UP:
+        return True
+    # The operator was away, and has yet to put in the queue the jobs that came meanwhile.
+    return pool.draft.run_timer("Idle", _CATCHING_UP.total_seconds()).has_run_out
 
 
 def scale(pool: Pool, spec: RayClusterPoolSpec, spare: int) -> None:
@@ -63,17 +76,22 @@ def note_serials(pool: Pool) -> None:
     pool.status.last_serial = max([age if stored is None else stored, *map(serial, pool.clusters)])
 
 
-def _stays_broken(pool: Pool, spare: Meta) -> bool:
-    """A first start may take long, since it may wait for a node and an image."""
+def _run_timers(pool: Pool, spare: Meta) -> list[RunningTimer]:
+    """Those after which a spare is replaced. A first start may take long, since it may wait for a node and an image."""
     cluster = pool.observed(spare)
-    waiting = cluster.status.condition(WAITING) if cluster else None
-    if not cluster or not waiting:
-        return False
-    cause = Cause(waiting.reason)
-    is_broken = cause not in _NOT_ITS_FAULT and (cause.needs_a_person or cluster.status.holds(PROVISIONED))
-    patience = min((_BROKEN if is_broken else _SLOW) * 2 ** min(max(pool.status.replacements, 0), 10), _LONGEST)
-    pool.draft.wake_at(waiting.last_transition_time + patience)
-    return pool.sync.now >= waiting.last_transition_time + patience
+    wait = cluster.status.wait if cluster else None
+    if not cluster or not wait:
+        return []
+    limits = {"Starting": _SLOW}
+    if wait.cause in _NOT_ITS_FAULT:
+        limits = {"Unplaced": _SLOW}
+    elif wait.cause.needs_a_person or cluster.status.holds(PROVISIONED):
+        limits["Broken"] = _BROKEN
+    factor = 2 ** min(max(pool.status.replacements, 0), 10)
+    return [
+        pool.draft.run_timer(f"{name}/{spare.name}", min(limit * factor, _LONGEST).total_seconds())
+        for name, limit in limits.items()
+    ]
 
 
 def _written(pool: Pool) -> Json:
@@ -90,4 +108,4 @@ def _manifest(pool: Pool, number: int) -> Json:
         labels.SERIAL: str(number),
     }
     annotations |= {labels.TEMPLATE_HASH: digest(_written(pool)), labels.NAME_HASH: digest(name)}
-    return as_child.manifest(name, marks, annotations, _written(pool))
+    return as_child.manifest(name, marks, annotations, auth_options.with_token_where_possible(_written(pool)))

@@ -1,13 +1,17 @@
 """A narrow view of a pod, and the questions that decisions ask of it."""
 
+from datetime import datetime, timedelta
+
 from pydantic import Field
 
 from metaray.api.base import Model
 from metaray.api.causes import Cause, Wait
 from metaray.kube import labels
-from metaray.protocol.objects import Meta
+from metaray.protocol.objects import Meta, time_in
 
 _PASSING_STATES = ("", "ContainerCreating", "PodInitializing")
+_FIRST_REPORT = timedelta(seconds=2)
+"""A kubelet that is busy writes a pod's first status after its containers have started."""
 _CAUSES = {
     **dict.fromkeys(("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull"), Cause.IMAGE_PULL_FAILED),
     "InvalidImageName": Cause.IMAGE_PULL_FAILED,
@@ -152,6 +156,22 @@ class Pod(Model):
             if container.restart_count > 1 and self.is_unready_since_a_crash_of(container):
                 return Wait(Cause.CRASH_LOOP, f"{which} keeps exiting, and has been started again")
         return None
+
+    @property
+    def running_since(self) -> datetime | None:
+        """When the last of its containers started, if all of them run."""
+        running = [container.state.running for container in self.status.container_statuses]
+        starts = [time_in(state.started_at) if state else None for state in running]
+        return max(filter(None, starts)) if starts and all(starts) else None
+
+    @property
+    def readiness_lost_at(self) -> datetime | None:
+        """When it stopped being ready, if its containers have run all along. A new pod is unready before they start."""
+        ready, since = self.condition("Ready"), self.running_since
+        if not ready or ready.status == "True" or not since:
+            return None
+        changed = time_in(ready.last_transition_time)
+        return changed if changed and changed > since + _FIRST_REPORT else None
 
     def is_unready_since_a_crash_of(self, container: ContainerStatus) -> bool:
         """Between two crashes a container runs, and looks as if it were starting."""

@@ -1,5 +1,6 @@
 """GETs to the API server."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
@@ -8,7 +9,8 @@ from urllib.parse import quote, urlencode
 from pydantic_core import from_json
 from yarl import URL
 
-from metaray.decision.facts import Get, List
+from metaray.decision.facts import Get, List, ReadLog
+from metaray.kube import kinds
 from metaray.kube.json import Json, dig, json_object, present
 from metaray.kube.kinds import Kind
 from metaray.readers import http
@@ -20,6 +22,7 @@ WATCH_SECONDS = 45
 
 _STREAM_SILENCE_SECONDS = WATCH_SECONDS + 15
 _LIMIT = 192 * 2**20
+_LOG_LIMIT, _LOG_SECONDS = 16 * 2**20, 2
 _PAGE = 100
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
@@ -124,6 +127,18 @@ class Kubernetes:
         if code != 200:
             raise _refusal(path, code, body)
         return body.decode(errors="replace")
+
+    async def log(self, query: ReadLog) -> str | None:
+        """A kubelet that hangs or fails is a fact about one pod, and no outage of Kubernetes."""
+        options = urlencode({"container": query.container, "tailLines": query.lines})
+        path = f"{path_of(kinds.POD, query.namespace, query.pod)}/log?{options}"
+        try:
+            async with asyncio.timeout(_LOG_SECONDS):
+                code, body = await self.raw(path, {}, _LOG_LIMIT)
+        except (http.Failed, TimeoutError):
+            return None
+        is_gone = body.startswith(b"unable to retrieve container logs")
+        return body.decode(errors="replace") if code == 200 and not is_gone else None
 
     async def raw(self, path: str, headers: dict[str, str], limit: int) -> tuple[int, bytes]:
         async with self._connection.stream(path, headers, http.SILENCE_SECONDS) as response:

@@ -1,6 +1,6 @@
 """Answers to the questions of decisions."""
 
-from metaray.decision.facts import AskProxy, Get, List, Query, RayReply
+from metaray.decision.facts import AskProxy, Get, List, Query, RayReply, ReadLog
 from metaray.kube.json import Json
 from metaray.readers.kubernetes import Connection, Kubernetes
 from metaray.readers.ray import Ray
@@ -12,11 +12,13 @@ class Live:
         self.kubernetes = Kubernetes(connection)
         self._ray = Ray(settings, self.kubernetes)
 
-    async def answer(self, query: Query) -> Json | list[Json] | RayReply | None:
+    async def answer(self, query: Query) -> Json | list[Json] | RayReply | str | None:
         if isinstance(query, Get):
             return await self.kubernetes.get(query)
         if isinstance(query, List):
             return await self.kubernetes.list(query)
+        if isinstance(query, ReadLog):
+            return await self.kubernetes.log(query)
         if isinstance(query, AskProxy):
             return await self._ray.ask_proxy(query)
         return await self._ray.ask(query)

@@ -134,7 +134,8 @@ def _send(rayservice: RayService, observed: ObservedCluster, name: str, config: 
         rayservice.draft.hold(kinds.JOB, name)
         return
     senders = rayservice.child_labels | {labels.HELPER_OF: cluster.name}
-    if helper_pods.unfinished(sync, rayservice.draft, senders):  # an earlier config must not arrive after this one
+    if helper_pods.first_unfinished(sync, senders):  # an earlier config must not arrive after this one
+        rayservice.draft.wake_in(0.5)
         return
     order = compact({"address": observed.dashboard_address, "config": config, "whole": is_whole})
     source = program("dashboard", "send_config")

@@ -19,13 +19,14 @@ def check_timeout(rayservice: RayService) -> bool:
     """Says whether the service has used up its time to become ready, which is final."""
     sync, status = rayservice.sync, rayservice.status
     ready, limit = status.condition("Ready"), validation.initializing_timeout(sync)
-    if ready and limit and ready.reason == "Initializing" and not rayservice.active.ray_cluster_name:
-        rayservice.draft.wake_at(ready.last_transition_time + limit)
-        if sync.now >= ready.last_transition_time + limit:
-            message = f"RayService failed to become ready within the configured timeout of {limit}. {ready.message}"
-            status.set_condition("Ready", False, _TIMED_OUT, message, sync.now)
-            status.pending_service_status = ServingStatus()
-    return has_timed_out(status)
+    if not ready or not limit or ready.reason != "Initializing" or rayservice.active.ray_cluster_name:
+        return has_timed_out(status)
+    timer = rayservice.draft.run_timer("Initializing", limit.total_seconds())
+    if timer.has_run_out:
+        message = f"RayService failed to become ready within the configured timeout of {limit}. {ready.message}"
+        status.set_condition("Ready", False, _TIMED_OUT, message, sync.now)
+        status.pending_service_status = ServingStatus()
+    return timer.has_run_out
 
 
 def report_serve(rayservice: RayService, serving: ServingStatus, serve: ConfigState) -> None:

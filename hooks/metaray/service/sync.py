@@ -1,7 +1,5 @@
 """The hooks of a RayService."""
 
-from datetime import timedelta
-
 from metaray.api.base import Problem
 from metaray.api.causes import Cause, Wait
 from metaray.api.rayservice import RayServiceStatus, ServingStatus
@@ -28,7 +26,7 @@ from metaray.service.rayservice import RayService
 from metaray.service.validation import VALIDATOR
 
 _RESTING_POLL_SECONDS = 3
-_TIMEOUT = timedelta(minutes=6)  # longer than a cluster takes to clean Redis
+_DELETION_SECONDS = 360  # longer than a cluster takes to clean Redis
 
 
 def decide(sync: Sync) -> Answer:
@@ -57,15 +55,13 @@ def decide(sync: Sync) -> Answer:
 
 def finalize(sync: Sync) -> Answer:
     status, draft = RayServiceStatus.salvage(sync.parent.status), Draft(sync)
-    limit = (sync.meta.deletion_timestamp or sync.now) + _TIMEOUT
     waiting = (
         None
         if lifecycle.is_being_collected(sync)
         else lifecycle.drop_children(sync, draft, "the service is being deleted")
     )
-    if not waiting or sync.now >= limit:
+    if not waiting or draft.run_timer("Deletion", _DELETION_SECONDS).has_run_out:
         return lifecycle.release(sync, draft, sync.parent.status)
-    draft.wake_at(limit)
     status.service_status = ""
     status.set_condition("Ready", False, "Deleting", waiting.message, sync.now)
     status.set_wait(waiting, sync.now)

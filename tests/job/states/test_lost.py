@@ -5,7 +5,7 @@ import pytest
 from metaray.job import janitor
 from metaray.kube import labels
 from metaray.kube.kinds import JOB, RAY_CLUSTER, RAY_JOB
-from tests.manifests import cluster, cluster_spec, group, job, template
+from tests.manifests import cluster, cluster_spec, group, job, names, template
 
 REDIS = {"gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}}
 
@@ -95,11 +95,12 @@ def test_evicted_submitters_fail_no_healthy_job(world, own):
 
 def test_no_submitter_pod_is_started_after_the_job_has_failed(world):
     run = running(world, activeDeadlineSeconds=10)
+    world.node.runs_helpers = False
     world.run(10)
-    assert (run.outcome[0], len(world.all(JOB))) == ("Failed", 1)  # its pod has the log
-    world.node.set_status(world.one(JOB), failed=1)
+    assert (run.outcome[0], names(world.all(JOB))) == ("Failed", ["job", "job-stop"])  # the first one's pod has the log
+    world.node.set_status(world.store.get(JOB, "job"), failed=1)
     world.run()
-    assert world.all(JOB) == []
+    assert names(world.all(JOB)) == ["job-stop"]
 
 
 def test_a_cluster_that_is_created_suspended_is_resumed_with_the_spec(world):

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
-from metaray.kube.kinds import CONFIG_MAP, JOB, SECRET
+from metaray.agents.variables import with_variables
+from metaray.kube.kinds import CONFIG_MAP, EVENT, JOB, RAY_JOB, SECRET
 from tests.manifests import job, template
+from tests.world import endings
 
 KEYS = [{"secretRef": {"name": "keys"}}]
 
@@ -60,3 +62,12 @@ def test_variables_that_never_come_fail_the_job(world):
 )
 def test_a_mistake_names_its_field(world, fields, complaint):
     assert complaint in world.apply(job(**fields)).condition("SpecValid")["message"]
+
+
+def test_a_value_in_the_drivers_last_words_stays_out_of_the_status_and_the_events(world):
+    world.apply(SECRET.new("keys"))
+    run = world.apply(job(envFrom=KEYS))
+    run.ray.jobs[run.status["jobId"]] |= with_variables({}, {"TOKEN": "hf_0123456789"})
+    endings.exits(run, 1, endings.traceback("ValueError: hf_0123456789"))
+    assert run.status["attempts"][-1]["message"].endswith("ValueError: [hidden:TOKEN]")
+    assert "hf_0123456789" not in json.dumps([world.all(RAY_JOB), world.all(EVENT)])

@@ -1,7 +1,6 @@
 """Removing a deleted cluster's keys from Redis."""
 
 from copy import deepcopy
-from datetime import timedelta
 
 from metaray.api.causes import Cause, Wait
 from metaray.cluster import child_names
@@ -24,9 +23,7 @@ _TIMEOUT_SECONDS = 300
 
 def clean(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
     """Ends the pods, then runs the cleanup Job. Returns what the deletion waits for."""
-    deadline = (sync.meta.deletion_timestamp or sync.now) + timedelta(seconds=_timeout(cluster))
-    is_late = sync.now >= deadline
-    draft.wake_at(deadline)
+    is_late = draft.run_timer("RedisCleanup", _timeout(cluster)).has_run_out
     if lifecycle.is_being_collected(sync) and not is_late:
         return Wait(Cause.TERMINATING, "Waiting for the garbage collector, before Redis is cleaned")
     live = sync.list_metadata(kinds.POD, {labels.CLUSTER: cluster.name})

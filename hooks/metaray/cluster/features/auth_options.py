@@ -39,6 +39,14 @@ def is_left_to_default(cluster: Cluster) -> bool:
     return not (options and options.mode) and not RayAuth.of(cluster.head.pod_spec).sets_a_mode
 
 
+def with_token_where_possible(written: Json) -> Json:
+    """A spec whose cluster gets a token if its Ray has tokens, unless it or the operator's setting says no."""
+    pod_spec = dig(written, "headGroupSpec", "template", "spec") or {}
+    if "authOptions" in written or RayAuth.of(pod_spec).sets_a_mode:
+        return written
+    return written | {"authOptions": {}}
+
+
 def of_live_pod(cluster: Cluster, pod: Json) -> RayAuth:
     meta = Meta.model_validate(pod["metadata"])
     group = next((g for g in cluster.spec.groups if g.name == meta.labels.get(labels.GROUP)), cluster.head)

@@ -13,12 +13,11 @@ from metaray.protocol.pod import Pod
 _START_SECONDS = 5
 
 
-def unfinished(sync: Sync, draft: Draft, selector: dict[str, str]) -> Wait | None:
-    """Names a pod that has not ended. No event tells us when it does, since it is not our child."""
+def first_unfinished(sync: Sync, selector: dict[str, str]) -> Pod | None:
+    """A pod that has not ended. No event tells us when it does, since it is not our child."""
     for pod in sync.list_pods(selector):
         if pod.status.phase not in ("Succeeded", "Failed") and not pod.metadata.is_overdue(sync.now):
-            draft.wake_in(0.5)
-            return Wait(Cause.TERMINATING, f"Waiting for pod {pod.name} to go")
+            return pod
     return None
 
 
@@ -46,10 +45,15 @@ def why_not_running(sync: Sync, job: Object) -> Wait | None:
     return sync_errors.refused(f"Job {job.name} has no pod: {first.get('message', '')}") if first else None
 
 
+def container_of(job: Object) -> str:
+    """The name of a Job's own container. A mesh may have added others."""
+    first = next(iter(mappings(dig(job.spec, "template", "spec", "containers"))), {})
+    return job.metadata.applied_container or str(first.get("name", ""))
+
+
 def exits(sync: Sync, job: Object) -> list[Json]:
     """How a Job's own container ended in each of its pods that are left, and that nobody evicted."""
-    first = next(iter(mappings(dig(job.spec, "template", "spec", "containers"))), {})
-    name = job.metadata.applied_container or first.get("name", "")
+    name = container_of(job)
     pods = sync.facts.ask(List(kinds.POD, sync.meta.namespace, f"{labels.JOB_UID}={job.metadata.uid}"))
     statuses = (dig(pod, "status", "containerStatuses") or [] for pod in pods if not _was_disrupted(pod))
     return [end for status in statuses if (end := dig(containers.named(status, name), "state", "terminated"))]

@@ -9,12 +9,13 @@ from metaray.job.diagnosis import ray_text, signals
 from metaray.job.diagnosis.pods import Pods
 from metaray.job.failure import Diagnosis
 from metaray.job.rayjob import RayJob
+from metaray.job.submitter import env_from
 from metaray.kube.json import Json
 
-_LOG_LINES = 100
 _LINE_CHARACTERS = 400
 _SIGNALLED = 128
 _SUPERVISOR_DIED = ("Job supervisor actor died", "Unexpected error occurred")
+_SUPERVISOR_NOT_STARTED = ("Job supervisor actor failed to start", "Failed to start supervisor actor")
 _NEVER_STARTED = ("START_TIMEOUT", "START_FAILURE", "UNSCHEDULABLE", "START_ERROR")
 _OF_A_LOST_WORKER = (
     "OUT_OF_MEMORY",
@@ -52,7 +53,7 @@ def of_report(rayjob: RayJob, from_submitter: Json) -> Diagnosis:
     if kind == "RUNTIME_ENV_SETUP_FAILURE" or message.startswith("runtime_env setup failed"):
         why = f"Ray could not build the runtime environment: {_last_line(rayjob, message)}".rstrip(": ")
         return Diagnosis(FailureCause.RUNTIME_ENV_FAILED, why, log_tail=message)
-    if kind.endswith(_NEVER_STARTED) or message.startswith("Job supervisor actor failed to start"):
+    if kind.endswith(_NEVER_STARTED) or message.startswith(_SUPERVISOR_NOT_STARTED):
         return Diagnosis(FailureCause.SUBMISSION_FAILED, f"Ray could not start the driver. {message}")
     has_exited = code is not None or ray_text.is_drivers_exit(message)
     log = _log(rayjob, job) or (ray_text.log_in(message) if has_exited else "")
@@ -112,7 +113,7 @@ def _of_pod(loss: PodLoss, lead: str = "") -> Diagnosis:
 
 
 def _in_ray(rayjob: RayJob) -> Json:
-    return dashboard.ask(rayjob.sync, rayjob.status.ray_cluster_name, "api", "jobs", rayjob.status.job_id).body
+    return dashboard.job(rayjob.sync, rayjob.status.ray_cluster_name, rayjob.status.job_id).body
 
 
 def _exit_code(job: Json, message: str) -> int | None:
@@ -127,7 +128,8 @@ def _log(rayjob: RayJob, job: Json) -> str:
     node, status = job.get("driver_node_id"), rayjob.status
     if not isinstance(node, str):
         return ""
-    return ray_text.plain(dashboard.driver_log(rayjob.sync, status.ray_cluster_name, status.job_id, node, _LOG_LINES))
+    log = dashboard.driver_log(rayjob.sync, status.ray_cluster_name, status.job_id, node, ray_text.SEARCHED_LINES)
+    return env_from.hidden(job, ray_text.drivers_end(ray_text.plain(log or "")))
 
 
 def _last_line(rayjob: RayJob, log: str) -> str:

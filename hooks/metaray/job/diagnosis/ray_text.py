@@ -17,6 +17,10 @@ _TRACEBACK = re.compile(
     r"(?<!exception occurred:\n\n)(?<!following exception:\n\n)^Traceback \(most recent", re.MULTILINE
 )
 _EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception|Exit|Interrupt)\b(?:: .*)?$", re.MULTILINE)
+_FORWARDED = re.compile(r"\((?:raylet|autoscaler|gcs_server|[^()]*\bpid=\d+)[^()]*\)|\[state-dump]|\s|$")
+"""What Ray passes on to a driver from its other processes. Only a message's first line names the process."""
+_OWN_LINES = 100
+SEARCHED_LINES = 2000
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
@@ -47,6 +51,26 @@ def last_error(log: str) -> str:
     """The latest traceback with those that led to it. An error that the driver survived comes before."""
     starts = [found.start() for found in _TRACEBACK.finditer(log)]
     return log[starts[-1] :] if starts else log
+
+
+def drivers_end(log: str) -> str:
+    """From the driver's own last hundred lines on. An error before those is one that it has survived."""
+    lines, own = log.splitlines(keepends=True), 0
+    for index in reversed(range(len(lines))):
+        own += not _FORWARDED.match(lines[index])
+        if own > _OWN_LINES:
+            return "".join(lines[index + 1 :])
+    return log
+
+
+def around_last_error(log: str) -> tuple[str, str] | None:
+    """The log up to the end of its last exception, and what follows that."""
+    error = last_error(log)
+    exceptions = list(_EXCEPTION.finditer(error)) if _TRACEBACK.match(error) else []
+    if not exceptions:
+        return None
+    end = len(log) - len(error) + exceptions[-1].end()
+    return log[:end], log[end:]
 
 
 def last_line(log: str) -> str:

@@ -5,7 +5,7 @@ from metaray.api.raycluster import PROVISIONED
 from metaray.api.rayjob import Mode, State
 from metaray.cluster import dashboard
 from metaray.decision import sync_errors
-from metaray.job import attempts
+from metaray.job import attempt_spec, attempts, job_id
 from metaray.job.rayjob import RayJob
 from metaray.job.submitter import early_start, manifest, submitter_status
 from metaray.kube import kinds
@@ -17,19 +17,16 @@ _SELECTED_CLUSTER_SECONDS = 1
 _EARLY_JOB_SECONDS = 2
 
 
-def follow_selector(rayjob: RayJob) -> None:
-    """Lets a user correct the name of a cluster that does not exist."""
-    status, name = rayjob.status, rayjob.source.name_for(rayjob.status.attempt)
-    was_selected = not status.ray_cluster_name.startswith(f"{rayjob.name}-") or not rayjob.source.makes_cluster
-    if (
-        name == status.ray_cluster_name
-        or not was_selected
-        or rayjob.cluster
-        or attempts.current(status).cluster_ready_time
-    ):
+def follow_edit(rayjob: RayJob) -> None:
+    """Until an attempt has a cluster, the user may still say where it runs, as to correct a name."""
+    status, written = rayjob.status, rayjob.validated.valid_spec
+    if not written or not attempt_spec.has_other_fixed_fields(written, rayjob.spec):
         return
-    if not rayjob.sync.children.of(kinds.JOB) and not rayjob.sync.get(kinds.RAY_CLUSTER, status.ray_cluster_name):
-        rayjob.use_cluster(name)
+    if attempts.current(status).cluster_ready_time or rayjob.sync.children.of(kinds.JOB) or rayjob.live_cluster:
+        return
+    start_time = status.start_time
+    rayjob.begin(status.attempt)
+    status.start_time = start_time
 
 
 def catch_up(rayjob: RayJob) -> None:
@@ -45,6 +42,8 @@ def advance(rayjob: RayJob) -> None:
         pass
     elif not _cluster_is_ready(rayjob):
         _start_submitter_early(rayjob)
+    elif job_id.is_taken(rayjob):
+        job_id.fail_as_taken(rayjob)
     elif rayjob.mode == Mode.K8S_JOB:
         want_submitter(rayjob)
     else:
@@ -58,7 +57,7 @@ def advance(rayjob: RayJob) -> None:
 def want_submitter(rayjob: RayJob) -> None:
     """Asks for the submitter Job, unless an object of its name is in the way."""
     name = manifest.job_name(rayjob)
-    if submitter_status.observed_job(rayjob) or not rayjob.cluster:
+    if submitter_status.observed_job(rayjob) or not rayjob.cluster or not rayjob.has_valid_spec:
         return
     rayjob.waiting = Wait(Cause.SUBMITTING, f"Waiting for Job {name} to submit the job")
     if rayjob.sync.children.has(kinds.JOB, name):  # an earlier attempt's, which is being dropped
@@ -113,7 +112,7 @@ def _ray_has_the_job(rayjob: RayJob) -> bool:
     if not rayjob.cluster or not rayjob.cluster.head_is_ready or rayjob.cluster.is_ready:
         return False
     rayjob.draft.poll_in(_EARLY_JOB_SECONDS)
-    return dashboard.ask(rayjob.sync, rayjob.cluster.name, "api", "jobs", rayjob.status.job_id).code == 200
+    return dashboard.job(rayjob.sync, rayjob.cluster.name, rayjob.status.job_id).code == 200
 
 
 def _head_is_lost(rayjob: RayJob) -> bool:

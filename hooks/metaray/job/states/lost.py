@@ -27,7 +27,7 @@ def failure(rayjob: RayJob, reply: RayReply, end: SubmitterEnd | None) -> Failur
         return None
     if reply.code != 200 and (deleted := deleted_cluster(rayjob)):
         return deleted
-    why = _lost_driver(rayjob, reply.body) if reply.code == 200 else _lost_job(rayjob, reply, end)
+    why = lost_driver(rayjob, reply.body) if reply.code == 200 else _lost_job(rayjob, reply, end)
     return of_job(rayjob, why) if why else None
 
 
@@ -50,9 +50,10 @@ def deleted_cluster(rayjob: RayJob) -> Failure | None:
 
 def head_is_gone(rayjob: RayJob) -> bool:
     """Whether the cluster has no head that could still be running the job."""
-    if not rayjob.cluster or not rayjob.cluster.status.head.pod_name:
+    live = rayjob.live_cluster
+    if not live or not live.status.head.pod_name:
         return True
-    head = rayjob.sync.get_object(kinds.POD, rayjob.cluster.status.head.pod_name)
+    head = rayjob.sync.get_object(kinds.POD, live.status.head.pod_name)
     since = rayjob.status.ray_job_info.start_time or rayjob.status.job_status_check_failure_start_time
     born = head.metadata.creation_timestamp if head else None
     is_successor = bool(born and since and born > since)
@@ -68,17 +69,18 @@ def _lost_job(rayjob: RayJob, reply: RayReply, end: SubmitterEnd | None) -> str 
         return None
     job = submitter_status.observed_job(rayjob)
     was_replaced = bool(job and not end and (job.status.get("failed") or job.status.get("terminating")))
-    has_lost_state = (was_replaced and _head_has_restarted(rayjob)) or _head_has_ended(rayjob)
-    if reply.code != 404 and (not has_lost_state or _is_fault_tolerant(rayjob)):
+    has_ended = head_has_ended(rayjob) and _has_had_its_last_word(rayjob)
+    has_lost_state = has_ended or (was_replaced and _head_has_restarted(rayjob))
+    if reply.code != 404 and (not has_lost_state or is_fault_tolerant(rayjob)):
         return None
     if job and was_replaced:
         rayjob.draft.drop(kinds.JOB, job.metadata, "its new pod would run the job a second time")
     return "The head has lost its state, and the job with it"
 
 
-def _lost_driver(rayjob: RayJob, job: Json) -> str | None:
+def lost_driver(rayjob: RayJob, job: Json) -> str | None:
     """A fault-tolerant head takes its predecessor's jobs for running, until the next submission makes it look."""
-    if not rayjob.cluster or not _is_fault_tolerant(rayjob) or not _head_has_restarted(rayjob):
+    if not rayjob.cluster or not is_fault_tolerant(rayjob) or not _head_has_restarted(rayjob):
         return None
     node = job.get("driver_node_id")
     if not isinstance(node, str):
@@ -91,20 +93,22 @@ def _lost_driver(rayjob: RayJob, job: Json) -> str | None:
     return f"The driver ran on node {node}, which was lost. Ray keeps a job's state through that, but not its driver"
 
 
-def _head_has_ended(rayjob: RayJob) -> bool:
+def head_has_ended(rayjob: RayJob) -> bool:
     """Whether the job's head is known to be gone, so that no new one has to come up and say so."""
-    status, silent = (
-        rayjob.cluster.status if rayjob.cluster else None,
-        rayjob.status.job_status_check_failure_start_time,
-    )
     submitted = rayjob.status.ray_job_info.start_time
-    if not status or not submitted or not silent or rayjob.sync.seconds_since(silent) < _LAST_WORD_SECONDS:
+    if not rayjob.cluster or not submitted:
         return False
+    status = rayjob.cluster.status
     ends = (loss for loss in status.pod_losses if loss.node_type == "head" and loss.time > submitted + _CLOCK_SKEW)
     return any(loss.pod_name != status.head.pod_name or loss.cause != FailureCause.DISRUPTED for loss in ends)
 
 
-def _is_fault_tolerant(rayjob: RayJob) -> bool:
+def _has_had_its_last_word(rayjob: RayJob) -> bool:
+    silent = rayjob.status.job_status_check_failure_start_time
+    return bool(silent and rayjob.sync.seconds_since(silent) >= _LAST_WORD_SECONDS)
+
+
+def is_fault_tolerant(rayjob: RayJob) -> bool:
     return bool(rayjob.cluster and fault_tolerance.is_on(rayjob.cluster.cluster))
 
 

@@ -1,26 +1,27 @@
 """`Running`: what Ray and the submitter say, and the outcome that follows from it."""
 
-from datetime import UTC, datetime, timedelta
+from dataclasses import replace
+from datetime import datetime, timedelta
 
 from metaray.api.attempts import FailureCause
 from metaray.api.base import timestamp
 from metaray.api.causes import Cause, Wait
-from metaray.api.rayjob import FINAL_IN_RAY, Mode, RayJobInfo, Reason
+from metaray.api.rayjob import ACTIVE_IN_RAY, FINAL_IN_RAY, Mode, RayJobInfo, Reason
 from metaray.cluster import dashboard
 from metaray.cluster.helpers import helper_pods
 from metaray.decision.draft import AT_ONCE
 from metaray.decision.facts import RayReply
-from metaray.job import demand, failure_policy
+from metaray.job import demand, failure_policy, job_id
 from metaray.job.diagnosis import diagnosis
 from metaray.job.failure import Diagnosis, Failure
 from metaray.job.rayjob import RayJob
 from metaray.job.states import initializing, lost
-from metaray.job.submitter import early_start, manifest, submitter_status
+from metaray.job.submitter import early_start, env_from, manifest, submitter_status
 from metaray.job.submitter.submitter_status import SubmitterEnd
 from metaray.kube import kinds
 from metaray.kube.json import Json
 
-_SUBMITTER_GRACE = timedelta(seconds=30)
+_SUBMITTER_GRACE_SECONDS = 30
 _MESSAGE_CHARACTERS = 25_000
 _SHORT_JOB_SECONDS, _SHORT_JOB_POLL_SECONDS = 10, 0.4
 _EXIT_SECONDS, _EXIT_POLL_SECONDS = 4, 0.15
@@ -35,7 +36,11 @@ def read_ray(rayjob: RayJob) -> RayReply:
     """Copies Ray's state of the job into the status. Where Ray cannot be asked, the termination message will do."""
     if rayjob.has_ended_in_ray:
         return RayReply(200)
-    reply = dashboard.ask(rayjob.sync, rayjob.status.ray_cluster_name, "api", "jobs", rayjob.status.job_id)
+    reply = dashboard.job(rayjob.sync, rayjob.status.ray_cluster_name, rayjob.status.job_id)
+    if job_id.is_anothers(rayjob, reply.body):
+        if not rayjob.status.job_status:
+            job_id.fail_as_taken(rayjob)
+        return RayReply(404)
     if reply.code == 200 and not _copy(rayjob, reply.body):
         reply = RayReply(error="its answer is not a job")
     if reply.code == 404:  # Ray answers, so this outage is over
@@ -61,21 +66,19 @@ def advance(rayjob: RayJob, reply: RayReply) -> None:
 
 
 def _copy(rayjob: RayJob, job: Json) -> bool:
-    if job.get("status") not in ("PENDING", "RUNNING", *FINAL_IN_RAY):
+    if job.get("status") not in (*ACTIVE_IN_RAY, *FINAL_IN_RAY):
         return False
     status = rayjob.status
     status.job_status = job["status"]
-    status.message = str(job.get("message") or "")[-_MESSAGE_CHARACTERS:].encode(errors="replace").decode()
-    status.ray_job_info = RayJobInfo(start_time=_time(job.get("start_time")), end_time=_time(job.get("end_time")))
+    message = env_from.hidden(job, str(job.get("message") or ""))
+    status.message = message[-_MESSAGE_CHARACTERS:].encode(errors="replace").decode()
+    status.ray_job_info = RayJobInfo(
+        start_time=dashboard.time_of(job.get("start_time")), end_time=dashboard.time_of(job.get("end_time"))
+    )
     status.job_status_check_failure_start_time = None
     if rayjob.has_ended_in_ray and not status.ray_job_info.end_time:
         status.ray_job_info.end_time = rayjob.sync.stamp
     return True
-
-
-def _time(milliseconds: object) -> datetime | None:
-    is_time = isinstance(milliseconds, int | float) and 0 < milliseconds < 1e14
-    return datetime.fromtimestamp(milliseconds // 1000, UTC) if is_time else None  # type: ignore[operator]
 
 
 def _drop_http_submitter(rayjob: RayJob) -> None:
@@ -137,14 +140,14 @@ def _submitters_failure(rayjob: RayJob, end: SubmitterEnd | None) -> Failure | N
         return Failure(
             Reason.SUBMISSION_FAILED, message, diagnosis.of_loss(rayjob, message, FailureCause.SUBMISSION_FAILED)
         )
-    if end and not end.has_failed and rayjob.mode != Mode.HTTP and _has_passed(rayjob, end.at + _SUBMITTER_GRACE):
-        rayjob.status.job_status = "FAILED"
-        message = f"The RayJob submitter finished at {timestamp(end.at)} but the ray job did not reach terminal state"
-        message += f" within {_SUBMITTER_GRACE.seconds}s"
-        return Failure(
-            Reason.GRACE_PERIOD_EXCEEDED, message, diagnosis.of_loss(rayjob, message, FailureCause.SUBMISSION_FAILED)
-        )
-    return None
+    if not end or end.has_failed or rayjob.mode == Mode.HTTP:
+        return None
+    if not rayjob.draft.run_timer("SubmitterFinished", _SUBMITTER_GRACE_SECONDS).has_run_out:
+        return None
+    message = f"The RayJob submitter finished at {timestamp(end.at)} but the ray job did not reach terminal state"
+    message += f" within {_SUBMITTER_GRACE_SECONDS}s"
+    found = diagnosis.of_loss(rayjob, message, FailureCause.SUBMISSION_FAILED)
+    return Failure(Reason.GRACE_PERIOD_EXCEEDED, message, found)
 
 
 def _silence(rayjob: RayJob, reply: RayReply) -> Failure | None:
@@ -153,7 +156,8 @@ def _silence(rayjob: RayJob, reply: RayReply) -> Failure | None:
         return None
     message = _unreachable(reply).message
     if lost.head_is_gone(rayjob):
-        return lost.of_job(rayjob, f"The head was lost, and the job with it. {message}")
+        failure = lost.of_job(rayjob, f"The head was lost, and the job with it. {message}")
+        return replace(failure, is_lost=not lost.is_fault_tolerant(rayjob))  # its driver may be on a worker
     return Failure(Reason.STATUS_CHECK_TIMEOUT, message, diagnosis.of_loss(rayjob, message))
 
 
@@ -168,7 +172,7 @@ def _silence_is_too_long(rayjob: RayJob, reply: RayReply) -> bool:
         return False
     since = rayjob.status.job_status_check_failure_start_time or rayjob.sync.stamp
     rayjob.status.job_status_check_failure_start_time = since
-    return _has_passed(rayjob, since + timedelta(seconds=rayjob.sync.settings.ray_job_status_check_timeout_seconds))
+    return rayjob.draft.run_timer("StatusCheck", rayjob.sync.settings.ray_job_status_check_timeout_seconds).has_run_out
 
 
 def _go_on(rayjob: RayJob, reply: RayReply, end: SubmitterEnd | None) -> None:

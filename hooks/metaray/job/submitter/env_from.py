@@ -3,6 +3,7 @@
 They are files to the submitter, so that a `PYTHONPATH` or an `HTTP_PROXY` which is meant for the job does not steer it.
 """
 
+import base64
 import json
 import re
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from urllib.parse import quote
 
 from metaray.api.base import Problem
 from metaray.api.rayjob import RayJobSpec
+from metaray.decision.sync import Sync
 from metaray.job.submitter import submission
 from metaray.kube import containers, kinds, names
 from metaray.kube.json import Json, dig, pick
@@ -67,6 +69,20 @@ def hidden(job: Json, text: str) -> str:
         name: dig(job, "runtime_env", "env_vars", name)
         for name in str(dig(job, "metadata", _HIDDEN_NAMES) or "").split()
     }
+    return _without_values(variables, text)
+
+
+def hidden_without_ray(sync: Sync, spec: RayJobSpec, text: str) -> str:
+    """The same for when Ray is gone, with the values that the job's Secrets have now."""
+    variables = {}
+    for source in spec.env_from:
+        secret = sync.get(kinds.SECRET, name) if (name := dig(source, "secretRef", "name")) else None
+        for key, encoded in (dig(secret, "data") or {}).items():
+            variables[source.get("prefix", "") + key] = base64.b64decode(encoded).decode(errors="replace")
+    return _without_values(variables, text)
+
+
+def _without_values(variables: Json, text: str) -> str:
     found = {form: name for name, value in variables.items() for form in _forms(str(value or "")) if form in text}
     if not found:
         return text

@@ -9,7 +9,7 @@ from metaray.cluster.helpers import helper_jobs
 from metaray.cluster.helpers.programs import program
 from metaray.cluster.observed import ObservedCluster
 from metaray.cluster.raycluster import Cluster
-from metaray.job import edits
+from metaray.job import edits, job_id
 from metaray.job.rayjob import RayJob
 from metaray.job.submitter import env_from, submission, working_dir
 from metaray.kube import containers, kinds, labels
@@ -42,7 +42,10 @@ def job_name(rayjob: RayJob) -> str:
 
 
 def has_own_command(rayjob: RayJob) -> bool:
-    """Whether the user's program submits the job, in place of ours."""
+    """Whether the user's program submits the job, in place of ours. A Job that exists says so, whatever is edited."""
+    made = rayjob.sync.children.get(kinds.JOB, job_name(rayjob))
+    if made and labels.OWN_COMMAND in made.metadata.annotations and rayjob.is_of_this_attempt(made.metadata):
+        return made.metadata.annotations[labels.OWN_COMMAND] == "true"
     return submission.has_own_command(rayjob.spec)
 
 
@@ -73,7 +76,7 @@ def job(rayjob: RayJob, observed: ObservedCluster, awaited_nodes: int = 0) -> Js
             "nodes": awaited_nodes,
             **({} if rayjob.status.job_status else _mount(rayjob, template["spec"], container)),
         }
-        _run_agent(rayjob, container, observed.dashboard_address, order)
+        _run_agent(rayjob, cluster, container, observed.dashboard_address, order)
     _add_environment(rayjob, container, observed.dashboard_address)
     auth.grant(template["spec"], container)
 
@@ -87,14 +90,22 @@ def job(rayjob: RayJob, observed: ObservedCluster, awaited_nodes: int = 0) -> Js
     if not has_own_command(rayjob) and template["spec"]["restartPolicy"] == "Never":
         spec["podFailurePolicy"] = {"rules": [_RAY_IS_GONE]}
     early = {labels.AWAITED_NODES: str(awaited_nodes)} if awaited_nodes else {}
-    return kinds.JOB.new(job_name(rayjob), marks | early, edits.stamp(rayjob.spec, cluster=False, job=True), spec=spec)
+    return kinds.JOB.new(job_name(rayjob), marks | early, _annotations(rayjob, cluster), spec=spec)
+
+
+def _annotations(rayjob: RayJob, cluster: Cluster) -> dict[str, str]:
+    is_own = has_own_command(rayjob)
+    annotations = edits.stamp(rayjob.spec, cluster=False, job=True) | {labels.OWN_COMMAND: str(is_own).lower()}
+    if not is_own and job_id.may_be_taken(rayjob, cluster):
+        annotations[labels.ATTEMPT_KEY] = job_id.key(rayjob)
+    return annotations
 
 
 def add_sidecar(rayjob: RayJob, cluster: Cluster, head_pod_spec: Json) -> None:
     container = helper_jobs.container_like_head(rayjob.sync, cluster, CONTAINER, _RESOURCES)
     address = f"127.0.0.1:{cluster.dashboard_port}"
     files = _mount(rayjob, head_pod_spec, container)
-    _run_agent(rayjob, container, address, {"follow": True, "expand": _defined(rayjob, container), **files})
+    _run_agent(rayjob, cluster, container, address, {"follow": True, "expand": _defined(rayjob, container), **files})
     _add_environment(rayjob, container, address)
     auth_options.planned_auth(cluster).grant(head_pod_spec, container)
     if rayjob.sync.settings.gate("SidecarSubmitterRestart"):
@@ -107,8 +118,10 @@ def _mount(rayjob: RayJob, pod_spec: Json, container: Json) -> Json:
     return working_dir.mount(rayjob.spec, pod_spec, container) | env_from.mount(rayjob.spec, pod_spec, container)
 
 
-def _run_agent(rayjob: RayJob, container: Json, address: str, order: Json) -> None:
+def _run_agent(rayjob: RayJob, cluster: Cluster, container: Json, address: str, order: Json) -> None:
     job = submission.of_attempt(rayjob.spec, rayjob.status.attempt)
+    if job_id.may_be_taken(rayjob, cluster):
+        job["metadata"] = job.get("metadata", {}) | {labels.ATTEMPT_KEY: job_id.key(rayjob)}
     order = {**order, "address": address, "id": rayjob.status.job_id, "job": job}
     if rayjob.spec.env_from:
         order["hide"] = True

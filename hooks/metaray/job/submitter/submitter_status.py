@@ -70,7 +70,7 @@ def speaks_for_the_job(rayjob: RayJob) -> bool:
 def replace_follower(rayjob: RayJob, end: SubmitterEnd) -> None:
     """Has a new Job follow the log of a job that runs on without its submitter."""
     job, started = observed_job(rayjob), rayjob.status.ray_job_info.start_time or end.at
-    if job and rayjob.mode == Mode.K8S_JOB and not manifest.has_own_command(rayjob):
+    if job and rayjob.mode == Mode.K8S_JOB and not manifest.has_own_command(rayjob) and rayjob.has_valid_spec:
         due = backoff.retry_time(started, end.at, _FOLLOW_AGAIN_SECONDS)
         rayjob.draft.wake_at(due)
         if rayjob.sync.now >= due:

@@ -46,7 +46,7 @@ def is_found(rayjob: RayJob) -> bool:
     message = f"{source}, which {field} names, does not exist"
     status.set_condition(FOUND, False, "NotFound", message, sync.now)
     waited = sync.now - next(c.last_transition_time for c in status.conditions if c.type == FOUND)
-    if waited >= _PATIENCE:
+    if rayjob.draft.run_timer(FOUND, _PATIENCE.total_seconds()).has_run_out:
         rayjob.fail(Failure.plain(Reason.SUBMISSION_FAILED, FailureCause.SUBMISSION_FAILED, message))
     elif waited < _ON_ITS_WAY:  # an object that the job owns can only be created after it
         rayjob.waiting = Wait(Cause.CREATING, f"Waiting for {source}")
