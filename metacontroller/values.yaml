@@ -58,7 +58,7 @@ settings:
   rayJobStatusCheckTimeoutSeconds: 300
   # How long a job that has ended in Ray waits for its submitter.
   rayJobTransitionGracePeriodSeconds: 300
-  # Keeps the end of a failed attempt's output in `status.attempts`, where all who may read the RayJob see it.
+  # Keeps the end of each attempt's output for `metaray logs`, and a failed one's in `status.attempts` too.
   recordLogTail: true
   # What a cluster without `authOptions.mode` gets. `disabled` is KubeRay's behaviour.
   defaultAuthMode: token

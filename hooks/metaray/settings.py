@@ -91,7 +91,7 @@ class Settings(Model):
     ] = 300
     """How long a job that has ended in Ray waits for its submitter."""
     record_log_tail: Annotated[bool, Env("RECORD_LOG_TAIL")] = True
-    """Keeps the end of a failed attempt's output in `status.attempts`, where all who may read the RayJob see it."""
+    """Keeps the end of each attempt's output for `metaray logs`, and a failed one's in `status.attempts` too."""
     default_auth_mode: Annotated[Literal["token", "disabled"], Env("DEFAULT_AUTH_MODE")] = "token"
     """What a cluster without `authOptions.mode` gets. `disabled` is KubeRay's behaviour."""
     collector_image: Annotated[str, Env("COLLECTOR_IMAGE"), Field(min_length=1)] = "quay.io/kuberay/collector:v1.8.0"

@@ -119,6 +119,12 @@ class Jobs(WithDrivers):
     def it_gets_a_deadline(self, seconds):
         self.subject.patch(activeDeadlineSeconds=seconds)
 
+    @rule(seconds=st.sampled_from([0, 3, 40]))
+    def the_spec_is_invalid_for_a_while(self, seconds):
+        self.subject.patch(runtimeEnvYAML="a: [")
+        self.world.run(seconds)
+        self.subject.patch(runtimeEnvYAML=None)
+
     @precondition(lambda self: "rayClusterSpec" in self.spec and self.world.all(kinds.RAY_CLUSTER))
     @rule(replicas=st.integers(0, 3))
     def the_autoscaler_scales_its_cluster(self, replicas):
@@ -127,6 +133,9 @@ class Jobs(WithDrivers):
         assert not own.object or own.object["spec"]["workerGroupSpecs"][0]["replicas"] == replicas, "scaling is undone"
 
     def check_converged(self):
+        assert self.subject.outcome[0] not in FINAL or not self.world.node.running_jobs(), "a driver runs on"
+        if self.subject.outcome[0] == "ValidationFailed":  # it had lost its status, and had no child to rebuild it from
+            return
         for _ in range(2):
             self.world.node.end_running_jobs("SUCCEEDED")
             self.world.run(35)

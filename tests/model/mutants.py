@@ -16,7 +16,7 @@ from metaray.cluster.pods.owned import OwnedPods
 from metaray.cronjob import jobs as cronjob
 from metaray.decision import draft, lifecycle, unchanged
 from metaray.decision.sync import Sync
-from metaray.job import attempts, failure_policy, hand_over, pool_queue, status_backup, stop
+from metaray.job import attempts, ending, failure_policy, hand_over, pool_queue, status_backup, stop
 from metaray.job.rayjob import RayJob
 from metaray.kube import kinds, names
 from metaray.pool import pool, spares
@@ -110,6 +110,7 @@ MUTANTS = {
     "the children are read live": Mutant(Clusters, Sync, "compare", nothing, "one too many|healthy Pod"),
     "a terminating head is waited for": Mutant(Clusters, Meta, "is_overdue", always, "two heads"),
     "a shared cluster's job is stopped first": Mutant(Jobs, stop, "stop_in_ray", nothing, "overlaps"),
+    "a failed job's driver is stopped": Mutant(Jobs, ending, "clean_up", nothing, "runs on|not converge"),
     "a rule can end the job": Mutant(Jobs, failure_policy, "action_for", nothing, "an attempt follows"),
     "ignoring has a limit": Mutant(Jobs, failure_policy, "action_for", ignore_without_limit, "too many failures"),
     "a retry keeps the earlier attempts": Mutant(Jobs, attempts, "KEPT", 1, "is erased"),

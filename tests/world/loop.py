@@ -201,7 +201,7 @@ class Loop:
         status = {**body["status"], "observedGeneration": parent["metadata"]["generation"]}
         if (live := self._live(parent)) and live.get("status") != status:
             if kind in self.loses_status_of:
-                self._wake((kind.name, parent["metadata"]["uid"]), 1)
+                self.wakes[kind.name, parent["metadata"]["uid"]] = self.store.now + timedelta(seconds=1)
             else:
                 self.store.write_status(live, status)
 

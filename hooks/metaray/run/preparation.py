@@ -5,19 +5,19 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from metaray.api.raycluster import RayClusterSpec
 from metaray.api.rayjob import Mode, RayJobSpec
-from metaray.cluster import ray_auth
+from metaray.cluster.features import auth_options
 from metaray.decision import spec_annotation
+from metaray.decision.sync import read_spec
 from metaray.kube import yaml
-from metaray.kube.json import Json, dig, present
-from metaray.protocol.objects import mappings
+from metaray.kube.json import Json, present
 from metaray.run import earlier_run, job_secrets, manifest
 from metaray.run.code import Code, pack
 from metaray.run.errors import BadOption
 
 _DAY_SECONDS = 24 * 3600
 _CLEANUP = ("shutdownAfterJobFinishes", "deleteAfterJobFinishes", "deletionStrategy", "deleteAfterSeconds")
-_AUTH_VARIABLES = (ray_auth.MODE, ray_auth.TOKEN, ray_auth.TOKEN_PATH, ray_auth.DELEGATED)
 
 
 @dataclass(frozen=True)
@@ -129,13 +129,10 @@ def _set_cleanup(spec: Json) -> None:
 
 
 def _ask_for_a_token(spec: Json) -> None:
-    """With empty `authOptions`, a cluster gets a token if its Ray has tokens, unless the operator's setting says no."""
     cluster = spec.get("rayClusterSpec")
-    if spec.get("clusterSelector") or not isinstance(cluster, dict):
-        return
-    heads = mappings(dig(cluster, "headGroupSpec", "template", "spec", "containers"))[:1]
-    if not any(entry.get("name") in _AUTH_VARIABLES for head in heads for entry in mappings(head.get("env"))):
-        cluster.setdefault("authOptions", {})
+    is_readable = isinstance(cluster, dict) and read_spec(RayClusterSpec, cluster, {}).model
+    if is_readable and not spec.get("clusterSelector"):
+        spec["rayClusterSpec"] = auth_options.with_token_where_possible(spec["rayClusterSpec"])
 
 
 def _protect(job: Json) -> None:

@@ -35,7 +35,7 @@ HELP = {
     "metaray_pool_clusters": "The clusters of a RayClusterPool that are starting, ready or in use",
     "metaray_pool_queued_jobs": "How many jobs wait for a cluster of a RayClusterPool",
     "metaray_job_cluster_wait_seconds": "How long a RayJob's latest attempt has waited for a pool's cluster",
-    "metaray_object_waiting_seconds": "How long an object has been waiting, with the present cause",
+    "metaray_object_waiting_seconds": "How long an object has been waiting for the present cause",
     "metaray_object_stalled": "An object that will not go on until somebody acts, with the reason",
     "metaray_object_unhandled": "An object whose latest spec has no status yet",
 }

@@ -140,3 +140,19 @@ def test_a_changed_default_reaches_no_pod_of_a_running_cluster(world):
     demo.patch_group(replicas=2)
     world.delete(world.head)
     assert [auth_of(pod["spec"]["containers"][0]) for pod in world.all(POD)] == [TOKEN_ON] * 3
+
+
+@pytest.mark.parametrize("comes_first", [True, False], ids=["before the cluster", "after it"])
+def test_a_token_that_the_head_takes_from_env_from_is_the_clusters(world, comes_first):
+    mine = SECRET.new("mine", stringData={"AUTH_TOKEN": "chosen", "OTHER": "x"})
+    if comes_first:
+        world.store.create(mine)
+    head = {"template": template(envFrom=[{"secretRef": {"name": "mine"}, "prefix": "RAY_"}])}
+    demo = world.apply(cluster(group(), headGroupSpec=head))
+    if not comes_first:
+        assert (demo.status["cause"], world.pods("head")) == ("ContainerConfigError", [])
+        world.store.create(mine)
+        world.run(3)
+    tokens = [env_of(pod["spec"]["containers"][0])["RAY_AUTH_TOKEN"] for pod in (world.head, *world.workers)]
+    assert tokens == [{"secretKeyRef": {"name": "mine", "key": "AUTH_TOKEN"}}] * 2
+    assert names(world.all(SECRET)) == ["mine"]

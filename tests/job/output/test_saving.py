@@ -74,6 +74,7 @@ def test_it_is_taken_from_a_head_that_is_being_drained_with_its_submitter(world)
     world.node.ends_pods = True
     world.run(80)
     assert (run.outcome[0], saved(world, run)) == ("Failed", Excerpt(["first", "second"], 0, False))
+    assert run.status["attempts"][0]["logTail"] == "first\nsecond"
 
 
 def test_one_failed_read_does_not_lose_it(world):

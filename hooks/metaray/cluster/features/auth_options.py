@@ -7,27 +7,34 @@ from metaray.api.base import Problem
 from metaray.api.causes import Cause, Wait
 from metaray.cluster import child_names
 from metaray.cluster.features.base import Feature, RayPod
-from metaray.cluster.ray_auth import ACCOUNT_DIRECTORY, DELEGATED, MODE, TOKEN, RayAuth
+from metaray.cluster.ray_auth import ACCOUNT_DIRECTORY, DELEGATED, MODE, TOKEN, TOKEN_PATH, RayAuth
 from metaray.cluster.ray_release import RayRelease
 from metaray.cluster.raycluster import Cluster
 from metaray.decision.draft import Draft
 from metaray.decision.sync import Sync
 from metaray.kube import kinds, labels, names
-from metaray.kube.containers import env_entry, named, variable
+from metaray.kube.containers import env_entry, literal, named, variable
 from metaray.kube.json import Json, dig
+from metaray.kube.kinds import Kind
 from metaray.protocol.objects import Meta
 from metaray.protocol.pod import Pod
 
 _SECRET_KEY = "auth_token"
+_SOURCE_POLL_SECONDS = 2
 _ACCOUNT_VOLUME = {"name": "ray-token", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}
 
 SUPPORTED_FROM, _DELEGATION_FROM, _REQUIRED_FROM = RayRelease(2, 52), RayRelease(2, 55), RayRelease(2, 61)
 _HEAD_ALONE_FROM = RayRelease(2, 59)
 
 
-def planned_auth(cluster: Cluster, secret: str = "") -> RayAuth:
-    """The auth of a head that is made from the present spec. What the user set in its template wins."""
+def planned_auth(cluster: Cluster, secret: str = "", sync: Sync | None = None) -> RayAuth:
+    """The auth of a head that is made from the present spec. What the user set in its template wins.
+
+    With a `sync` to read its sources, that includes what the head takes from `envFrom`.
+    """
     own = RayAuth.of(cluster.head.pod_spec)
+    sourced = [entry for entry in _from_sources(sync, cluster) if not named(own.env, entry["name"])] if sync else []
+    own = RayAuth([*sourced, *own.env], own.mounts)
     added = [entry for entry in _variables(cluster, own, secret) if not named(own.env, entry["name"])]
     account = (_ACCOUNT_VOLUME, {"mountPath": ACCOUNT_DIRECTORY, "readOnly": True})
     return RayAuth([*own.env, *added], [*own.mounts, *([account] if named(added, DELEGATED) else [])])
@@ -66,10 +73,12 @@ def for_new_pods(sync: Sync, cluster: Cluster, head: Pod | None, worker: Pod | N
     if isinstance(applied, dict):
         return RayAuth.of(applied)
     live = sync.get(kinds.POD, leader.name) if leader else None
-    return of_live_pod(cluster, live) if live else planned_auth(cluster, _own_secret(sync, cluster) or "")
+    return of_live_pod(cluster, live) if live else planned_auth(cluster, _own_secret(sync, cluster) or "", sync)
 
 
 def provide_secret(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
+    if missing := _missing_source(sync, draft, cluster):
+        return missing
     name = _own_secret(sync, cluster)
     if not name or sync.children.has(kinds.SECRET, name):
         return None
@@ -102,6 +111,39 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
             yield Problem(field, f"is not supported in a {cluster.origin}")
 
 
+def _sources(sync: Sync, cluster: Cluster) -> Iterator[tuple[Kind, Json, Json | None]]:
+    """Each entry of the head's `envFrom`, with its kind and the object that it names."""
+    for source in cluster.head.ray_container.get("envFrom", []):
+        for key, kind in (("configMapRef", kinds.CONFIG_MAP), ("secretRef", kinds.SECRET)):
+            if name := dig(source, key, "name"):
+                yield kind, source[key] | {"prefix": source.get("prefix", "")}, sync.get(kind, name)
+
+
+def _from_sources(sync: Sync, cluster: Cluster) -> list[Json]:
+    """As variables of their own, which every container that talks to Ray can get."""
+    found = {}
+    for kind, source, obj in _sources(sync, cluster):
+        for key, value in (dig(obj, "data") or {}).items():
+            name = source["prefix"] + key
+            if name not in (MODE, TOKEN, TOKEN_PATH, DELEGATED):
+                continue
+            reference = {"name": name, "valueFrom": {"secretKeyRef": {"name": source["name"], "key": key}}}
+            found[name] = reference if kind is kinds.SECRET else variable(name, literal(value))
+    return list(found.values())
+
+
+def _missing_source(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
+    """It may turn out to hold the token. The head could not start without it anyway."""
+    if sync.children.pods or sync.facts.offline or cluster.spec.is_suspended:
+        return None
+    for kind, source, obj in _sources(sync, cluster):
+        if not obj and not source.get("optional"):
+            draft.poll_in(_SOURCE_POLL_SECONDS)
+            message = f"{kind.name} {source['name']}, which the head's envFrom names, does not exist"
+            return Wait(Cause.CONTAINER_CONFIG_ERROR, message)
+    return None
+
+
 def _own_secret(sync: Sync, cluster: Cluster) -> str | None:
     """The name of the token's Secret, unless there is none or the spec names it.
 
@@ -113,6 +155,8 @@ def _own_secret(sync: Sync, cluster: Cluster) -> str | None:
         return None
     if own := next((name for name in (other, usual) if sync.children.has(kinds.SECRET, name)), None):
         return own
+    if named(_from_sources(sync, cluster), TOKEN):
+        return None
     if not (live := sync.get(kinds.SECRET, usual)):
         return usual
     meta = Meta.model_validate(live["metadata"])

@@ -41,7 +41,7 @@ def save(rayjob: RayJob) -> bool:
         if is_sent:
             message = f"ControllerRevision {name} was not created, so attempt {status.attempt} keeps no output"
             rayjob.draft.event("OutputNotSaved", message, is_warning=True)
-        name = _early_name(rayjob) if _exists(rayjob, _early_name(rayjob)) else ""
+        name = _use_early_copy(rayjob)
     attempts.current(status).output_name = name
     status.clear_condition(SAVING_OUTPUT)
     return True
@@ -96,10 +96,23 @@ def _send(rayjob: RayJob, name: str) -> bool:
         return False
     most_bytes = _SUCCESS_BYTES if has_succeeded else _FAILURE_BYTES
     rayjob.draft.send(revision.manifest(name, rayjob.name, status.attempt, output, most_bytes))
-    record = attempts.current(status)
+    _record_tail(rayjob, output)
+    return True
+
+
+def _use_early_copy(rayjob: RayJob) -> str:
+    """Returns its name, if there is one."""
+    output = revision.output_in(rayjob.sync.get(kinds.CONTROLLER_REVISION, _early_name(rayjob)) or {})
+    if not output:
+        return ""
+    _record_tail(rayjob, output)
+    return _early_name(rayjob)
+
+
+def _record_tail(rayjob: RayJob, output: Excerpt) -> None:
+    record = attempts.current(rayjob.status)
     if record.cause and not record.log_tail:
         record.log_tail = attempts.tail(ray_text.plain("\n".join(output.lines[-ray_text.SEARCHED_LINES :])))
-    return True
 
 
 def _from_ray(rayjob: RayJob, counts: tuple[int, ...]) -> Excerpt | None:

@@ -107,7 +107,7 @@ def add_sidecar(rayjob: RayJob, cluster: Cluster, head_pod_spec: Json) -> None:
     files = _mount(rayjob, head_pod_spec, container)
     _run_agent(rayjob, cluster, container, address, {"follow": True, "expand": _defined(rayjob, container), **files})
     _add_environment(rayjob, container, address)
-    auth_options.planned_auth(cluster).grant(head_pod_spec, container)
+    auth_options.planned_auth(cluster, sync=rayjob.sync).grant(head_pod_spec, container)
     if rayjob.sync.settings.gate("SidecarSubmitterRestart"):
         container["restartPolicy"] = "OnFailure"
     head_pod_spec["containers"].append(container)
