@@ -70,7 +70,9 @@ class Store:
         return self.objects.get((kind.key, name))
 
     def all(self, kind, selector=None):
-        return [obj for (key, _), obj in self.objects.items() if key == kind.key and matches(obj, selector or {})]
+        wanted = kind.key
+        found = [obj for key, obj in self.objects.items() if key[0] == wanted]
+        return [obj for obj in found if matches(obj, selector)] if selector else found
 
     def create(self, obj):
         if key_of(obj) in self.objects:

@@ -1,6 +1,7 @@
 """The kinds of object that metaray makes or reads."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from metaray.kube.json import Json, present
 
@@ -15,7 +16,7 @@ class Kind:
     optional: bool = False
     """Whether the kind comes from a CRD that a cluster may lack."""
 
-    @property
+    @cached_property
     def key(self) -> str:
         """Its name in a hook request."""
         return f"{self.name}.{self.api_version}"
