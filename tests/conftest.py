@@ -5,7 +5,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from metaray.cli.main import main
-from metaray.readers import blocking, connection
+from metaray.clients import blocking, connection
 from tests.servers import ApiServer, serving, write_kubeconfig
 from tests.world import World
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from metaray.cluster.ray_release import RayRelease
+from metaray.kinds.raycluster.ray_release import RayRelease
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"

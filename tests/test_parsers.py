@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from metaray.api.raycluster import RayClusterSpec
 from metaray.cli import files
-from metaray.cluster.raycluster import Cluster
-from metaray.cluster.template import ray_start
+from metaray.kinds.raycluster.raycluster import Cluster
+from metaray.kinds.raycluster.template import ray_start
 from metaray.kube import duration, int_or_percent, names, quantity
 from metaray.protocol import large_request
 from metaray.protocol.objects import Meta

@@ -12,10 +12,10 @@ import msgspec
 import uvicorn
 
 from metaray.api.raycluster import RayClusterSpec
-from metaray.cluster import services
-from metaray.cluster.features import auth_options
-from metaray.cluster.raycluster import Cluster
-from metaray.cluster.template.pod import group_pod, named_pod
+from metaray.kinds.raycluster import services
+from metaray.kinds.raycluster.features import auth_options
+from metaray.kinds.raycluster.raycluster import Cluster
+from metaray.kinds.raycluster.template.pod import group_pod, named_pod
 from metaray.kube import kinds
 from metaray.kube.json import Json
 from metaray.protocol.objects import Meta

@@ -11,10 +11,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 
+from metaray.clients.kubernetes import path_of
 from metaray.install import controllers
 from metaray.kube import kinds
 from metaray.kube.json import Json
-from metaray.readers.kubernetes import path_of
 from tools import dev
 
 BENCH = Path(__file__).resolve().parent.parent / "benchmarks/bench"

@@ -18,8 +18,8 @@ class _Panel:
 
 
 def _each(series: str, by: str, selector: str = "") -> str:
-    marks = ",".join(filter(None, ['namespace=~"$namespace"', selector]))
-    return f"max by (namespace, name, {by}) ({series}{{{marks}}})"
+    label_set = ",".join(filter(None, ['namespace=~"$namespace"', selector]))
+    return f"max by (namespace, name, {by}) ({series}{{{label_set}}})"
 
 
 def _count(series: str, by: str) -> str:

@@ -4,34 +4,34 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from metaray.cluster import child_names as cluster_names
-from metaray.cluster import finalize as cluster_finalize
-from metaray.cluster import sync as cluster_sync
-from metaray.cluster import validation as cluster_validation
-from metaray.cronjob import jobs as cronjob_jobs
-from metaray.cronjob import sync as cronjob
-from metaray.cronjob import validation as cronjob_validation
-from metaray.decision import lifecycle
-from metaray.decision.facts import Get
-from metaray.decision.lifecycle import Decide
-from metaray.decision.sync import IsDerived, Sync
-from metaray.decision.validation import Validator
-from metaray.job import child_names as job_names
-from metaray.job import finalize as job_finalize
-from metaray.job import hand_over, janitor, marks
-from metaray.job import sync as job_sync
-from metaray.job import validation as job_validation
+from metaray.kinds.raycluster import child_names as cluster_names
+from metaray.kinds.raycluster import finalize as cluster_finalize
+from metaray.kinds.raycluster import sync as cluster_sync
+from metaray.kinds.raycluster import validation as cluster_validation
+from metaray.kinds.rayclusterpool import pool
+from metaray.kinds.rayclusterpool import sync as pool_sync
+from metaray.kinds.rayclusterpool import validation as pool_validation
+from metaray.kinds.raycronjob import jobs as cronjob_jobs
+from metaray.kinds.raycronjob import sync as cronjob
+from metaray.kinds.raycronjob import validation as cronjob_validation
+from metaray.kinds.rayjob import child_names as job_names
+from metaray.kinds.rayjob import decorator, hand_over, janitor
+from metaray.kinds.rayjob import finalize as job_finalize
+from metaray.kinds.rayjob import sync as job_sync
+from metaray.kinds.rayjob import validation as job_validation
+from metaray.kinds.rayservice import child_names as service_names
+from metaray.kinds.rayservice import head_label
+from metaray.kinds.rayservice import sync as service
+from metaray.kinds.rayservice import validation as service_validation
 from metaray.kube import kinds
 from metaray.kube.kinds import Kind
-from metaray.pool import pool
-from metaray.pool import sync as pool_sync
-from metaray.pool import validation as pool_validation
 from metaray.protocol.request import CompositeRequest, DecoratorRequest, Parent
 from metaray.protocol.response import Answer, NotNow
-from metaray.service import child_names as service_names
-from metaray.service import head_label
-from metaray.service import sync as service
-from metaray.service import validation as service_validation
+from metaray.reconcile import lifecycle
+from metaray.reconcile.facts import Get
+from metaray.reconcile.lifecycle import Decide
+from metaray.reconcile.sync import IsDerived, Sync
+from metaray.reconcile.validation import Validator
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ ROUTES = {
         Route(
             "/rayjob/expire",
             kinds.RAY_JOB,
-            marks.decide,
+            decorator.decide,
             "Label a RayJob that has expired or waits for a pool",
             is_decorator=True,
         ),

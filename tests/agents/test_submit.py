@@ -14,10 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metaray.agents import clean_redis, expand
-from metaray.cluster.helpers.programs import program
-from metaray.job.output import submitter_log
-from metaray.job.output.excerpt import Excerpt
-from metaray.job.submitter import manifest
+from metaray.kinds.raycluster.helpers.programs import program
+from metaray.kinds.rayjob.output import submitter_log
+from metaray.kinds.rayjob.output.excerpt import Excerpt
+from metaray.kinds.rayjob.submitter import manifest
 from metaray.kube.kinds import CONFIG_MAP, JOB, SECRET
 from tests.manifests import ROOT, cluster, cluster_spec, group, job, template
 from tests.servers import serving

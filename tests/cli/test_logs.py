@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from metaray.decision.facts import AskRay
-from metaray.explain.output import driver_log
 from metaray.kube.kinds import CONTROLLER_REVISION
+from metaray.reconcile.facts import AskRay
+from metaray.view.output import driver_log
 from tests.cli.pod_log import OWN, PodLog
 from tests.manifests import job, template
 from tests.world.endings import exits, is_evicted

@@ -5,10 +5,10 @@ import httpx
 import pytest
 from aiohttp.test_utils import TestServer
 
+from metaray.clients.blocking import in_loop
+from metaray.clients.connection import connect
+from metaray.clients.kubernetes import Kubernetes
 from metaray.console.app import create_app
-from metaray.readers.blocking import in_loop
-from metaray.readers.connection import connect
-from metaray.readers.kubernetes import Kubernetes
 
 TOKEN = "the-token"
 

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 
 import httpx
 
+from metaray.clients.connection import connect
+from metaray.clients.kubernetes import path_of
 from metaray.kube import kinds
-from metaray.readers.connection import connect
-from metaray.readers.kubernetes import path_of
 from tests.manifests import IMAGE, RAY_VERSION, ROOT, condition
 
 

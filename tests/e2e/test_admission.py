@@ -2,9 +2,9 @@
 
 import pytest
 
+from metaray.clients.kubernetes import path_of
 from metaray.install import admission
 from metaray.kube.kinds import RAY_CRON_JOB, Kind
-from metaray.readers.kubernetes import path_of
 from tests.install.mistakes import CASES, PILING_UP
 
 

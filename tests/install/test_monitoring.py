@@ -8,9 +8,9 @@ import yaml
 from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
+from metaray.clients.connection import connect
+from metaray.clients.live import Live
 from metaray.kube import labels
-from metaray.readers.connection import connect
-from metaray.readers.live import Live
 from metaray.server import series
 from metaray.server.app import create_app
 from metaray.settings import Settings

@@ -10,18 +10,18 @@ from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from metaray import routes
-from metaray.cluster import sync as cluster_sync
-from metaray.cluster.features import auth_options
-from metaray.cluster.pods.owned import OwnedPods
-from metaray.cronjob import jobs as cronjob
-from metaray.decision import draft, lifecycle, unchanged
-from metaray.decision.sync import Sync
-from metaray.job import attempts, ending, failure_policy, hand_over, pool_queue, status_backup, stop
-from metaray.job.rayjob import RayJob
+from metaray.kinds.raycluster import sync as cluster_sync
+from metaray.kinds.raycluster.features import auth_options
+from metaray.kinds.raycluster.pods.owned import OwnedPods
+from metaray.kinds.rayclusterpool import pool, spares
+from metaray.kinds.raycronjob import jobs as cronjob
+from metaray.kinds.rayjob import attempts, ending, failure_policy, hand_over, pool_queue, status_backup, stop
+from metaray.kinds.rayjob.rayjob import RayJob
+from metaray.kinds.rayservice import traffic
 from metaray.kube import kinds, names
-from metaray.pool import pool, spares
 from metaray.protocol.objects import Meta
-from metaray.service import traffic
+from metaray.reconcile import draft, lifecycle, unchanged
+from metaray.reconcile.sync import Sync
 from tests.model.machines import Clusters, CronJobs, Jobs, Pools, Services
 
 Mutant = namedtuple("Mutant", "machine owner name replacement complaint")
@@ -104,7 +104,7 @@ MUTANTS = {
         Clusters, cluster_sync, "FEATURES", WITHOUT_WAITING_FOR_THE_SECRET, "its Secret"
     ),
     "the answer is a fixed point": Mutant(Clusters, lifecycle, "stamped", stamp_always, "never cease"),
-    "a change asks for a resync": Mutant(Clusters, draft.Draft, "wake_in", nothing, "does not converge"),
+    "a change asks for a resync": Mutant(Clusters, draft.Draft, "requeue_after", nothing, "does not converge"),
     "a lost status is rebuilt": Mutant(Jobs, status_backup, "restore", nothing, "a final state|not converge"),
     "the parent is read live": Mutant(Clusters, routes, "_use_live_parent", nothing, "one too many|is reused"),
     "the children are read live": Mutant(Clusters, Sync, "compare", nothing, "one too many|healthy Pod"),

@@ -5,9 +5,9 @@ import re
 import pytest
 from fastapi.testclient import TestClient
 
+from metaray.clients.connection import connect
+from metaray.clients.live import Live
 from metaray.kube.kinds import POD, RAY_CLUSTER
-from metaray.readers.connection import connect
-from metaray.readers.live import Live
 from metaray.routes import ROUTES
 from metaray.server import request_body
 from metaray.server.app import create_app

@@ -1,5 +1,5 @@
 from metaray.cli import dry_run
-from metaray.decision.draft import Draft
+from metaray.reconcile.draft import Draft
 from metaray.server.pace import Pace
 from metaray.settings import Settings
 from tests.manifests import job
@@ -15,8 +15,8 @@ def test_under_load_a_poll_is_put_off_within_bounds_and_a_deadline_is_not():
     def resync(load, poll, deadline=3600):
         sync = dry_run.sync_of(dry_run.as_parent(job(), "team"), {}, Settings())
         sync.load, draft = load, Draft(sync)
-        draft.poll_in(poll)
-        draft.wake_in(deadline)
+        draft.poll_after(poll)
+        draft.requeue_after(deadline)
         return round(draft.answer({}).body["resyncAfterSeconds"], 1)
 
     assert [resync(load, 0.4) for load in (0, 1, 2, 100)] == [0.4, 0.4, 1.6, 10]

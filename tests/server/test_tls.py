@@ -6,9 +6,9 @@ import ssl
 import httpx
 import pytest
 
-from metaray.readers.connection import connect
-from metaray.readers.errors import Unreadable
-from metaray.readers.kubernetes import Kubernetes
+from metaray.clients.connection import connect
+from metaray.clients.errors import Unreadable
+from metaray.clients.kubernetes import Kubernetes
 from metaray.server.tls import renewing_context
 from tests.certificates import make_certificate, server_context
 from tests.servers import serving

@@ -14,10 +14,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import metaray.api
 from metaray.cli.main import main
+from metaray.clients.connection import connect
+from metaray.clients.live import Live
 from metaray.install import controllers, crds
 from metaray.kube import kinds
-from metaray.readers.connection import connect
-from metaray.readers.live import Live
 from metaray.server.app import create_app
 from metaray.settings import GATES, Env, Settings
 from tests.manifests import ROOT, cluster, job, service

@@ -4,9 +4,9 @@ import json
 from copy import deepcopy
 from datetime import timedelta
 
-from metaray.decision.facts import AskProxy, AskRay, Get, ReadLog
 from metaray.install import controllers
 from metaray.kube import kinds, labels
+from metaray.reconcile.facts import AskProxy, AskRay, Get, ReadLog
 from metaray.settings import Settings
 from tests.manifests import condition
 from tests.world.loop import Loop

@@ -5,12 +5,12 @@ from copy import deepcopy
 from datetime import timedelta
 
 from metaray.api.base import timestamp
-from metaray.decision.facts import Facts
-from metaray.decision.lifecycle import OUR_FINALIZER
-from metaray.decision.sync import Sync
 from metaray.install import controllers
 from metaray.kube import kinds, labels
 from metaray.protocol.response import NotNow
+from metaray.reconcile.facts import Facts
+from metaray.reconcile.lifecycle import OUR_FINALIZER
+from metaray.reconcile.sync import Sync
 from metaray.routes import ROUTES
 from tests.world.store import Refused, controller_of, is_terminating, key_of, matches
 

@@ -7,8 +7,8 @@ from urllib.parse import parse_qs, urlsplit
 
 from metaray.api.base import timestamp
 from metaray.api.rayjob import FINAL_IN_RAY
-from metaray.decision.facts import RayReply
 from metaray.kube import kinds, labels
+from metaray.reconcile.facts import RayReply
 from tests.manifests import env_of
 from tests.world.outsiders import own_container
 from tests.world.store import is_terminating

@@ -38,7 +38,7 @@ class Model(BaseModel):
         return self.model_dump(mode="json", exclude_defaults=True, include=set(only) or None)
 
     @classmethod
-    def salvage(cls, fields: Json) -> Self:
+    def from_stored(cls, fields: Json) -> Self:
         """The fields that are valid. A status can be written by anyone, so a bad field of one counts as lost."""
         fields = without_nulls(fields)
         try:
@@ -253,7 +253,7 @@ class ParentStatus(Model):
     def condition(self, type: str) -> Condition | None:
         return next((condition for condition in self.conditions if condition.type == type), None)
 
-    def holds(self, type: str) -> bool:
+    def is_condition_true(self, type: str) -> bool:
         return any(condition.type == type and condition.status == "True" for condition in self.conditions)
 
     def set_condition(self, type: str, holds: bool | None, reason: str, message: str, now: datetime) -> None:

@@ -243,4 +243,4 @@ class RayJobStatus(ParentStatus):
     @property
     def is_stopping(self) -> bool:
         """Whether the attempt is over, and its driver may still run."""
-        return self.holds(STOPPING) or (self.attempt_is_over and self.job_status in ACTIVE_IN_RAY)
+        return self.is_condition_true(STOPPING) or (self.attempt_is_over and self.job_status in ACTIVE_IN_RAY)

@@ -10,8 +10,8 @@ from aiohttp import web
 
 from metaray.cli.kubectl import Kubectl
 from metaray.cli.options import cluster_options, namespace_option
+from metaray.clients.blocking import opened
 from metaray.console.app import create_app
-from metaray.readers.blocking import opened
 
 
 @click.command()

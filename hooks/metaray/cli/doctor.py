@@ -12,15 +12,15 @@ from yarl import URL
 
 from metaray.cli import granted, operators
 from metaray.cli.options import cluster_options, namespace_option, output_option, printable, show
-from metaray.explain import owner_tree
+from metaray.clients import http
+from metaray.clients.blocking import Api, opened
+from metaray.clients.errors import Unreadable
+from metaray.clients.kubernetes import path_of
 from metaray.install import controllers, crds, proxy, rights
 from metaray.kube import kinds, labels, rbac
 from metaray.kube.json import Json, dig
 from metaray.kube.wording import first_few
-from metaray.readers import http
-from metaray.readers.blocking import Api, opened
-from metaray.readers.errors import Unreadable
-from metaray.readers.kubernetes import path_of
+from metaray.view import owner_tree
 
 _LEAST_FLAGS = {"client-go-qps": 100, "client-go-burst": 100, "events-qps": 1}
 _FIRST_CALL = timedelta(minutes=1)

@@ -9,13 +9,13 @@ from typing import Any
 from metaray.api.base import ParentStatus, timestamp
 from metaray.api.causes import Cause
 from metaray.api.raycronjob import RayCronJobSpec
-from metaray.cronjob.validation import schedule_of
-from metaray.decision.facts import AskRay, Facts, Get, Query, RayReply
-from metaray.decision.sync import Sync, read_spec
+from metaray.kinds.raycronjob.validation import schedule_of
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, digest, pick
 from metaray.protocol.request import CompositeRequest
 from metaray.protocol.response import NotOurs
+from metaray.reconcile.facts import AskRay, Facts, Get, Query, RayReply
+from metaray.reconcile.sync import Sync, read_spec
 from metaray.routes import ROUTES
 from metaray.settings import Settings
 
@@ -104,7 +104,7 @@ class DryRun:
                 stored, descendants = self._create(child)
                 observed.setdefault(kinds.kind_of(child).key, {})[child["metadata"]["name"]] = stored
                 planned += [_for_reading(child), *descendants]
-        wait = ParentStatus.salvage(parent.get("status", {})).wait
+        wait = ParentStatus.from_stored(parent.get("status", {})).wait
         if wait and wait.cause is Cause.CHILD_TOO_LARGE and not any(text in wait.message for text in self.too_large):
             self.too_large.append(wait.message)
         if parent["kind"] == kinds.RAY_CLUSTER.name:
@@ -115,9 +115,11 @@ class DryRun:
         """A spare of that pool if it is among the manifests, and otherwise a stand-in."""
         spares = (c for c in self._clusters.values() if c["metadata"].get("labels", {}).get(labels.POOL) == pool)
         name = f"{pool}-xxxxx"
-        marks = {labels.POOL: pool, labels.HOLDER: job, labels.ATTEMPT: "1"}
+        label_set = {labels.POOL: pool, labels.HOLDER: job, labels.ATTEMPT: "1"}
         spec = next((spare["spec"] for spare in spares), _ANY_CLUSTER)
-        cluster = kinds.RAY_CLUSTER.new(name, marks, {labels.NAME_HASH: digest(name)}, spec=spec, status=_READY_CLUSTER)
+        cluster = kinds.RAY_CLUSTER.new(
+            name, label_set, {labels.NAME_HASH: digest(name)}, spec=spec, status=_READY_CLUSTER
+        )
         self._clusters[name] = cluster
         return cluster
 

@@ -6,12 +6,12 @@ from metaray.api.attempts import FailureCause
 from metaray.api.rayjob import RayJobStatus, State
 from metaray.cli.kubectl import Kubectl
 from metaray.cli.screen import Screen
-from metaray.explain.advice import AFTER_FAILURE
-from metaray.explain.follower import Follower
+from metaray.clients.blocking import opened
+from metaray.clients.errors import NoCluster, Unreadable
 from metaray.kube.json import Json
 from metaray.protocol.objects import Object
-from metaray.readers.blocking import opened
-from metaray.readers.errors import NoCluster, Unreadable
+from metaray.view.advice import AFTER_FAILURE
+from metaray.view.follower import Follower
 
 INTERRUPTED = 130
 
@@ -23,7 +23,7 @@ def run(kubectl: Kubectl, job: Json) -> int:
     try:
         status = follow(kubectl, job, screen)
     except (KeyboardInterrupt, BrokenPipeError, NoCluster, Unreadable) as stop:
-        tell_how_to_go_on(kubectl, name)
+        print_how_to_go_on(kubectl, name)
         if isinstance(stop, KeyboardInterrupt):
             return INTERRUPTED
         raise
@@ -57,6 +57,6 @@ def report_the_end(status: RayJobStatus | None, screen: Screen) -> None:
         screen.note(f"The job did not succeed ({status.reason}): {status.message}")
 
 
-def tell_how_to_go_on(kubectl: Kubectl, name: str) -> None:
+def print_how_to_go_on(kubectl: Kubectl, name: str) -> None:
     lines = ["The job goes on.", f"  To follow it: {kubectl.line('metaray', 'logs', '-f', f'rayjob/{name}')}"]
     click.echo("\n".join([*lines, f"  To delete it: {kubectl.line('kubectl', 'delete', f'rayjob/{name}')}"]), err=True)

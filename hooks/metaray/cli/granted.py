@@ -1,9 +1,9 @@
 """The RBAC rules that a ServiceAccount has been granted."""
 
+from metaray.clients.blocking import Api
 from metaray.kube import kinds
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
-from metaray.readers.blocking import Api
 
 _CLUSTER_ROLE = Kind(kinds.ROLE.api_version, "ClusterRole", "clusterroles")
 _CLUSTER_ROLE_BINDING = Kind(kinds.ROLE.api_version, "ClusterRoleBinding", "clusterrolebindings")

@@ -11,13 +11,13 @@ from metaray.api.base import Added, Model
 from metaray.api.raycronjob import RayCronJobSpec
 from metaray.api.rayjob import RayJobSpec
 from metaray.cli.operators import Workload
-from metaray.cronjob import job_template
-from metaray.decision.sync import read_spec
-from metaray.explain.owner_tree import Resource
+from metaray.kinds.raycronjob import job_template
 from metaray.kube import labels
 from metaray.kube.json import dig
 from metaray.kube.schema import Path, dotted
+from metaray.reconcile.sync import read_spec
 from metaray.routes import VALIDATORS
+from metaray.view.owner_tree import Resource
 
 _AS_IN_KUBERAY = {
     "type": ("Recreate", "None"),

@@ -12,14 +12,14 @@ import click
 
 from metaray.api.base import timestamp
 from metaray.cli.options import cluster_options, namespace_option, output_option, printable, show
-from metaray.explain.overview import Health, Row, row_of
+from metaray.clients.blocking import opened
+from metaray.clients.errors import Unreadable
+from metaray.clients.informer import Informer
+from metaray.clients.kubernetes import Kubernetes
 from metaray.kube import kinds
 from metaray.kube.json import Json
 from metaray.kube.kinds import Kind
-from metaray.readers.blocking import opened
-from metaray.readers.errors import Unreadable
-from metaray.readers.kubernetes import Kubernetes
-from metaray.readers.mirror import Mirror
+from metaray.view.overview import Health, Row, row_of
 
 _COLOURS = {Health.ATTENTION: "red", Health.BUSY: "yellow", Health.WELL: "green", Health.AT_REST: None}
 _TITLES = ["NAMESPACE", "NAME", "STATE", "AGE", "CAUSE", "MESSAGE"]
@@ -47,19 +47,19 @@ def list_objects(
 
 async def _list(reader: Kubernetes, namespace: str, printer: "_Printer", *, watch: bool) -> None:
     changed = asyncio.Event()
-    mirrors = [Mirror(reader, kind, namespace, partial(row_of, kind), changed) for kind in kinds.RAY]
-    refusals = [await _load(mirrors[0])]  # one goes ahead, so that a login that fails is asked for only once
-    refusals += await asyncio.gather(*map(_load, mirrors[1:]))
+    informers = [Informer(reader, kind, namespace, partial(row_of, kind), changed) for kind in kinds.RAY]
+    refusals = [await _load(informers[0])]  # one goes ahead, so that a login that fails is asked for only once
+    refusals += await asyncio.gather(*map(_load, informers[1:]))
     if refusals[0] and all(refusals):
         raise refusals[0]
-    for mirror, refusal in zip(mirrors, refusals, strict=True):
+    for informer, refusal in zip(informers, refusals, strict=True):
         if refusal:
-            click.echo(f"Warning: you may not list {mirror.kind.plural}, so they are left out", err=True)
-    printer.first(sorted(_rows(mirrors).values(), key=lambda row: row.order))
+            click.echo(f"Warning: you may not list {informer.kind.plural}, so they are left out", err=True)
+    printer.first(sorted(_rows(informers).values(), key=lambda row: row.order))
     if not watch:
         return
-    allowed = [mirror for mirror, refusal in zip(mirrors, refusals, strict=True) if not refusal]
-    tasks = [asyncio.create_task(mirror.run()) for mirror in allowed]
+    allowed = [informer for informer, refusal in zip(informers, refusals, strict=True) if not refusal]
+    tasks = [asyncio.create_task(informer.run()) for informer in allowed]
     try:
         await _print_changes(allowed, changed, printer)
     finally:
@@ -68,10 +68,10 @@ async def _list(reader: Kubernetes, namespace: str, printer: "_Printer", *, watc
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _load(mirror: Mirror[Row]) -> Unreadable | None:
+async def _load(informer: Informer[Row]) -> Unreadable | None:
     """Returns the refusal, if the user lacks the right."""
     try:
-        await mirror.load()
+        await informer.load()
     except Unreadable as error:
         if error.code != 403:
             raise
@@ -79,27 +79,27 @@ async def _load(mirror: Mirror[Row]) -> Unreadable | None:
     return None
 
 
-async def _print_changes(mirrors: list[Mirror[Row]], changed: asyncio.Event, printer: "_Printer") -> None:
-    shown, was_out = _rows(mirrors), False
+async def _print_changes(informers: list[Informer[Row]], changed: asyncio.Event, printer: "_Printer") -> None:
+    shown, was_out = _rows(informers), False
     warned: set[Kind] = set()
     while await changed.wait():
         changed.clear()
-        errors = [mirror.error for mirror in mirrors if mirror.error and mirror.error.code != 403]
+        errors = [informer.error for informer in informers if informer.error and informer.error.code != 403]
         if refusal := next((error for error in errors if error.code == 401), None):
             raise refusal
         if errors and not was_out:
             click.echo("The connection to Kubernetes is lost. Trying again", err=True)
         was_out = bool(errors)
-        for kind in {mirror.kind for mirror in mirrors if mirror.error and mirror.error.code == 403} - warned:
+        for kind in {informer.kind for informer in informers if informer.error and informer.error.code == 403} - warned:
             click.echo(f"Warning: you may not watch {kind.plural}, so their rows can be out of date", err=True)
             warned.add(kind)
-        before, shown = shown, _rows(mirrors)
+        before, shown = shown, _rows(informers)
         printer.more([row for uid, row in shown.items() if before.get(uid) != row])
         printer.more([_deleted(row) for uid, row in before.items() if uid not in shown])
 
 
-def _rows(mirrors: list[Mirror[Row]]) -> dict[str, Row]:
-    return {uid: row for mirror in mirrors for uid, row in mirror.items.items()}
+def _rows(informers: list[Informer[Row]]) -> dict[str, Row]:
+    return {uid: row for informer in informers for uid, row in informer.items.items()}
 
 
 def _deleted(row: Row) -> Row:

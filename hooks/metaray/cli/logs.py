@@ -6,11 +6,11 @@ from metaray.api.rayjob import RayJobStatus
 from metaray.cli import following, targets
 from metaray.cli.options import cluster_options, namespace_option
 from metaray.cli.screen import Screen
-from metaray.explain.follower import Follower
-from metaray.explain.output.driver_log import DriverLog
+from metaray.clients.blocking import Api, opened
 from metaray.kube import kinds
 from metaray.protocol.objects import Object
-from metaray.readers.blocking import Api, opened
+from metaray.view.follower import Follower
+from metaray.view.output.driver_log import DriverLog
 
 INCOMPLETE = 3
 
@@ -48,7 +48,7 @@ def logs(
         if not (found := api.get(kind, namespace, name)):
             raise targets.not_found(kind, namespace, name)
         job = Object.model_validate(found)
-        status = RayJobStatus.salvage(job.status)
+        status = RayJobStatus.from_stored(job.status)
         if attempt:
             _check_attempt(status, attempt)
         has_no_more = status.is_finished and not status.is_stopping
@@ -81,7 +81,7 @@ def _follow(api: Api, job: Object, attempt: int | None, tail: int | None) -> boo
 
 
 def _print(api: Api, job: Object, number: int, tail: int | None) -> bool:
-    screen, status = Screen(), RayJobStatus.salvage(job.status)
+    screen, status = Screen(), RayJobStatus.from_stored(job.status)
     log = DriverLog(api.reader, job, number, screen, tail=tail)
     api.run(log.read(job))
     if log.has_missed_lines and not log.has_a_source:

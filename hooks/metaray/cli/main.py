@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from metaray.cli.options import cluster_options, namespace_option
-from metaray.readers.errors import NoCluster, Unreadable
+from metaray.clients.errors import NoCluster, Unreadable
 
 _COMMANDS = ("run", "logs", "list", "why", "console", "plan", "doctor", "migrate", "serve", "manifests", "completion")
 

@@ -11,15 +11,15 @@ from metaray.cli.kuberay_gaps import KubeRay
 from metaray.cli.operator_steps import Command, Step
 from metaray.cli.operators import Operators
 from metaray.cli.options import cluster_options, namespace_option, output_option, printable, show
-from metaray.cluster.template.hashes import OPERATOR_VERSION, OUR_VERSION
-from metaray.decision.lifecycle import OUR_FINALIZER
-from metaray.explain import owner_tree
-from metaray.explain.owner_tree import KUBERAY_FINALIZERS, Resource
+from metaray.clients.blocking import Api, opened
+from metaray.kinds.raycluster.template.hashes import OPERATOR_VERSION, OUR_VERSION
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json
 from metaray.kube.kinds import Kind
 from metaray.protocol.objects import Meta
-from metaray.readers.blocking import Api, opened
+from metaray.reconcile.lifecycle import OUR_FINALIZER
+from metaray.view import owner_tree
+from metaray.view.owner_tree import KUBERAY_FINALIZERS, Resource
 
 
 @click.command()

@@ -9,11 +9,11 @@ import click
 
 from metaray.cli import operators
 from metaray.cli.operators import Operators, Workload
+from metaray.clients.blocking import Api
 from metaray.install import controllers
 from metaray.kube import kinds
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
-from metaray.readers.blocking import Api
 
 _FLAG = "watch-namespace"
 _WEBHOOKS = [

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import PurePath
 
+from metaray.clients.blocking import DEPLOYMENT, Api
 from metaray.install import crds
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
 from metaray.kube.yaml import YamlError, embedded_mapping
-from metaray.readers.blocking import DEPLOYMENT, Api
 from metaray.settings import Settings
 
 _STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")

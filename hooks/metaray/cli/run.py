@@ -130,7 +130,7 @@ def run(ctx: click.Context, /, command: tuple[str, ...], **options: Any) -> None
 
     if options["detach"]:
         click.echo(f"rayjob/{created['metadata']['name']}")
-        following.tell_how_to_go_on(kubectl, created["metadata"]["name"])
+        following.print_how_to_go_on(kubectl, created["metadata"]["name"])
     else:
         ctx.exit(following.run(kubectl, created))
 

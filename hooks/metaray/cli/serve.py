@@ -9,8 +9,8 @@ import uvicorn
 
 from metaray.cli import configuration
 from metaray.cli.options import cluster_options
-from metaray.readers import connection
-from metaray.readers.live import Live
+from metaray.clients import connection
+from metaray.clients.live import Live
 from metaray.server import logs
 from metaray.server.app import create_app
 from metaray.server.authentication import CallerToken

@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 
 from metaray.api.raycluster import RayClusterSpec
-from metaray.cluster.features import auth_options
-from metaray.cluster.ray_auth import MODE, TOKEN, RayAuth
-from metaray.cluster.raycluster import Cluster
-from metaray.decision.sync import read_spec
-from metaray.explain.owner_tree import Resource
+from metaray.clients.blocking import Api
+from metaray.kinds.raycluster.features import auth_options
+from metaray.kinds.raycluster.ray_auth import MODE, TOKEN, RayAuth
+from metaray.kinds.raycluster.raycluster import Cluster
 from metaray.kube import kinds, labels, names
 from metaray.kube.containers import named
 from metaray.kube.json import Json, dig, present
-from metaray.readers.blocking import Api
+from metaray.reconcile.sync import read_spec
 from metaray.settings import Settings
+from metaray.view.owner_tree import Resource
 
 _CLUSTER_SPEC = {"RayCluster": (), "RayJob": ("rayClusterSpec",), "RayService": ("rayClusterConfig",)}
 

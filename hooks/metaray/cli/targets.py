@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import click
 
+from metaray.clients.errors import NoCluster, Unreadable
 from metaray.kube import kinds
 from metaray.kube.kinds import Kind
-from metaray.readers.errors import NoCluster, Unreadable
 
 Complete = Callable[[click.Context, click.Parameter, str], list[str]]
 
@@ -43,7 +43,7 @@ def paths_of(*which: Kind) -> Complete:
 
 
 def _existing(ctx: click.Context, which: tuple[Kind, ...]) -> list[tuple[Kind, str]]:
-    from metaray.readers.blocking import opened
+    from metaray.clients.blocking import opened
 
     given = {name: value for scope in (ctx.find_root(), ctx) for name, value in scope.params.items() if value}
     try:

@@ -8,15 +8,15 @@ import click
 
 from metaray.cli.options import cluster_options, namespace_option, output_option, printable, printable_line, show
 from metaray.cli.targets import kind_and_name, not_found, paths_of
-from metaray.explain import details, owner_tree
-from metaray.explain.details import Detail
-from metaray.explain.explanation import explain
-from metaray.explain.owner_tree import Resource
-from metaray.explain.state import is_well, shown_children, state_of
+from metaray.clients.blocking import Api, opened
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig, pick
 from metaray.kube.kinds import Kind
-from metaray.readers.blocking import Api, opened
+from metaray.view import details, owner_tree
+from metaray.view.details import Detail
+from metaray.view.explanation import explain
+from metaray.view.owner_tree import Resource
+from metaray.view.state import is_well, shown_children, state_of
 
 _AT_WORK = (kinds.POD, kinds.JOB, kinds.SERVICE, *kinds.RAY)
 """The children whose absence from the tree would mislead. Few users may list all the others."""

@@ -7,13 +7,13 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from metaray.clients.blocking import Api, in_loop
+from metaray.clients.errors import Unreadable
+from metaray.clients.kubernetes import Kubernetes
 from metaray.console import access, index_page, object_page
 from metaray.console.inventory import KINDS, Inventory
 from metaray.console.rendering import message, page
 from metaray.kube import names
-from metaray.readers.blocking import Api, in_loop
-from metaray.readers.errors import Unreadable
-from metaray.readers.kubernetes import Kubernetes
 
 _PATIENCE_SECONDS = 10
 _HEADERS = {
@@ -47,7 +47,7 @@ def create_app(
         text = f"The namespace {namespace} has no {kind.name} named {name}. It has been deleted, or was never created."
         return message(404, "Deleted or not found", text)
 
-    async def mirrors(_: web.Application) -> AsyncIterator[None]:
+    async def informers(_: web.Application) -> AsyncIterator[None]:
         yield
         await inventory.close()
 
@@ -56,7 +56,7 @@ def create_app(
     app.router.add_static("/-/static", Path(__file__).with_name("static"))
     app.router.add_get("/{namespace}/{plural}/{name}", one_object)
     app.on_response_prepare.append(_add_headers)
-    app.cleanup_ctx.append(mirrors)
+    app.cleanup_ctx.append(informers)
     return app
 
 

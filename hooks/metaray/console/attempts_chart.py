@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from metaray.api.attempts import Attempt
-from metaray.explain import timeline
-from metaray.explain.timeline import Phase
+from metaray.view import timeline
+from metaray.view.timeline import Phase
 
 _STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400)
 _MOST_TICKS = 5

@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterator
 
 from metaray.api.rayjob import RayJobSpec
-from metaray.decision.sync import read_spec
-from metaray.explain.owner_tree import Resource
-from metaray.job.validation import suspension_problems
+from metaray.kinds.rayjob.validation import suspension_problems
 from metaray.kube import kinds
 from metaray.kube.json import dig
+from metaray.reconcile.sync import read_spec
+from metaray.view.owner_tree import Resource
 
 
 def of(root: Resource, flags: list[str]) -> dict[str, str]:

@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 from aiohttp import web
 
 from metaray.console.inventory import Listing
-from metaray.explain.overview import Health, Row
 from metaray.kube import names
+from metaray.view.overview import Health, Row
 
 _ROWS = 100
 _HEADINGS = {

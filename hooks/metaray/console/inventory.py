@@ -4,11 +4,11 @@ import asyncio
 from dataclasses import dataclass
 from functools import partial
 
-from metaray.explain.overview import Row, row_of
+from metaray.clients.informer import Informer
+from metaray.clients.kubernetes import Kubernetes
 from metaray.kube import kinds
 from metaray.kube.kinds import Kind
-from metaray.readers.kubernetes import Kubernetes
-from metaray.readers.mirror import Mirror
+from metaray.view.overview import Row, row_of
 
 KINDS = {kind.plural: kind for kind in kinds.RAY}
 _MOST_NAMESPACES = 16
@@ -25,37 +25,37 @@ class Listing:
 class Inventory:
     def __init__(self, reader: Kubernetes, only_namespace: str, own_namespace: str) -> None:
         self._reader, self._only, self._own = reader, only_namespace, own_namespace
-        self._running: dict[str, dict[Mirror[Row], asyncio.Task[None]]] = {}
+        self._running: dict[str, dict[Informer[Row], asyncio.Task[None]]] = {}
 
     async def listing(self, wanted: str) -> Listing:
         """All namespaces if the user's rights reach that far, and otherwise the wanted one or the user's own."""
         namespace = self._only and (wanted or self._only)
-        mirrors = await self._mirrors(namespace)
-        refused = _refused(mirrors)
-        if not namespace and (len(refused) == len(mirrors) or (refused and wanted)):
+        informers = await self._informers(namespace)
+        refused = _refused(informers)
+        if not namespace and (len(refused) == len(informers) or (refused and wanted)):
             namespace = wanted or self._own
-            mirrors = await self._mirrors(namespace)
-            refused = _refused(mirrors)
-        for mirror in mirrors:
-            if mirror.error and (mirror not in refused or len(refused) == len(mirrors)):
-                raise mirror.error.with_traceback(None)
-        rows = [row for mirror in mirrors if not mirror.error for row in mirror.items.values()]
-        return Listing(rows, namespace, [mirror.kind for mirror in refused])
+            informers = await self._informers(namespace)
+            refused = _refused(informers)
+        for informer in informers:
+            if informer.error and (informer not in refused or len(refused) == len(informers)):
+                raise informer.error.with_traceback(None)
+        rows = [row for informer in informers if not informer.error for row in informer.items.values()]
+        return Listing(rows, namespace, [informer.kind for informer in refused])
 
-    async def _mirrors(self, namespace: str) -> list[Mirror[Row]]:
+    async def _informers(self, namespace: str) -> list[Informer[Row]]:
         if _are_logged_out(self._running.get(namespace, {})):
             await self._stop(namespace)
         running = self._running.pop(namespace, None) or dict(self._start(kind, namespace) for kind in KINDS.values())
         self._running[namespace] = running  # the least recently used is first
         if len(self._running) > _MOST_NAMESPACES:
             await self._stop(next(iter(self._running)))
-        await asyncio.gather(*(mirror.has_tried.wait() for mirror in running))
+        await asyncio.gather(*(informer.has_tried.wait() for informer in running))
         return list(running)
 
-    def _start(self, kind: Kind, namespace: str) -> tuple[Mirror[Row], asyncio.Task[None]]:
+    def _start(self, kind: Kind, namespace: str) -> tuple[Informer[Row], asyncio.Task[None]]:
         changed = asyncio.Event()
-        mirror = Mirror(self._reader, kind, namespace, partial(row_of, kind), changed)
-        return mirror, asyncio.create_task(_run_while_logged_in(mirror, changed))
+        informer = Informer(self._reader, kind, namespace, partial(row_of, kind), changed)
+        return informer, asyncio.create_task(_run_while_logged_in(informer, changed))
 
     async def _stop(self, namespace: str) -> None:
         tasks = self._running.pop(namespace).values()
@@ -68,20 +68,20 @@ class Inventory:
             await self._stop(namespace)
 
 
-async def _run_while_logged_in(mirror: Mirror[Row], changed: asyncio.Event) -> None:
+async def _run_while_logged_in(informer: Informer[Row], changed: asyncio.Event) -> None:
     """After that it waits for a page to be asked for, since each try could start another login."""
     async with asyncio.TaskGroup() as group:
-        running = group.create_task(mirror.run())
-        while not (mirror.error and mirror.error.code == 401):
+        running = group.create_task(informer.run())
+        while not (informer.error and informer.error.code == 401):
             await changed.wait()
             changed.clear()
         running.cancel()
 
 
-def _are_logged_out(running: dict[Mirror[Row], asyncio.Task[None]]) -> bool:
+def _are_logged_out(running: dict[Informer[Row], asyncio.Task[None]]) -> bool:
     """Not before each has tried, since another page may be waiting for that."""
-    return any(task.done() for task in running.values()) and all(mirror.has_tried.is_set() for mirror in running)
+    return any(task.done() for task in running.values()) and all(informer.has_tried.is_set() for informer in running)
 
 
-def _refused(mirrors: list[Mirror[Row]]) -> list[Mirror[Row]]:
-    return [mirror for mirror in mirrors if mirror.error and mirror.error.code == 403]
+def _refused(informers: list[Informer[Row]]) -> list[Informer[Row]]:
+    return [informer for informer in informers if informer.error and informer.error.code == 403]

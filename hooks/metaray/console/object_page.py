@@ -8,21 +8,21 @@ from metaray.api.rayclusterpool import RayClusterPoolStatus
 from metaray.api.raycronjob import RayCronJobStatus
 from metaray.api.rayjob import RayJobStatus
 from metaray.api.rayservice import RayServiceStatus
+from metaray.clients.blocking import Api
+from metaray.clients.errors import Unreadable
 from metaray.console import attempts_chart, commands
 from metaray.console.inventory import KINDS
-from metaray.explain import details, owner_tree
-from metaray.explain.details import Detail
-from metaray.explain.explanation import explain
-from metaray.explain.output import driver_log
-from metaray.explain.overview import Row, row_of
-from metaray.explain.owner_tree import Resource
-from metaray.explain.state import is_well, shown_children, state_of
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
 from metaray.protocol.objects import Object, mappings, time_in
-from metaray.readers.blocking import Api
-from metaray.readers.errors import Unreadable
+from metaray.view import details, owner_tree
+from metaray.view.details import Detail
+from metaray.view.explanation import explain
+from metaray.view.output import driver_log
+from metaray.view.overview import Row, row_of
+from metaray.view.owner_tree import Resource
+from metaray.view.state import is_well, shown_children, state_of
 
 _LOG_LINES, _EVENTS, _RUNS = 300, 50, 20
 
@@ -129,7 +129,7 @@ def _rows(root: Resource, kind: Kind) -> list[Row]:
 
 def _of_job(api: Api, root: Resource, now: datetime) -> Json:
     job = Object.model_validate(root.json)
-    status, selector = RayJobStatus.salvage(job.status), job.spec.get("clusterSelector") or {}
+    status, selector = RayJobStatus.from_stored(job.status), job.spec.get("clusterSelector") or {}
     try:
         log, refusal = api.run(driver_log.last_lines(api.reader, job, _LOG_LINES)), ""
     except Unreadable as error:
@@ -153,20 +153,24 @@ def _of_cluster(api: Api, root: Resource, now: datetime) -> Json:
 
 
 def _of_pool(api: Api, root: Resource, now: datetime) -> Json:
-    status = RayClusterPoolStatus.salvage(root.json.get("status") or {})
+    status = RayClusterPoolStatus.from_stored(root.json.get("status") or {})
     spares = [row for row in _rows(root, kinds.RAY_CLUSTER) if row.name not in status.holders]
     limit = dig(root.json, "spec", "maxClusters")
     return {"status": status, "spares": spares, "limit": limit, "job": kinds.RAY_JOB, "cluster": kinds.RAY_CLUSTER}
 
 
 def _of_service(api: Api, root: Resource, now: datetime) -> Json:
-    status = RayServiceStatus.salvage(root.json.get("status") or {})
-    return {"status": status, "is_upgrading": status.holds("UpgradeInProgress"), "cluster": kinds.RAY_CLUSTER}
+    status = RayServiceStatus.from_stored(root.json.get("status") or {})
+    return {
+        "status": status,
+        "is_upgrading": status.is_condition_true("UpgradeInProgress"),
+        "cluster": kinds.RAY_CLUSTER,
+    }
 
 
 def _of_cron_job(api: Api, root: Resource, now: datetime) -> Json:
     return {
-        "status": RayCronJobStatus.salvage(root.json.get("status") or {}),
+        "status": RayCronJobStatus.from_stored(root.json.get("status") or {}),
         "schedule": " ".join(filter(None, (dig(root.json, "spec", key) for key in ("schedule", "timeZone")))),
         "runs": _rows(root, kinds.RAY_JOB)[::-1][:_RUNS],
     }

@@ -7,8 +7,8 @@ from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from metaray.api.base import timestamp
-from metaray.explain import timeline
 from metaray.kube.kinds import Kind
+from metaray.view import timeline
 
 
 def link(kind: Kind, namespace: str, name: str) -> str:

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from metaray.api.rayjob import Mode
-from metaray.cronjob.validation import CLUSTERS_PILE_UP
+from metaray.kinds.raycronjob.validation import CLUSTERS_PILE_UP
+from metaray.kinds.rayservice.validation import STRATEGIES
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json
 from metaray.kube.kinds import Kind
 from metaray.routes import VALIDATORS
-from metaray.service.validation import STRATEGIES
 
 POLICY = Kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies")
 BINDING = Kind(POLICY.api_version, f"{POLICY.name}Binding", "validatingadmissionpolicybindings")

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from metaray.cluster.features import autoscaler_rights
 from metaray.install import crds
+from metaray.kinds.raycluster.features import autoscaler_rights
 from metaray.kube import kinds
 from metaray.kube.json import Json
 from metaray.kube.kinds import Kind

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from metaray.api.rayjob import Mode, RayJobSpec
-from metaray.decision import spec_annotation
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig, pick, present, without_nulls
+from metaray.reconcile import spec_annotation
 from metaray.run import job_secrets
 from metaray.run.errors import BadOption
 

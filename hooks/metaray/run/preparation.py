@@ -7,11 +7,11 @@ from pathlib import Path
 
 from metaray.api.raycluster import RayClusterSpec
 from metaray.api.rayjob import Mode, RayJobSpec
-from metaray.cluster.features import auth_options
-from metaray.decision import spec_annotation
-from metaray.decision.sync import read_spec
+from metaray.kinds.raycluster.features import auth_options
 from metaray.kube import yaml
 from metaray.kube.json import Json, present
+from metaray.reconcile import spec_annotation
+from metaray.reconcile.sync import read_spec
 from metaray.run import earlier_run, job_secrets, manifest
 from metaray.run.code import Code, pack
 from metaray.run.errors import BadOption

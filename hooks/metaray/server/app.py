@@ -8,8 +8,8 @@ from importlib.metadata import version
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from metaray.clients.live import Live
 from metaray.protocol.large_request import Malformed
-from metaray.readers.live import Live
 from metaray.routes import ROUTES, Route
 from metaray.server import documentation
 from metaray.server.authentication import CallerToken

@@ -10,14 +10,14 @@ from datetime import UTC, datetime
 from fastapi import Response
 
 from metaray.api.base import Problem
-from metaray.decision.facts import Facts, Query, Read
-from metaray.decision.sync import Sync
+from metaray.clients.errors import Unreadable
+from metaray.clients.live import Live
 from metaray.kube.json import Json
 from metaray.kube.schema import dotted
 from metaray.protocol.request import CompositeRequest
 from metaray.protocol.response import Answer, NotNow
-from metaray.readers.errors import Unreadable
-from metaray.readers.live import Live
+from metaray.reconcile.facts import Facts, Query, Read
+from metaray.reconcile.sync import Sync
 from metaray.routes import Route
 from metaray.server import logs
 from metaray.server.metrics import Metrics

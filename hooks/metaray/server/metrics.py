@@ -13,10 +13,10 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from metaray.clients.errors import Unreadable
+from metaray.clients.live import Live
 from metaray.kube import kinds
 from metaray.protocol.objects import Object
-from metaray.readers.errors import Unreadable
-from metaray.readers.live import Live
 from metaray.server import series
 from metaray.settings import Settings
 
@@ -74,6 +74,6 @@ class Metrics(Collector):
             async for found in live.kubernetes.in_pages(kind, namespace):
                 obj = Object.model_validate(found)
                 identity = {"name": obj.name, "namespace": obj.metadata.namespace, "uid": obj.metadata.uid}
-                for name, marks, value in series.of(kind, obj, now):
-                    families[name].add_sample(name, identity | marks, value)
+                for name, label_set, value in series.of(kind, obj, now):
+                    families[name].add_sample(name, identity | label_set, value)
         return list(families.values())

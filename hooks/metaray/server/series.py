@@ -42,9 +42,9 @@ HELP = {
 
 
 def _of_cluster(cluster: Object) -> Iterator[Sample]:
-    status, created = RayClusterStatus.salvage(cluster.status), cluster.metadata.creation_timestamp
+    status, created = RayClusterStatus.from_stored(cluster.status), cluster.metadata.creation_timestamp
     provisioned = status.condition(PROVISIONED)
-    holds = status.holds(PROVISIONED)
+    holds = status.is_condition_true(PROVISIONED)
     yield "kuberay_cluster_info", {"owner_kind": cluster.metadata.labels.get(labels.ORIGIN_KIND, "None")}, 1
     yield "kuberay_cluster_condition_provisioned", {"condition": str(holds).lower()}, 1
     if provisioned and holds and created:
@@ -53,7 +53,7 @@ def _of_cluster(cluster: Object) -> Iterator[Sample]:
 
 
 def _of_job(job: Object) -> Iterator[Sample]:
-    status = RayJobStatus.salvage(job.status)
+    status = RayJobStatus.from_stored(job.status)
     state = status.job_deployment_status
     yield "kuberay_job_info", {}, 1
     yield "kuberay_job_deployment_status", {"deployment_status": state}, 1
@@ -71,7 +71,7 @@ def _of_service(service: Object) -> Iterator[Sample]:
     yield "kuberay_service_info", {}, 1
     for name, type in (("ready", "Ready"), ("upgrade_in_progress", "UpgradeInProgress")):
         yield f"kuberay_service_condition_{name}", {"condition": str(bool(service.true_condition(type))).lower()}, 1
-    status = RayServiceStatus.salvage(service.status)
+    status = RayServiceStatus.from_stored(service.status)
     for role, serving in (("active", status.active_service_status), ("pending", status.pending_service_status)):
         for name, application in serving.application_statuses.items():
             yield (
@@ -82,7 +82,7 @@ def _of_service(service: Object) -> Iterator[Sample]:
 
 
 def _of_cron_job(cron_job: Object) -> Iterator[Sample]:
-    status = RayCronJobStatus.salvage(cron_job.status)
+    status = RayCronJobStatus.from_stored(cron_job.status)
     yield "metaray_cronjob_suspended", {}, bool(cron_job.spec.get("suspend"))
     yield "metaray_cronjob_active_jobs", {}, len(status.active)
     for name, moment in (("schedule", status.last_schedule_time), ("success", status.last_successful_time)):
@@ -91,7 +91,7 @@ def _of_cron_job(cron_job: Object) -> Iterator[Sample]:
 
 
 def _of_pool(pool: Object) -> Iterator[Sample]:
-    status = RayClusterPoolStatus.salvage(pool.status)
+    status = RayClusterPoolStatus.from_stored(pool.status)
     for state, count in (("starting", status.spare - status.ready), ("ready", status.ready), ("in_use", status.in_use)):
         yield "metaray_pool_clusters", {"state": state}, count
     yield "metaray_pool_queued_jobs", {}, status.queued
@@ -99,7 +99,7 @@ def _of_pool(pool: Object) -> Iterator[Sample]:
 
 def _wait_for_a_pool(job: Object, now: datetime) -> Iterator[Sample]:
     pool = dig(job.spec, "clusterSelector", labels.POOL)
-    for attempt in RayJobStatus.salvage(job.status).attempts[-1:] if pool else ():
+    for attempt in RayJobStatus.from_stored(job.status).attempts[-1:] if pool else ():
         waited = (attempt.cluster_ready_time or attempt.end_time or now) - (attempt.creation_time or now)
         yield "metaray_job_cluster_wait_seconds", {"pool": str(pool)}, max(waited.total_seconds(), 0)
 
@@ -116,12 +116,12 @@ _SAMPLERS = {
 def of(kind: Kind, obj: Object, now: datetime) -> Iterator[Sample]:
     yield from _SAMPLERS[kind](obj)
     yield from _wait_for_a_pool(obj, now) if kind is kinds.RAY_JOB else ()
-    status, marks = ParentStatus.salvage(obj.status), {"kind": kind.name}
+    status, label_set = ParentStatus.from_stored(obj.status), {"kind": kind.name}
     if waiting := status.condition(WAITING):
         seconds = max((now - waiting.last_transition_time).total_seconds(), 0)
-        yield "metaray_object_waiting_seconds", marks | {"cause": waiting.reason}, seconds
+        yield "metaray_object_waiting_seconds", label_set | {"cause": waiting.reason}, seconds
     if stalled := status.condition(STALLED):
-        yield "metaray_object_stalled", marks | {"reason": stalled.reason}, 1
+        yield "metaray_object_stalled", label_set | {"reason": stalled.reason}, 1
     is_ours = (obj.spec.get("managedBy") or OWN_MANAGER) == OWN_MANAGER and not obj.metadata.is_terminating
     if is_ours and status.observed_generation != obj.metadata.generation:
-        yield "metaray_object_unhandled", marks, 1
+        yield "metaray_object_unhandled", label_set, 1

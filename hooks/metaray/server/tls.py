@@ -3,7 +3,7 @@
 import ssl
 from pathlib import Path
 
-from metaray.readers.renewed import Renewed
+from metaray.clients.renewed import Renewed
 
 
 def renewing_context(certificate: Path, key: Path | None) -> ssl.SSLContext:

@@ -1,0 +1,28 @@
+"""Answers to the questions of decisions."""
+
+from metaray.clients.kubernetes import Connection, Kubernetes
+from metaray.clients.ray import Ray
+from metaray.kube.json import Json
+from metaray.reconcile.facts import AskProxy, Get, List, Query, RayReply, ReadLog
+from metaray.settings import Settings
+
+
+class Live:
+    def __init__(self, connection: Connection, settings: Settings) -> None:
+        self.kubernetes = Kubernetes(connection)
+        self._ray = Ray(settings, self.kubernetes)
+
+    async def answer(self, query: Query) -> Json | list[Json] | RayReply | str | None:
+        if isinstance(query, Get):
+            return await self.kubernetes.get(query)
+        if isinstance(query, List):
+            return await self.kubernetes.list(query)
+        if isinstance(query, ReadLog):
+            return await self.kubernetes.log(query)
+        if isinstance(query, AskProxy):
+            return await self._ray.ask_proxy(query)
+        return await self._ray.ask(query)
+
+    async def close(self) -> None:
+        await self._ray.close()
+        await self.kubernetes.close()

@@ -1,0 +1,71 @@
+"""GETs to Ray. Whatever goes wrong becomes a reply that says so: a broken Ray is a fact, not an error of ours."""
+
+from ipaddress import ip_address
+
+from pydantic_core import from_json
+from yarl import URL
+
+from metaray.clients import http, timeouts
+from metaray.clients.kubernetes import Kubernetes, path_of
+from metaray.kube import kinds, names
+from metaray.reconcile.facts import AskProxy, AskRay, RayReply
+from metaray.settings import Settings
+
+_LIMIT = 8 * 2**20
+
+
+class Ray:
+    def __init__(self, settings: Settings, kubernetes: Kubernetes) -> None:
+        self._settings, self._kubernetes = settings, kubernetes
+        self._client, self._timeouts = http.Client(keeps_connections=False), timeouts.PeerTimeouts()
+
+    async def ask(self, query: AskRay) -> RayReply:
+        if not (names.is_dns_1123(query.service) and names.is_dns_1123(query.namespace) and 0 < query.port < 65536):
+            return RayReply(error="the head Service has no valid address")
+        if not (query.token.isascii() and query.token.isprintable()):
+            return RayReply(error="the cluster's token is not printable text")
+        try:
+            code, body = await self._timeouts.wait_for((query.namespace, query.service), lambda: self._get(query))
+        except TimeoutError:
+            return RayReply(error=f"it did not answer within {timeouts.FULL_SECONDS:g} s")
+        except http.TooLarge as error:
+            return RayReply(error=str(error))
+        except http.Failed:
+            return RayReply(error=f"no connection to {query.service}:{query.port}")
+        if code != 200:
+            return RayReply(code)
+        if query.is_text:
+            return RayReply(200, {"text": body.decode(errors="replace")})
+        try:
+            parsed = from_json(body, allow_inf_nan=True)
+        except ValueError:
+            parsed = None
+        return RayReply(200, parsed) if isinstance(parsed, dict) else RayReply(error="its answer is not a JSON object")
+
+    async def ask_proxy(self, query: AskProxy) -> RayReply:
+        try:
+            return RayReply((await self._timeouts.wait_for(query, lambda: self._get_health(query)))[0])
+        except (TimeoutError, ValueError, http.Failed):
+            return RayReply(error="no answer")
+
+    async def _get(self, query: AskRay) -> tuple[int, bytes]:
+        # The API server keeps `Authorization` for itself, so Ray takes the token under a second name too.
+        headers = {"X-Ray-Authorization": f"Bearer {query.token}"} if query.token else {}
+        if self._settings.use_kubernetes_proxy:
+            service = f"{path_of(kinds.SERVICE, query.namespace, query.service)}:{query.port}"
+            code, body = await self._kubernetes.raw(f"{service}/proxy/{query.path}", headers, _LIMIT)
+            return (503, b"") if code == 404 and body.lstrip().startswith(b"{") else (code, body)  # not Ray's 404
+        if query.token:
+            headers["Authorization"] = f"Bearer {query.token}"
+        host = f"{query.service}.{query.namespace}.svc.{self._settings.cluster_domain}."
+        return await self._client.get(f"http://{host}:{query.port}/{query.path}", headers, _LIMIT)
+
+    async def _get_health(self, query: AskProxy) -> tuple[int, bytes]:
+        if self._settings.use_kubernetes_proxy:
+            pod = f"{path_of(kinds.POD, query.namespace, query.pod)}:{query.port}"
+            return await self._kubernetes.raw(f"{pod}/proxy/-/healthz", {}, _LIMIT)
+        url = URL.build(scheme="http", host=str(ip_address(query.address)), port=query.port, path="/-/healthz")
+        return await self._client.get(str(url), {}, _LIMIT)
+
+    async def close(self) -> None:
+        await self._client.close()

@@ -1,0 +1,81 @@
+"""`gcsFaultToleranceOptions`, and the older annotations that turn it on."""
+
+from collections.abc import Iterator
+
+from metaray.api.base import Problem
+from metaray.api.cluster_options import GcsFaultToleranceOptions, RedisCredential
+from metaray.kinds.raycluster.features.base import Feature, RayPod
+from metaray.kinds.raycluster.raycluster import Cluster
+from metaray.kube.containers import append, append_absent, env_entry, variable
+
+ENABLED = "ray.io/ft-enabled"
+_NAMESPACE = "ray.io/external-storage-namespace"
+_HEAD_ENV = ("headGroupSpec", "template", "spec", "containers", 0, "env")
+_HEAD_PARAMS = ("headGroupSpec", "rayStartParams")
+
+
+def is_on(cluster: Cluster) -> bool:
+    return cluster.spec.gcs_fault_tolerance_options is not None or cluster.is_marked(ENABLED)
+
+
+def uses_redis(cluster: Cluster) -> bool:
+    options = cluster.spec.gcs_fault_tolerance_options
+    return is_on(cluster) and not (options and options.backend == "rocksdb")
+
+
+def start_params(cluster: Cluster) -> dict[str, str]:
+    """Flags that take the credentials from the environment. The quotes keep a password with spaces in one piece."""
+    options = cluster.spec.gcs_fault_tolerance_options
+    if options:
+        return {name.lower().replace("_", "-"): f'"${name}"' for name in _credentials(options)}
+    if is_on(cluster) and env_entry(cluster.head.ray_container, "REDIS_PASSWORD"):
+        return {"redis-password": cluster.head.ray_start_params.get("redis-password", '"$REDIS_PASSWORD"')}
+    return {}
+
+
+def configure(pod: RayPod) -> None:
+    cluster, group, ray, annotations = pod.cluster, pod.group, pod.ray, pod.json["metadata"]["annotations"]
+    if not group.is_head:
+        if is_on(cluster):
+            append_absent(ray, "env", variable("RAY_gcs_rpc_server_reconnect_timeout_s", 600))
+        return
+    annotations[ENABLED] = str(is_on(cluster)).lower()
+    if not uses_redis(cluster):
+        return
+    options = cluster.spec.gcs_fault_tolerance_options
+    chosen = options.external_storage_namespace if options else cluster.meta.annotations.get(_NAMESPACE)
+    annotations[_NAMESPACE] = chosen or cluster.meta.uid
+    append_absent(ray, "env", variable("RAY_external_storage_namespace", annotations[_NAMESPACE]))
+    if options:
+        credentials = ({"name": name, **credential.as_json()} for name, credential in _credentials(options).items())
+        append(ray, "env", variable("RAY_REDIS_ADDRESS", options.redis_address), *credentials)
+    elif "redis-password" in group.ray_start_params:
+        append_absent(ray, "env", variable("REDIS_PASSWORD", group.ray_start_params["redis-password"]))
+
+
+def problems(cluster: Cluster) -> Iterator[Problem]:
+    ray, params = cluster.head.ray_container, cluster.head.ray_start_params
+    instead = "; use gcsFaultToleranceOptions"
+    if params.get("redis-username"):
+        yield Problem((*_HEAD_PARAMS, "redis-username"), f"is not allowed{instead}.redisUsername")
+    if env_entry(ray, "REDIS_USERNAME"):
+        yield Problem(_HEAD_ENV, f"cannot set REDIS_USERNAME{instead}.redisUsername")
+    if env_entry(ray, "RAY_REDIS_ADDRESS") and not cluster.is_marked(ENABLED):
+        yield Problem(_HEAD_ENV, f"cannot set RAY_REDIS_ADDRESS{instead}.redisAddress")
+    if cluster.spec.gcs_fault_tolerance_options is None:
+        return
+    for annotation in (ENABLED, _NAMESPACE):
+        if cluster.meta.annotations.get(annotation):
+            yield Problem(("gcsFaultToleranceOptions",), f"cannot be combined with the annotation {annotation}")
+    if params.get("redis-password"):
+        yield Problem((*_HEAD_PARAMS, "redis-password"), f"is not allowed{instead}.redisPassword")
+    if env_entry(ray, "REDIS_PASSWORD"):
+        yield Problem(_HEAD_ENV, f"cannot set REDIS_PASSWORD{instead}.redisPassword")
+
+
+def _credentials(options: GcsFaultToleranceOptions) -> dict[str, RedisCredential]:
+    given = {"REDIS_USERNAME": options.redis_username, "REDIS_PASSWORD": options.redis_password}
+    return {name: credential for name, credential in given.items() if credential is not None}
+
+
+FEATURE = Feature(problems=problems, configure=configure, head_start_params=start_params)

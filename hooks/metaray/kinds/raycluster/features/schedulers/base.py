@@ -1,0 +1,51 @@
+"""What a batch scheduler can ask of us. The base class is Kubernetes' default scheduler, which asks nothing."""
+
+from collections.abc import Iterator
+
+from metaray.api.base import Problem
+from metaray.api.raycluster import RayClusterSpec
+from metaray.kinds.raycluster.raycluster import Cluster
+from metaray.kube import quantity
+from metaray.kube.json import Json
+from metaray.kube.quantity import Amounts
+
+GANG_LABEL = "ray.io/gang-scheduling-enabled"
+SUBMITTER_GROUP = "submittergroup"
+
+
+class Scheduler:
+    def gang(self, cluster: Cluster) -> list[Json]:
+        """The cluster's children that describe its gang."""
+        return []
+
+    def mark(self, cluster: Cluster, group_name: str, pod: Json) -> None:
+        """Hands a pod, or a pod template, to this scheduler."""
+
+    def job_gang(self, cluster: Cluster, submitter: Json | None) -> list[Json]:
+        """A RayJob's children that describe its gang, with room for the submitter's pod spec."""
+        return []
+
+    def job_annotations(self, cluster: Cluster, submitter: Json | None) -> dict[str, str]:
+        """What a RayJob adds to its cluster's annotations."""
+        return {}
+
+    def problems(self, cluster: Cluster) -> Iterator[Problem]:
+        yield from ()
+
+
+def copy_labels(cluster: Cluster, pod: Json, keys: dict[str, str]) -> None:
+    """Copies the cluster's labels to a pod. `keys` maps each key on the pod to the one on the cluster."""
+    pod["metadata"]["labels"] |= {new: value for new, old in keys.items() if (value := cluster.meta.labels.get(old))}
+
+
+def gang_size(spec: RayClusterSpec, *, smallest: bool) -> tuple[int, Amounts]:
+    """The pods and resources of the head with the desired workers, or with the fewest allowed."""
+    counts = [
+        1,
+        *(
+            (0 if g.suspend else g.min_replicas if smallest else g.desired_replicas) * g.hosts
+            for g in spec.worker_group_specs
+        ),
+    ]
+    each = (quantity.of_containers(group.containers) for group in spec.groups)
+    return sum(counts), quantity.total(zip(each, counts, strict=True))

@@ -1,0 +1,35 @@
+"""YuniKorn: the gang is described in annotations on every pod."""
+
+from metaray.kinds.raycluster.features.schedulers.base import GANG_LABEL, SUBMITTER_GROUP, Scheduler, copy_labels
+from metaray.kinds.raycluster.raycluster import Cluster
+from metaray.kube import quantity
+from metaray.kube.json import Json, compact, pick
+
+_TASK_GROUPS = "yunikorn.apache.org/task-groups"
+
+
+class YuniKorn(Scheduler):
+    def mark(self, cluster: Cluster, group_name: str, pod: Json) -> None:
+        pod["spec"]["schedulerName"] = "yunikorn"
+        copy_labels(cluster, pod, {"applicationId": "yunikorn.apache.org/app-id", "queue": "yunikorn.apache.org/queue"})
+        if gang := self.job_annotations(cluster, None):
+            pod["metadata"]["annotations"] |= gang | {"yunikorn.apache.org/task-group-name": group_name}
+
+    def job_annotations(self, cluster: Cluster, submitter: Json | None) -> dict[str, str]:
+        if GANG_LABEL not in cluster.meta.labels:
+            return {}
+        groups = [
+            _task_group(cluster.head.name, 1, cluster.head.pod_spec),
+            *(_task_group(g.name, g.min_replicas * g.hosts, g.pod_spec) for g in cluster.spec.worker_group_specs),
+            *([_task_group(SUBMITTER_GROUP, 1, submitter)] if submitter else []),
+        ]
+        return {_TASK_GROUPS: cluster.meta.annotations.get(_TASK_GROUPS) or compact(groups)}
+
+
+def _task_group(name: str, members: int, pod_spec: Json) -> Json:
+    return {
+        "name": name,
+        "minMember": members,
+        "minResource": quantity.texts(quantity.of_containers(pod_spec["containers"])),
+        **pick(pod_spec, "nodeSelector", "tolerations", "affinity"),
+    }

@@ -1,0 +1,138 @@
+"""`tlsOptions`: mutual TLS between Ray's processes, with a private authority run by cert-manager."""
+
+from collections.abc import Iterator
+
+from metaray.api.base import Problem
+from metaray.api.causes import Cause, Wait
+from metaray.kinds.raycluster import child_names
+from metaray.kinds.raycluster.features.base import INSTALL_IT, Feature, RayPod, gate_problems
+from metaray.kinds.raycluster.raycluster import Cluster
+from metaray.kube import containers, kinds, labels
+from metaray.kube.containers import env_entry, field_variable, variable
+from metaray.kube.json import Json, pick
+from metaray.kube.schema import Path
+from metaray.protocol.request import Controller
+from metaray.reconcile.draft import Draft
+from metaray.reconcile.sync import Sync
+
+_VOLUME, _PATH = "ray-tls", "/etc/ray/tls"
+_ENV = {
+    "RAY_USE_TLS": "1",
+    "RAY_TLS_SERVER_CERT": f"{_PATH}/tls.crt",
+    "RAY_TLS_SERVER_KEY": f"{_PATH}/tls.key",
+    "RAY_TLS_CA_CERT": f"{_PATH}/ca.crt",
+}
+# Python's own decoder reads the certificate, since not every Ray image has the openssl program.
+_WAIT_FOR_ADDRESS = f"""\
+import ipaddress, os, signal, ssl, time
+signal.signal(signal.SIGTERM, lambda *_: os._exit(143))
+def listed():
+    names = ssl._ssl._test_decode_cert("{_PATH}/tls.crt").get("subjectAltName", ())
+    return [ipaddress.ip_address(name.strip()) for kind, name in names if kind == "IP Address"]
+print("Waiting for the certificate to list", os.environ["POD_IP"], flush=True)
+while ipaddress.ip_address(os.environ["POD_IP"]) not in listed():
+    time.sleep(0.5)
+"""
+
+
+def is_on(cluster: Cluster) -> bool:
+    return bool(cluster.spec.tls_options and cluster.spec.tls_options.enabled)
+
+
+def configure(pod: RayPod) -> None:
+    cluster, group, spec, ray_processes = pod.cluster, pod.group, pod.spec, [pod.ray, *pod.grpc_clients]
+    if not is_on(cluster):
+        return
+    wait = {
+        "name": "wait-for-tls-ip-san",
+        **pick(group.ray_container, "image", "imagePullPolicy", "securityContext"),
+        "command": containers.python(cluster.settings.shell, _WAIT_FOR_ADDRESS),
+        "env": [field_variable("POD_IP", "status.podIP")],
+        "resources": pod.sync.within_limits(containers.resources(("50m", "64Mi"))),
+    }
+    spec["initContainers"] = [wait, *spec.get("initContainers", [])]
+    volume = {"name": _VOLUME, "secret": {"secretName": child_names.leaf_secret(cluster.name, group.node_type)}}
+    for container in (wait, *ray_processes):
+        containers.mount(spec, container, volume, _PATH, readOnly=True)
+    for container in ray_processes:
+        containers.append_absent(container, "env", *(variable(*item) for item in _ENV.items()))
+
+
+def provide_certificates(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
+    """Asks for the authority and both leaves. Returns what the first pods still wait for."""
+    if not is_on(cluster):
+        return None
+    root, issuer = child_names.issuers(cluster.name)
+    authority_secret = child_names.authority_secret(cluster.name, cluster.meta.uid)
+    authority = {
+        **_issued(cluster, root, authority_secret, duration="87600h0m0s", renew="720h0m0s"),
+        "isCA": True,
+        "commonName": f"ray-ca-{cluster.name}",
+        "privateKey": {"algorithm": "RSA", "size": 4096},
+        "usages": ["cert sign", "crl sign"],
+    }
+    leaves = {role: child_names.leaf_certificate(cluster.name, role) for role in child_names.NODE_TYPES}
+    chain: list[tuple[kinds.Kind, str, str, Json]] = [
+        (kinds.ISSUER, root, "selfsigned-issuer", {"selfSigned": {}}),
+        (kinds.CERTIFICATE, child_names.authority_certificate(cluster.name), "ca-certificate", authority),
+        (kinds.ISSUER, issuer, "ca-issuer", {"ca": {"secretName": authority_secret}}),
+        *(
+            (kinds.CERTIFICATE, n, f"{role}-certificate", _leaf(sync, cluster, role, issuer))
+            for role, n in leaves.items()
+        ),
+    ]
+    for kind, name, component, spec in chain:
+        draft.want(kind.new(name, cluster.labels | {"app.kubernetes.io/component": component}, spec=spec), "TLS is on")
+    if sync.children.pods:  # each new pod's address has a leaf reissued, and the pod waits for that itself
+        return None
+    for name in leaves.values():
+        certificate = sync.children.get(kinds.CERTIFICATE, name)
+        if not certificate or not certificate.true_condition("Ready"):
+            return Wait(Cause.CREATING, f"Waiting for cert-manager to issue Certificate {name}")
+    return None
+
+
+def missing_crds(cluster: Cluster, controller: Controller) -> Iterator[Problem]:
+    if is_on(cluster) and not controller.manages(kinds.CERTIFICATE):
+        yield Problem(("tlsOptions", "enabled"), f"needs cert-manager. {INSTALL_IT}")
+
+
+def problems(cluster: Cluster) -> Iterator[Problem]:
+    if cluster.spec.tls_options:
+        yield from gate_problems(cluster, "RayClusterMTLS", "tlsOptions")
+    if not is_on(cluster):
+        return
+    places: list[tuple[Path, Json]] = [(("autoscalerOptions",), cluster.spec.autoscaler_options.as_json())]
+    places += [
+        ((*path, "template", "spec", "containers", 0), g.ray_container) for path, g in cluster.spec.groups_by_path
+    ]
+    for path, container in places:
+        for name in _ENV:
+            if env_entry(container, name):
+                yield Problem((*path, "env"), f"cannot set {name} with tlsOptions.enabled")
+        if containers.named(container.get("volumeMounts", []), _VOLUME) or containers.mount_at(container, _PATH):
+            yield Problem((*path, "volumeMounts"), f"cannot use {_VOLUME} or {_PATH} with tlsOptions.enabled")
+
+
+def _issued(cluster: Cluster, issuer: str, secret: str, *, duration: str, renew: str) -> Json:
+    return {
+        "issuerRef": {"name": issuer, "kind": "Issuer", "group": kinds.ISSUER.group},
+        "secretName": secret,
+        # With this label the cluster adopts the Secret, which is then collected with it.
+        "secretTemplate": {"labels": {labels.CLUSTER: cluster.name, labels.CONTROLLER_UID: cluster.meta.uid}},
+        "duration": duration,
+        "renewBefore": renew,
+    }
+
+
+def _leaf(sync: Sync, cluster: Cluster, role: str, issuer: str) -> Json:
+    pods = (pod for pod in sync.children.pods.values() if pod.metadata.labels.get(labels.NODE_TYPE) == role)
+    return {
+        **_issued(cluster, issuer, child_names.leaf_secret(cluster.name, role), duration="2160h0m0s", renew="360h0m0s"),
+        "usages": ["digital signature", "key encipherment", "server auth", "client auth"],
+        "dnsNames": sorted(["localhost", *([cluster.head_host] if role == "head" else [])]),
+        "ipAddresses": sorted({"127.0.0.1", *(pod.status.pod_ip for pod in pods if pod.is_alive)} - {""}),
+    }
+
+
+FEATURE = Feature(problems=problems, missing_crds=missing_crds, children=provide_certificates, configure=configure)

@@ -1,0 +1,62 @@
+"""A RayCluster that exists, as a job or a service that uses it sees it."""
+
+from dataclasses import dataclass
+
+from metaray.api.causes import Cause, Wait
+from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
+from metaray.kinds.raycluster import services
+from metaray.kinds.raycluster.features import auth_options
+from metaray.kinds.raycluster.ray_auth import RayAuth
+from metaray.kinds.raycluster.raycluster import Cluster
+from metaray.protocol.objects import Object
+from metaray.reconcile.sync import Sync, read_spec
+
+
+@dataclass(frozen=True)
+class ObservedCluster:
+    cluster: Cluster
+    status: RayClusterStatus
+
+    @classmethod
+    def of(cls, sync: Sync, found: Object | None) -> "ObservedCluster | None":
+        spec = read_spec(RayClusterSpec, found.spec, found.metadata.annotations).model if found else None
+        if not found or not spec or not spec.head_group_spec.containers:
+            return None
+        meta = found.metadata.model_copy(update={"namespace": sync.meta.namespace})
+        return cls(Cluster(meta, spec, sync.settings), RayClusterStatus.from_stored(found.status))
+
+    @property
+    def name(self) -> str:
+        return self.cluster.name
+
+    @property
+    def is_ready(self) -> bool:
+        return self.status.state == "ready" and not self.cluster.meta.is_terminating
+
+    @property
+    def not_ready(self) -> Wait:
+        """What its user waits for while it is not ready."""
+        cause = self.status.wait.cause if self.status.wait else Cause.STARTING
+        return Wait(cause, f"RayCluster {self.name} is not ready. {self.status.reason}".strip())
+
+    @property
+    def head_is_ready(self) -> bool:
+        return self.status.is_condition_true("HeadPodReady")
+
+    @property
+    def dashboard_port(self) -> int | None:
+        """Its port on the head Service. A headless Service leads to every port, listed or not."""
+        spec = services.head_service(self.cluster)["spec"]
+        listed = {port.get("name"): port["port"] for port in spec["ports"]}
+        if spec.get("clusterIP") == "None":
+            return services.head_ports(self.cluster).get("dashboard", self.cluster.dashboard_port)
+        by_number = self.cluster.dashboard_port if self.cluster.dashboard_port in listed.values() else None
+        port: int | None = listed.get("dashboard", by_number)
+        return port
+
+    @property
+    def dashboard_address(self) -> str:
+        return f"{self.cluster.head_host}:{self.dashboard_port}" if self.dashboard_port else ""
+
+    def auth(self, sync: Sync) -> RayAuth:
+        return auth_options.live_auth(sync, self.cluster, self.status.head.pod_name)

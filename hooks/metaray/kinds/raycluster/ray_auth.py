@@ -1,0 +1,77 @@
+"""How a head authenticates, read from its pod, so that every container that talks to it can do the same."""
+
+import base64
+import binascii
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from metaray.kube import containers, kinds
+from metaray.kube.containers import named
+from metaray.kube.json import Json, dig, pick
+from metaray.reconcile.sync import Sync
+
+MODE, TOKEN, TOKEN_PATH = "RAY_AUTH_MODE", "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"
+DELEGATED = "RAY_ENABLE_K8S_TOKEN_AUTH"
+ACCOUNT_DIRECTORY = "/var/run/secrets/ray.io/serviceaccount"
+
+
+@dataclass(frozen=True)
+class RayAuth:
+    """The variables and mounts with which the head authenticates."""
+
+    env: list[Json]
+    mounts: list[tuple[Json, Json]]
+    """Each volume with its mount."""
+
+    @classmethod
+    def of(cls, pod_spec: Json, ray_container: str = "") -> "RayAuth":
+        ray = containers.main_container(pod_spec, ray_container)
+        env = [entry for entry in ray.get("env", []) if entry["name"].startswith(("RAY_AUTH_", DELEGATED))]
+        files = [f"{ACCOUNT_DIRECTORY}/token", (named(env, TOKEN_PATH) or {}).get("value", "")]
+        mounts = [
+            (volume, mount)
+            for mount in ray.get("volumeMounts", [])
+            if any(PurePosixPath(file).is_relative_to(mount["mountPath"]) for file in files)
+            and (volume := named(pod_spec.get("volumes", []), mount["name"]))
+        ]
+        return cls(list({entry["name"]: entry for entry in env}.values()), mounts)
+
+    @property
+    def is_delegated(self) -> bool:
+        """Whether Kubernetes checks callers, so that the cluster has no token of its own."""
+        return (named(self.env, DELEGATED) or {}).get("value", "").lower() in ("true", "1")
+
+    @property
+    def sets_a_mode(self) -> bool:
+        """Whether these variables decide how callers are checked. `RAY_AUTH_SKIP_METRICS` alone does not."""
+        return any(named(self.env, name) for name in (MODE, TOKEN, TOKEN_PATH, DELEGATED))
+
+    @property
+    def has_token(self) -> bool:
+        mode = (named(self.env, MODE) or {}).get("value", "").lower()
+        return mode == "token" or (mode != "disabled" and self.sets_a_mode)
+
+    def grant(self, pod_spec: Json, container: Json) -> None:
+        containers.append_absent(container, "env", *self.env)
+        for volume, mount in self.mounts:
+            containers.mount(pod_spec, container, volume, mount["mountPath"], **pick(mount, "readOnly", "subPath"))
+
+    def token(self, sync: Sync) -> str:
+        entry = named(self.env, TOKEN) or {}
+        reference = dig(entry, "valueFrom", "secretKeyRef") or self._mounted_secret()
+        if "value" in entry or not reference.get("name"):
+            return str(entry.get("value", "")).strip()
+        encoded = dig(sync.get(kinds.SECRET, reference["name"]), "data", reference["key"]) or ""
+        try:
+            return base64.b64decode(encoded).decode().strip()
+        except (binascii.Error, UnicodeError):
+            return ""
+
+    def _mounted_secret(self) -> Json:
+        path = PurePosixPath((named(self.env, TOKEN_PATH) or {}).get("value", ""))
+        for volume, mount in self.mounts:
+            if "secret" in volume and path.is_relative_to(mount["mountPath"]):
+                file = mount.get("subPath") or str(path.relative_to(mount["mountPath"]))
+                key = next((item["key"] for item in volume["secret"].get("items", []) if item["path"] == file), file)
+                return {"name": volume["secret"].get("secretName"), "key": key}
+        return {}

@@ -1,0 +1,178 @@
+"""A RayCluster's status: what the spec asks for, what there is, and what the cluster waits for."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import NamedTuple
+
+from metaray.api.base import INT32_MAX
+from metaray.api.causes import Cause, Wait
+from metaray.api.raycluster import PROVISIONED, HeadInfo, RayClusterStatus
+from metaray.kinds.raycluster.pods import losses, readiness, upgrade_strategy
+from metaray.kinds.raycluster.pods.owned import OwnedPods
+from metaray.kinds.raycluster.pods.suspension import SUSPENDED, SUSPENDING
+from metaray.kinds.raycluster.raycluster import Cluster
+from metaray.kube import kinds, quantity
+from metaray.kube.json import Json
+from metaray.protocol.objects import mappings, time_in
+from metaray.protocol.pod import Pod
+from metaray.reconcile.draft import Draft
+from metaray.reconcile.sync import Sync
+from metaray.reconcile.sync_errors import Refusal
+
+
+class NotReady(NamedTuple):
+    reason: str
+    """That of the condition `Ready`, which is coarser than the wait's cause."""
+    wait: Wait
+
+
+def report_spec(sync: Sync, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) -> None:
+    groups = [group for group in cluster.spec.worker_group_specs if not group.suspend]
+    status.desired_worker_replicas = cluster.spec.desired_workers
+    status.min_worker_replicas = min(sum(group.min_replicas * group.hosts for group in groups), INT32_MAX)
+    status.max_worker_replicas = min(sum(group.max_replicas * group.hosts for group in groups), INT32_MAX)
+    status.outdated_pods = len(upgrade_strategy.outdated_pods(cluster, owned))
+    counts = [(cluster.head, 1), *((group, max(group.replicas, 0) * group.hosts) for group in groups)]
+    total = quantity.total((quantity.of_containers(group.containers), pods) for group, pods in counts)
+    none = Decimal(0)
+    status.desired_cpu = quantity.text(total.get("cpu", none))
+    status.desired_memory = quantity.text(total.get("memory", none))
+    status.desired_gpu = quantity.text(sum((n for name, n in total.items() if quantity.is_gpu(name)), none))
+    status.desired_tpu = quantity.text(total.get("google.com/tpu", none))
+    if hostless := [group.name for group in groups if not group.hosts]:
+        message = f"numOfHosts is below 1, so these groups get no pods: {', '.join(hostless)}"
+        status.set_condition("GroupWithoutHosts", True, "NumOfHostsIsZero", message, sync.now)
+    else:
+        status.clear_condition("GroupWithoutHosts")
+
+
+def report_pods(sync: Sync, owned: OwnedPods, service_name: str, status: RayClusterStatus) -> None:
+    workers = [pod for pod in owned.workers if owned.stays(pod)]
+    status.available_worker_replicas = sum(pod.is_running for pod in workers)
+    status.ready_worker_replicas = sum(pod.is_ready for pod in workers)
+    status.pod_losses = losses.updated(status.pod_losses, owned.all, _vanished_head(sync, status), sync.stamp)
+    status.pods_scheduled_time = status.pods_scheduled_time or _scheduled_time(owned, status)
+    head, service = owned.head, sync.children.get(kinds.SERVICE, service_name)
+    pod_ip = head.status.pod_ip if head else ""
+    service_ip = str(service.spec.get("clusterIP", "")) if service else ""
+    status.head = HeadInfo(
+        pod_name=head.name if head else "",
+        pod_ip=pod_ip,
+        service_name=service_name,
+        service_ip=pod_ip if service_ip == "None" else service_ip,
+    )
+    if service:
+        status.endpoints = {str(p.get("name", "")): _endpoint(p) for p in mappings(service.spec.get("ports"))}
+    status.set_condition("HeadPodReady", *_head_readiness(head), sync.now)
+
+
+def report_refusal(sync: Sync, refusal: Refusal | None, owned: OwnedPods, status: RayClusterStatus) -> None:
+    if not refusal:
+        status.clear_condition("ReplicaFailure")
+        return
+    change, reason = refusal.change, refusal.reason
+    if change.kind is kinds.POD:
+        is_head = change.name in owned.head_names
+        reason = f"Failed{change.action}{'HeadPod' if is_head else 'WorkerPod'}"
+        if change.action == "Delete" and status.is_condition_true(SUSPENDING):
+            reason = "FailedDeleteAllPods"
+    status.set_condition("ReplicaFailure", True, reason, refusal.wait.message, sync.now)
+
+
+def report_state(
+    sync: Sync, draft: Draft, owned: OwnedPods, obstacle: NotReady | None, status: RayClusterStatus
+) -> Wait | None:
+    """Sets `state` and the conditions that sum up. An obstacle comes before what any pod lacks."""
+    waiting = obstacle or _suspension(sync, owned, status) or _what_pods_lack(sync, draft, owned, status)
+    status.reason = waiting.wait.message if waiting else ""
+    reason = waiting.reason if waiting else "AllPodsReady"
+    status.set_condition("Ready", not waiting, reason, status.reason or "Every pod is ready", sync.now)
+    if not waiting:
+        status.set_condition(PROVISIONED, True, "AllPodRunningAndReadyFirstTime", "Every pod has been ready", sync.now)
+    elif not status.is_condition_true(PROVISIONED):
+        status.set_condition(PROVISIONED, False, "RayClusterPodsProvisioning", "Not every pod has been ready", sync.now)
+
+    state = status.state
+    if status.is_condition_true(SUSPENDED):
+        state = "suspended"
+    elif not waiting:
+        state = "ready"
+    elif state == "ready" and not status.is_condition_true("HeadPodReady") and not status.is_condition_true(SUSPENDING):
+        state = ""  # Kueue takes `ready` for "still has pods", so a suspension keeps it to the end
+    if state and state != status.state:
+        status.state_transition_times = {**status.state_transition_times, state: sync.stamp}
+    status.state = state
+    return waiting.wait if waiting else None
+
+
+def _vanished_head(sync: Sync, status: RayClusterStatus) -> str:
+    """The head that the stored status names, if it is gone. A stale cache can hide one that lives."""
+    name = status.head.pod_name
+    return name if name and not sync.children.has(kinds.POD, name) and not sync.get(kinds.POD, name) else ""
+
+
+def _scheduled_time(owned: OwnedPods, status: RayClusterStatus) -> datetime | None:
+    if not owned.heads or len(owned.workers) < status.desired_worker_replicas:
+        return None
+    times = [
+        c.last_transition_time if (c := p.condition("PodScheduled")) and c.status == "True" else "" for p in owned.all
+    ]
+    return time_in(max(filter(None, times))) if all(times) else None
+
+
+def _endpoint(port: Json) -> str:
+    return str(port.get("nodePort") or port.get("targetPort") or port.get("port"))
+
+
+def _head_readiness(head: Pod | None) -> tuple[bool, str, str]:
+    if not head:
+        return False, "HeadPodNotFound", "The cluster has no head pod"
+    if head.metadata.is_terminating:
+        return False, "HeadPodTerminating", f"Pod {head.name} is terminating"
+    ready = head.condition("Ready")
+    if not ready:
+        return (True, "HeadPodRunningAndReady", "") if head.is_ready else (False, "Unknown", "")
+    if ready.status == "True":
+        return True, ready.reason or "HeadPodRunningAndReady", ready.message
+    halted = next((c for c in head.status.container_statuses if c.stopped and c.stopped.reason), None)
+    if ready.reason == "ContainersNotReady" and halted and halted.stopped:
+        return False, halted.stopped.reason, f"{ready.message}; {halted.name}: {halted.stopped.message}".rstrip(": ")
+    return False, ready.reason or "Unknown", ready.message
+
+
+def _suspension(sync: Sync, owned: OwnedPods, status: RayClusterStatus) -> NotReady | None:
+    if status.is_condition_true(SUSPENDING):
+        message = f"Suspending: waiting for pod {min(pod.name for pod in owned.all)} to go" if owned.all else ""
+        return NotReady("Suspending", Wait(Cause.TERMINATING, message))
+    if status.is_condition_true(SUSPENDED) and (suspended := status.condition(SUSPENDED)):
+        cause = Cause.IDLE_SUSPENDED if sync.parent.spec.get("idleSuspend") else Cause.SUSPENDED
+        return NotReady("Suspended", Wait(cause, suspended.message or "The cluster is suspended"))
+    return None
+
+
+def _what_pods_lack(sync: Sync, draft: Draft, owned: OwnedPods, status: RayClusterStatus) -> NotReady | None:
+    head, pods = owned.head, [pod for pod in owned.all if owned.stays(pod)]
+    heads = [pod.name for pod in owned.heads if owned.stays(pod)]
+    unready = sorted((pod for pod in pods if not pod.is_ready), key=lambda pod: (pod is not head, pod.name))
+    if len(heads) > 1:
+        message = f"The cluster has several heads: {', '.join(sorted(heads))}. Delete all but one"
+        return NotReady("SeveralHeads", Wait(Cause.SEVERAL_HEADS, message))
+    if stuck := next(filter(None, (pod.stuck for pod in unready)), None):
+        return NotReady("PodStuck", stuck)
+    lacks_head = not heads or not status.is_condition_true("HeadPodReady")
+    # Workers cannot be ready without their head.
+    suspects = [pod for pod in unready if pod is head] if lacks_head else unready
+    if not_starting := readiness.wait_for_unready(sync, draft, suspects):
+        return NotReady("HeadNotReady" if lacks_head else "WorkersNotReady", not_starting)
+    if lacks_head:
+        message = f"Waiting for the head{f', {heads[0]},' if heads else ''} to be ready"
+        return NotReady("HeadNotReady", Wait(Cause.STARTING, message))
+    if unready or status.ready_worker_replicas < status.desired_worker_replicas:
+        wanted = max(status.desired_worker_replicas, len(pods) - 1)
+        counts = f"{status.ready_worker_replicas} of {wanted} workers are ready"
+        if not unready and owned.awaited:
+            message = f"{counts}; waiting for {min(pod.name for pod in owned.awaited)} to go"
+            return NotReady("WorkersNotReady", Wait(Cause.TERMINATING, message))
+        message = f"{counts}; waiting for {unready[0].name}" if unready else counts
+        return NotReady("WorkersNotReady", Wait(Cause.STARTING, message))
+    return None

@@ -1,0 +1,59 @@
+"""The probes of the Ray container."""
+
+from metaray.api.raycluster import GroupSpec
+from metaray.kinds.raycluster.ray_release import RayRelease
+from metaray.kinds.raycluster.raycluster import Cluster, port_param
+from metaray.kinds.raycluster.template.ray_start import AGENT_PORT
+from metaray.kube.containers import named
+from metaray.kube.json import Json
+
+_ONE_ROUTE_FROM = RayRelease(2, 53)
+_WITHOUT_WGET = (  # for a slim image. The last argument is the URL
+    "command -v wget >/dev/null || wget() { python -c "
+    "'import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).read())' \"${!#}\"; }; "
+)
+_STARTUP_SECONDS = 630  # as long as KubeRay's liveness probe lets Ray take
+
+
+def configure(cluster: Cluster, group: GroupSpec, ray: Json) -> None:
+    if not cluster.settings.enable_probes_injection:
+        return
+    health = _health(cluster, group) | {"timeoutSeconds": 5 if group.is_head else 2}
+    readiness = health | {"periodSeconds": 5, "failureThreshold": 10}
+    if cluster.workers_have_proxies and not group.is_head:
+        proxy = _wget(serve_port(group), "-/healthz", 10)
+        readiness = _exec(_raylet(group), proxy) | {"timeoutSeconds": 2, "periodSeconds": 2, "failureThreshold": 1}
+    if not ray.keys() & {"startupProbe", "livenessProbe"}:
+        # The kubelet runs the readiness probe as soon as this one passes, so no delay has to be guessed.
+        ray["startupProbe"] = health | {"periodSeconds": 1, "failureThreshold": _STARTUP_SECONDS}
+    delay = {} if "startupProbe" in ray else {"initialDelaySeconds": 10}
+    ray.setdefault("livenessProbe", health | {"periodSeconds": 5, "failureThreshold": 120})
+    ray.setdefault("readinessProbe", readiness | delay)
+
+
+def serve_port(group: GroupSpec) -> int:
+    return int((named(group.ray_container.get("ports", []), "serve") or {}).get("containerPort", 8000))
+
+
+def _health(cluster: Cluster, group: GroupSpec) -> Json:
+    if cluster.declares(_ONE_ROUTE_FROM):
+        return {"httpGet": {"path": "/api/healthz", "port": _agent_port(group)}}
+    has_dashboard = group.is_head and group.ray_start_params.get("include-dashboard", "").lower() != "false"
+    gcs = [_wget(cluster.dashboard_port, "api/gcs_healthz", 10)] if has_dashboard else []
+    return _exec(_raylet(group), *gcs)
+
+
+def _agent_port(group: GroupSpec) -> int:
+    return port_param(group, "dashboard-agent-listen-port", AGENT_PORT)
+
+
+def _raylet(group: GroupSpec) -> str:
+    return _wget(_agent_port(group), "api/local_raylet_healthz", 2)
+
+
+def _wget(port: int, path: str, seconds: int) -> str:
+    return f"wget --tries 1 -T {seconds} -q -O- http://localhost:{port}/{path} | grep success"
+
+
+def _exec(*checks: str) -> Json:
+    return {"exec": {"command": ["bash", "-c", _WITHOUT_WGET + " && ".join(checks)]}}

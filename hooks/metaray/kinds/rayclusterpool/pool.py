@@ -1,0 +1,82 @@
+"""A pool during one decision: its clusters and its queue, as they are live.
+
+Metacontroller never syncs one pool twice at once, and only the pool gives a cluster away. So what is read here is still
+true when the answer is applied, whatever the caches and the status have lost.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from metaray.api.rayclusterpool import RayClusterPoolStatus
+from metaray.kinds.raycluster.observed import ObservedCluster
+from metaray.kube import kinds, labels
+from metaray.kube.kinds import Kind
+from metaray.protocol.objects import Meta
+from metaray.protocol.request import Parent
+from metaray.reconcile.draft import Draft
+from metaray.reconcile.sync import Sync
+
+
+@dataclass
+class Pool:
+    sync: Sync
+    draft: Draft
+    status: RayClusterPoolStatus
+    clusters: list[Meta]
+    """All that count against `maxClusters`, those on their way out too."""
+    spares: list[Meta]
+    """Those that stay, and that no job holds, oldest first."""
+    queue: list[Meta]
+    """The jobs that wait, oldest first."""
+
+    @classmethod
+    def read(cls, sync: Sync, draft: Draft, status: RayClusterPoolStatus) -> "Pool":
+        clusters = [c for c in live_clusters(sync) if labels.HOLDER in c.labels or sync.claims(c)]
+        spares = [c for c in clusters if labels.HOLDER not in c.labels and not c.is_terminating]
+        served = {cluster.labels.get(labels.HOLDER_UID) for cluster in clusters if not cluster.is_terminating}
+        jobs = sync.list_metadata(kinds.RAY_JOB, {labels.QUEUED_FOR: sync.meta.name})
+        queue = [job for job in jobs if job.uid not in served and not job.is_terminating]
+        return cls(
+            sync, draft, status, clusters, sorted(spares, key=serial), sorted(queue, key=lambda j: _age(sync, j))
+        )
+
+    @property
+    def holders(self) -> dict[str, str]:
+        held = (cluster for cluster in self.clusters if labels.HOLDER in cluster.labels and not cluster.is_terminating)
+        return {cluster.name: cluster.labels[labels.HOLDER] for cluster in held}
+
+    def observed(self, spare: Meta) -> ObservedCluster | None:
+        """A spare as the request has it. That can be stale, or missing."""
+        return ObservedCluster.of(self.sync, self.sync.children.get(kinds.RAY_CLUSTER, spare.name))
+
+    def is_ready(self, spare: Meta) -> bool:
+        return is_fit(self.observed(spare))
+
+    def drop(self, spare: Meta, reason: str) -> None:
+        self.spares.remove(spare)
+        if self.sync.children.has(kinds.RAY_CLUSTER, spare.name):
+            self.draft.drop(kinds.RAY_CLUSTER, spare, reason)
+
+
+def live_clusters(sync: Sync) -> list[Meta]:
+    if sync.facts.offline:
+        return [cluster.metadata for cluster in sync.children.of(kinds.RAY_CLUSTER).values()]
+    return [c for c in sync.list_metadata(kinds.RAY_CLUSTER, {labels.POOL: sync.meta.name}) if c.has_own_name_hash]
+
+
+def is_fit(cluster: ObservedCluster | None) -> bool:
+    """`state` stays `ready` when a worker is lost, so the condition decides."""
+    is_current = cluster and cluster.status.observed_generation == cluster.cluster.meta.generation
+    return bool(cluster and is_current and cluster.is_ready and cluster.status.is_condition_true("Ready"))
+
+
+def serial(cluster: Meta) -> int:
+    return cluster.number(labels.SERIAL) or 0
+
+
+def is_derived(parent: Parent, kind: Kind, child: Meta) -> bool:
+    return child.has_own_name_hash and child.labels.get(labels.POOL) == parent.name
+
+
+def _age(sync: Sync, job: Meta) -> tuple[datetime, str]:
+    return job.creation_timestamp or sync.now, job.name

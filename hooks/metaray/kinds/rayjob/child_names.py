@@ -1,0 +1,21 @@
+"""The names that we, or KubeRay, give to a job's children. Whatever has another name is the user's."""
+
+from metaray.kinds.raycluster.child_names import head_service, volcano_pod_group
+from metaray.kube import kinds, labels, names
+from metaray.kube.kinds import Kind
+from metaray.protocol.objects import Meta
+from metaray.protocol.request import Parent
+
+
+def is_derived(parent: Parent, kind: Kind, child: Meta) -> bool:
+    name = parent.name
+    if kind is kinds.RAY_CLUSTER and labels.POOL in child.labels:
+        return child.has_own_name_hash and child.labels.get(labels.HOLDER) == name
+    if kind is kinds.RAY_CLUSTER:
+        return names.has_suffix(child.name, name) or child.name == parent.status.get("rayClusterName")
+    known = {
+        kinds.JOB: (name, f"{name}-submit", f"{name}-stop"),
+        kinds.SERVICE: (head_service(name), f"{name}-outcome"),
+        kinds.VOLCANO_POD_GROUP: (volcano_pod_group(name),),
+    }
+    return child.name in known.get(kind, ())

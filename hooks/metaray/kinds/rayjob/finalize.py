@@ -1,0 +1,51 @@
+"""The finalize hook of a RayJob. It frees the cluster itself, since another finalizer may keep the RayJob for long."""
+
+from datetime import timedelta
+
+from metaray.api.causes import Cause, Wait
+from metaray.api.rayjob import RayJobStatus
+from metaray.kinds.rayjob import status as reports
+from metaray.kinds.rayjob import stop
+from metaray.kinds.rayjob.rayjob import RayJob
+from metaray.kinds.rayjob.validation import VALIDATOR
+from metaray.protocol.response import Answer
+from metaray.reconcile import lifecycle
+from metaray.reconcile.draft import AT_ONCE, Draft
+from metaray.reconcile.sync import Sync
+
+_CHILD_TIMEOUT = timedelta(seconds=30)
+_LIMIT_SECONDS = 120
+_NOT_STOPPED = "DriverNotStopped"
+
+
+def decide(sync: Sync) -> Answer:
+    status, draft = RayJobStatus.from_stored(sync.parent.status), Draft(sync)
+    if lifecycle.is_being_collected(sync):
+        waiting: Wait | None = Wait(Cause.TERMINATING, "Waiting for the garbage collector")
+    else:
+        rayjob = RayJob.of(sync, draft, VALIDATOR.validate(sync), status)
+        waiting = _stop_driver(rayjob) if rayjob else None
+        waiting = waiting or lifecycle.drop_children(sync, draft, "the job is being deleted", _CHILD_TIMEOUT)
+    if not waiting:
+        deleting = Wait(Cause.TERMINATING, "The job is being deleted")
+        return lifecycle.release(sync, draft, reports.report(sync, draft, status, deleting))
+    is_late = draft.run_timer("Deletion", _LIMIT_SECONDS).has_run_out
+    if is_late and (status.pending_child or lifecycle.is_being_collected(sync)):
+        return lifecycle.release(sync, draft, sync.parent.status)
+    return draft.answer(reports.report(sync, draft, status, waiting), finalized=False)
+
+
+def _stop_driver(rayjob: RayJob) -> Wait | None:
+    """Only a shared cluster outlives the job. If its Ray cannot be made to stop the driver, an Event says so."""
+    status = rayjob.status
+    if not rayjob.source.is_shared or not rayjob.cluster or status.condition(_NOT_STOPPED):
+        return None
+    if (status.is_finished and not status.is_stopping) or not rayjob.may_have_reached_ray():
+        return None
+    waiting = stop.stop_in_ray(rayjob)
+    if waiting and rayjob.draft.run_timer("Stopping", stop.STOP_SECONDS).has_run_out:
+        message = f"Job {status.job_id} may still run on RayCluster {rayjob.cluster.name}. Stop it with `ray job stop`"
+        status.set_condition(_NOT_STOPPED, True, "TimedOut", message, rayjob.sync.now)
+        rayjob.draft.event(_NOT_STOPPED, message, is_warning=True)
+        rayjob.draft.requeue_after(AT_ONCE)
+    return waiting

@@ -1,0 +1,177 @@
+"""A RayJob during one decision: its spec, the status so far, and the moves between states."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from metaray.api.attempts import Attempt, FailureCause
+from metaray.api.base import INT32_MAX
+from metaray.api.causes import Wait
+from metaray.api.raycluster import RayClusterStatus
+from metaray.api.rayjob import FINAL_IN_RAY, SAVING_OUTPUT, STOPPING, Mode, RayJobInfo, RayJobSpec, RayJobStatus, State
+from metaray.kinds.raycluster.observed import ObservedCluster
+from metaray.kinds.rayjob import attempt_spec, attempts, cluster_source, failure_policy
+from metaray.kinds.rayjob.failure import Diagnosis, Failure
+from metaray.kube import kinds, labels, names
+from metaray.protocol.objects import Meta
+from metaray.reconcile.draft import AT_ONCE, Draft
+from metaray.reconcile.sync import Sync
+from metaray.reconcile.validation import Validated
+
+
+@dataclass
+class RayJob:
+    sync: Sync
+    draft: Draft
+    validated: Validated[RayJobSpec]
+    """The spec as it is written now."""
+    spec: RayJobSpec
+    """The spec that the attempt goes by."""
+    status: RayJobStatus
+    waiting: Wait | None = None
+
+    @classmethod
+    def of(cls, sync: Sync, draft: Draft, validated: Validated[RayJobSpec], status: RayJobStatus) -> "RayJob | None":
+        spec = attempt_spec.in_force(validated, status)
+        return cls(sync, draft, validated, spec, status) if spec else None
+
+    @property
+    def has_valid_spec(self) -> bool:
+        """Without one, the attempt goes on, but gets neither a cluster nor a submitter."""
+        return self.validated.valid_spec is not None
+
+    @property
+    def name(self) -> str:
+        return self.sync.meta.name
+
+    @property
+    def state(self) -> str:
+        return self.status.job_deployment_status
+
+    @property
+    def mode(self) -> Mode:
+        return Mode(self.spec.submission_mode)
+
+    @property
+    def has_ended_in_ray(self) -> bool:
+        return self.status.job_status in FINAL_IN_RAY
+
+    @property
+    def child_labels(self) -> dict[str, str]:
+        return labels.origin("RayJob", self.name) | {labels.ATTEMPT: str(self.status.attempt)}
+
+    @property
+    def generated_job_id(self) -> str:
+        return f"{self.name}-{names.suffix(f'{self.sync.meta.uid}/job', self.status.attempt)}"
+
+    @cached_property
+    def source(self) -> cluster_source.ClusterSource:
+        return cluster_source.of(self.sync, self.spec)
+
+    @cached_property
+    def cluster(self) -> ObservedCluster | None:
+        """The attempt's cluster, if it exists."""
+        return ObservedCluster.of(self.sync, self.source.find(self.status.ray_cluster_name))
+
+    @property
+    def live_cluster(self) -> ObservedCluster | None:
+        """The same as the API server has it now."""
+        name = self.status.ray_cluster_name
+        return ObservedCluster.of(self.sync, self.sync.get_object(kinds.RAY_CLUSTER, name)) if name else None
+
+    def is_of_this_attempt(self, child: Meta) -> bool:
+        """A child without our label is KubeRay's, from the attempt that we took over."""
+        return child.number(labels.ATTEMPT) in (None, self.status.attempt)
+
+    def is_recorded(self) -> bool:
+        """Whether the stored status has this state yet. Until it has, nothing may be destroyed on its account."""
+        recorded = self.sync.parent.status.get("jobDeploymentStatus") == self.state
+        if not recorded:
+            self.draft.requeue_after(AT_ONCE)
+        return recorded
+
+    def enter(self, state: State, reason: str = "", message: str = "") -> None:
+        self.status.job_deployment_status, self.status.reason, self.status.message = state.value, str(reason), message
+
+    def begin(self, attempt: int) -> None:
+        """Starts an attempt. Its names follow from its number, so a stale sync starts the same one again."""
+        self.forget_attempt()
+        if self.has_valid_spec:
+            self.status.attempt_spec = {}
+            self.refresh_spec()
+        status = self.status
+        status.attempt, status.start_time = attempt, self.sync.stamp
+        status.ray_cluster_name = self.source.name_for(attempt)
+        if self.mode != Mode.INTERACTIVE:
+            status.job_id = self.spec.job_id or self.generated_job_id
+        if self.spec.job_id and self.source.is_shared and attempt > 1:  # Ray still has the earlier ones
+            status.job_id += f"-{attempt}"
+        self.enter(State.INITIALIZING)
+        attempts.current(status)
+
+    def refresh_spec(self) -> None:
+        """For when `status.attemptSpec` has changed."""
+        self.spec = attempt_spec.in_force(self.validated, self.status) or self.spec
+        vars(self).pop("source", None)
+        vars(self).pop("cluster", None)
+
+    def use_cluster(self, name: str) -> None:
+        self.status.ray_cluster_name = attempts.current(self.status).ray_cluster_name = name
+        vars(self).pop("cluster", None)
+
+    def forget_attempt(self) -> None:
+        status = self.status
+        status.ray_cluster_name = status.job_id = status.dashboard_url = status.job_status = ""
+        status.ray_cluster_status, status.ray_job_info = RayClusterStatus(), RayJobInfo()
+        status.job_status_check_failure_start_time = None
+        status.clear_condition(STOPPING)
+        status.clear_condition(SAVING_OUTPUT)
+        vars(self).pop("cluster", None)
+
+    def complete(self, reason: str = "", message: str = "", diagnosis: Diagnosis | None = None) -> None:
+        self.status.succeeded += self.status.job_status == "SUCCEEDED"
+        self._close_attempt(diagnosis)
+        self._finish(State.COMPLETE, reason, message)
+
+    def suspend(self) -> None:
+        self._close_attempt(Diagnosis(FailureCause.STOPPED, "The job was suspended"))
+        self.enter(State.SUSPENDING)
+
+    def fail(self, failure: Failure) -> None:
+        """Fails the attempt, and the job with it unless `failurePolicy` or `backoffLimit` allows another."""
+        status, action = self.status, failure_policy.action_for(self.spec, self.status, failure.diagnosis)
+        if failure.is_lost and status.job_status:
+            status.job_status = "FAILED"
+        is_ignored = self._close_attempt(failure.diagnosis).ignored = action == failure_policy.IGNORE
+        status.ignored_failures += is_ignored
+        status.failed = min(status.failed + (not is_ignored), INT32_MAX)
+        may_be_retried = action == failure_policy.COUNT if action else failure.may_be_retried
+        if is_ignored or (may_be_retried and status.failed <= self.spec.backoff_limit):
+            self.waiting = None
+            self.enter(State.RETRYING, failure.reason, failure.message)
+        else:
+            self._finish(State.FAILED, failure.reason, failure.message)
+
+    def begin_winding_down(self) -> None:
+        """Notes what is left to do for an attempt that may have reached Ray."""
+        if not self.has_ended_in_ray:
+            self.status.set_condition(STOPPING, True, "AttemptIsOver", "The driver is to be stopped", self.sync.now)
+        if self.sync.settings.record_log_tail:
+            self.status.set_condition(SAVING_OUTPUT, True, "AttemptIsOver", "The output is to be saved", self.sync.now)
+
+    def may_have_reached_ray(self) -> bool:
+        if not self.status.job_id:
+            return False
+        if self.state != State.INITIALIZING or self.mode in (Mode.SIDECAR, Mode.INTERACTIVE):
+            return True
+        self.sync.confirm_all(kinds.JOB)
+        return bool(self.sync.children.of(kinds.JOB))
+
+    def _close_attempt(self, diagnosis: Diagnosis | None) -> Attempt:
+        if self.may_have_reached_ray():
+            self.begin_winding_down()
+        return attempts.close(self.status, self.sync.stamp, diagnosis, keeps_log=self.sync.settings.record_log_tail)
+
+    def _finish(self, state: State, reason: str, message: str) -> None:
+        self.status.end_time = self.sync.stamp
+        self.waiting = None
+        self.enter(state, reason, message)

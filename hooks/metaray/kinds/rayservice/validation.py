@@ -1,0 +1,87 @@
+"""What makes a RayService's spec invalid, beyond its schema."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from metaray.api.base import Problem
+from metaray.api.rayservice import RayServiceSpec
+from metaray.kinds.raycluster import validation as of_cluster
+from metaray.kinds.rayservice import incremental, serve_config
+from metaray.kinds.rayservice.rayservice import INCREMENTAL
+from metaray.kube import duration, kinds, names
+from metaray.kube.json import dig
+from metaray.reconcile.sync import Sync
+from metaray.reconcile.validation import Validator
+
+_TIMEOUT = "ray.io/initializing-timeout"
+STRATEGIES = ("NewCluster", "None", INCREMENTAL)
+
+
+def initializing_timeout(sync: Sync) -> timedelta | None:
+    text = sync.meta.annotations.get(_TIMEOUT, "")
+    return duration.parse(text) or duration.parse(f"{text}s" if text.isdigit() else "")
+
+
+def _rules(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
+    if sync.meta.annotations.get(_TIMEOUT) and not initializing_timeout(sync):
+        yield Problem(("metadata", "annotations", _TIMEOUT), "must be a positive duration, such as 30m")
+    yield from of_cluster.embedded_problems(sync, "RayService", spec.ray_cluster_config, "spec", "rayClusterConfig")
+    yield from (problem.under("spec") for problem in (*_of_services(spec), *_of_strategy(sync, spec)))
+
+
+def _partial_rules(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
+    if spec.serve_config_v2 and isinstance(config := serve_config.read(spec.serve_config_v2), Problem):
+        yield config
+    yield from filter(None, [serve_config.emptiness(spec.serve_config_v2)])
+    options = spec.upgrade_strategy.cluster_upgrade_options
+    if spec.upgrade_strategy.type == INCREMENTAL and options and (standstill := incremental.standstill(options)):
+        yield standstill
+
+
+def _ignored(sync: Sync, spec: RayServiceSpec) -> list[Problem]:
+    return of_cluster.ignored(sync, spec.ray_cluster_config, "spec", "rayClusterConfig")
+
+
+def _of_services(spec: RayServiceSpec) -> Iterator[Problem]:
+    if dig(spec.ray_cluster_config.head_group_spec.head_service, "metadata", "name"):
+        path = ("rayClusterConfig", "headGroupSpec", "headService", "metadata", "name")
+        yield Problem(path, "is not allowed, since two clusters run during an upgrade")
+    name = dig(spec.serve_service, "metadata", "name")
+    if name and not names.is_dns_1123(name):
+        yield Problem(("serveService", "metadata", "name"), "must be a DNS label")
+    if (spec.ray_cluster_deletion_delay_seconds or 0) < 0:
+        yield Problem(("rayClusterDeletionDelaySeconds",), "cannot be negative")
+
+
+def _of_strategy(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
+    strategy, path = spec.upgrade_strategy, ("upgradeStrategy", "clusterUpgradeOptions")
+    if strategy.type and strategy.type not in STRATEGIES:
+        yield Problem(("upgradeStrategy", "type"), f"must be one of {', '.join(STRATEGIES)}")
+    if strategy.type != INCREMENTAL or not sync.settings.gate("RayServiceIncrementalUpgrade"):
+        return
+    if not sync.controller.manages(kinds.HTTP_ROUTE):
+        yield Problem(
+            ("upgradeStrategy", "type"), "needs the Gateway API. Install it, then run `helm upgrade` on metaray"
+        )
+    if not spec.ray_cluster_config.enable_in_tree_autoscaling:
+        yield Problem(("rayClusterConfig", "enableInTreeAutoscaling"), "must be true for an incremental upgrade")
+    if not (options := strategy.cluster_upgrade_options):
+        yield Problem(path, "is required for an incremental upgrade")
+        return
+    if not 0 <= options.max_surge_percent <= 100:
+        yield Problem((*path, "maxSurgePercent"), "must be from 0 to 100")
+    if not 0 <= options.step_size_percent <= options.max_surge_percent:
+        yield Problem((*path, "stepSizePercent"), "must be from 0 to maxSurgePercent")
+    if options.interval_seconds <= 0:
+        yield Problem((*path, "intervalSeconds"), "must be positive")
+    if not options.gateway_class_name and not options.gateway_ref:
+        yield Problem((*path, "gatewayClassName"), "is required unless gatewayRef is set")
+    if options.gateway_class_name and options.gateway_ref:
+        yield Problem((*path, "gatewayRef"), "cannot be combined with gatewayClassName")
+    if options.gateway_ref and not options.gateway_ref.name:
+        yield Problem((*path, "gatewayRef", "name"), "is required")
+    if options.gateway_ref and not names.is_dns_1123(options.gateway_ref.namespace or "default"):
+        yield Problem((*path, "gatewayRef", "namespace"), "must be a DNS label")
+
+
+VALIDATOR = Validator(RayServiceSpec, longest_name=47, rules=_rules, partial_rules=_partial_rules, ignored=_ignored)
