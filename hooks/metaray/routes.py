@@ -1,44 +1,43 @@
 """Every hook: its route, its parent's kind, and the decision behind it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from metaray.kinds.raycluster import child_names as cluster_names
-from metaray.kinds.raycluster import finalize as cluster_finalize
-from metaray.kinds.raycluster import sync as cluster_sync
-from metaray.kinds.raycluster import validation as cluster_validation
-from metaray.kinds.rayclusterpool import pool
-from metaray.kinds.rayclusterpool import sync as pool_sync
-from metaray.kinds.rayclusterpool import validation as pool_validation
-from metaray.kinds.raycronjob import jobs as cronjob_jobs
-from metaray.kinds.raycronjob import sync as cronjob
-from metaray.kinds.raycronjob import validation as cronjob_validation
-from metaray.kinds.rayjob import child_names as job_names
+from metaray.kinds.raycluster.definition import RayClusterDefinition
+from metaray.kinds.rayclusterpool import customize
+from metaray.kinds.rayclusterpool.definition import RayClusterPoolDefinition
+from metaray.kinds.raycronjob.definition import RayCronJobDefinition
 from metaray.kinds.rayjob import decorator, hand_over, janitor
-from metaray.kinds.rayjob import finalize as job_finalize
-from metaray.kinds.rayjob import sync as job_sync
-from metaray.kinds.rayjob import validation as job_validation
-from metaray.kinds.rayservice import child_names as service_names
+from metaray.kinds.rayjob.definition import RayJobDefinition
 from metaray.kinds.rayservice import head_label
-from metaray.kinds.rayservice import sync as service
-from metaray.kinds.rayservice import validation as service_validation
+from metaray.kinds.rayservice.definition import RayServiceDefinition
 from metaray.kube import kinds
 from metaray.kube.kinds import Kind
 from metaray.protocol.request import CompositeRequest, DecoratorRequest, Parent
 from metaray.protocol.response import Answer, NotNow
-from metaray.reconcile import lifecycle
+from metaray.reconcile import pipeline
 from metaray.reconcile.facts import Get
-from metaray.reconcile.lifecycle import Decide
-from metaray.reconcile.sync import IsDerived, Sync
+from metaray.reconcile.pipeline import AnyDefinition
+from metaray.reconcile.sync import Sync
 from metaray.reconcile.validation import Validator
+
+DEFINITIONS: tuple[type[AnyDefinition], ...] = (
+    RayClusterDefinition,
+    RayJobDefinition,
+    RayServiceDefinition,
+    RayCronJobDefinition,
+    RayClusterPoolDefinition,
+)
+VALIDATORS: dict[Kind, Validator[Any]] = {definition.kind: definition.validator for definition in DEFINITIONS}
 
 
 @dataclass(frozen=True)
 class Route:
     path: str
     kind: Kind
-    hook: Decide
+    hook: Callable[[Sync], Answer]
     summary: str
     is_decorator: bool = False
     needs_live_parent: bool = False
@@ -51,7 +50,7 @@ class Route:
         return CompositeRequest.model_validate_json(body)
 
     def decide(self, sync: Sync) -> Answer:
-        if self.needs_live_parent and not sync.facts.offline:
+        if self.needs_live_parent:
             _use_live_parent(sync, self.kind)
         return self.hook(sync)
 
@@ -69,28 +68,21 @@ def _use_live_parent(sync: Sync, kind: Kind) -> None:
     sync.parent = live
 
 
-def _of_kind(kind: Kind, on_sync: Decide, on_finalize: Decide, is_derived: IsDerived) -> list[Route]:
-    sync, finalize = lifecycle.hooks(on_sync, on_finalize, is_derived)
-    prefix = f"/{kind.name.lower()}"
+def _of_kind(definition: type[AnyDefinition]) -> list[Route]:
+    kind = definition.kind
+    hooks = {"sync": (pipeline.sync_hook, f"The children and status of a {kind.name}")}
+    if definition.has_finalizer:
+        hooks["finalize"] = (pipeline.finalize_hook, f"Clean up after a deleted {kind.name}")
     return [
-        Route(f"{prefix}/sync", kind, sync, f"The children and status of a {kind.name}", needs_live_parent=True),
-        Route(f"{prefix}/finalize", kind, finalize, f"Clean up after a deleted {kind.name}", needs_live_parent=True),
+        Route(f"/{kind.name.lower()}/{name}", kind, partial(hook, definition), summary, needs_live_parent=True)
+        for name, (hook, summary) in hooks.items()
     ]
 
-
-VALIDATORS: dict[Kind, Validator[Any]] = {
-    kinds.RAY_CLUSTER: cluster_validation.VALIDATOR,
-    kinds.RAY_JOB: job_validation.VALIDATOR,
-    kinds.RAY_SERVICE: service_validation.VALIDATOR,
-    kinds.RAY_CRON_JOB: cronjob_validation.VALIDATOR,
-    kinds.RAY_CLUSTER_POOL: pool_validation.VALIDATOR,
-}
 
 ROUTES = {
     route.path: route
     for route in (
-        *_of_kind(kinds.RAY_CLUSTER, cluster_sync.decide, cluster_finalize.decide, cluster_names.is_derived),
-        *_of_kind(kinds.RAY_JOB, job_sync.decide, job_finalize.decide, job_names.is_derived),
+        *(route for definition in DEFINITIONS for route in _of_kind(definition)),
         Route(
             "/rayjob/expire",
             kinds.RAY_JOB,
@@ -98,8 +90,6 @@ ROUTES = {
             "Label a RayJob that has expired or waits for a pool",
             is_decorator=True,
         ),
-        *_of_kind(kinds.RAY_SERVICE, service.decide, service.finalize, service_names.is_derived),
-        *_of_kind(kinds.RAY_CRON_JOB, cronjob.decide, cronjob.finalize, cronjob_jobs.is_derived),
         Route(
             "/rayservice/head",
             kinds.POD,
@@ -109,8 +99,7 @@ ROUTES = {
             selector=head_label.SELECTOR,
         ),
         Route("/janitor/sync", kinds.JANITOR, janitor.sweep, "Delete the RayJobs that are due"),
-        _of_kind(kinds.RAY_CLUSTER_POOL, pool_sync.decide, pool_sync.leave_to_the_collector, pool.is_derived)[0],
-        Route("/rayclusterpool/customize", kinds.RAY_CLUSTER_POOL, pool_sync.related, "What else a pool watches"),
+        Route("/rayclusterpool/customize", kinds.RAY_CLUSTER_POOL, customize.related, "What else a pool watches"),
         Route(
             "/raycluster/hand-over",
             kinds.RAY_CLUSTER,

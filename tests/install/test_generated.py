@@ -97,7 +97,7 @@ def test_a_way_to_write_is_found(source):
 
 
 def test_the_source_sends_nothing_but_get_and_decisions_read_no_clock():
-    """`tests/readers/test_only_get.py` watches what the readers really send."""
+    """`tests/clients/test_only_get.py` watches what the readers really send."""
     for path in (ROOT / "hooks/metaray").rglob("*.py"):
         package, source = path.relative_to(ROOT / "hooks/metaray").parts[0], path.read_text()
         if package != "agents":

@@ -10,7 +10,7 @@ from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from metaray import routes
-from metaray.kinds.raycluster import sync as cluster_sync
+from metaray.kinds.raycluster import reconcile as cluster_sync
 from metaray.kinds.raycluster.features import auth_options
 from metaray.kinds.raycluster.pods.owned import OwnedPods
 from metaray.kinds.rayclusterpool import pool, spares
@@ -20,14 +20,14 @@ from metaray.kinds.rayjob.rayjob import RayJob
 from metaray.kinds.rayservice import traffic
 from metaray.kube import kinds, names
 from metaray.protocol.objects import Meta
-from metaray.reconcile import draft, lifecycle, unchanged
+from metaray.reconcile import draft, last_update_time, unchanged
 from metaray.reconcile.sync import Sync
 from tests.model.machines import Clusters, CronJobs, Jobs, Pools, Services
 
 Mutant = namedtuple("Mutant", "machine owner name replacement complaint")
 
 _answer, _unchanged, _new_owned = draft.Draft.answer, unchanged.own, OwnedPods.__init__
-_provide_secret, _drop, _stamped = auth_options.provide_secret, cronjob.drop, lifecycle.stamped
+_provide_secret, _drop, _stamped = auth_options.provide_secret, cronjob.drop, last_update_time.stamped
 _action_for = failure_policy.action_for
 _calls = itertools.count()
 
@@ -103,7 +103,7 @@ MUTANTS = {
     "prerequisites come first": Mutant(
         Clusters, cluster_sync, "FEATURES", WITHOUT_WAITING_FOR_THE_SECRET, "its Secret"
     ),
-    "the answer is a fixed point": Mutant(Clusters, lifecycle, "stamped", stamp_always, "never cease"),
+    "the answer is a fixed point": Mutant(Clusters, last_update_time, "stamped", stamp_always, "never cease"),
     "a change asks for a resync": Mutant(Clusters, draft.Draft, "requeue_after", nothing, "does not converge"),
     "a lost status is rebuilt": Mutant(Jobs, status_backup, "restore", nothing, "a final state|not converge"),
     "the parent is read live": Mutant(Clusters, routes, "_use_live_parent", nothing, "one too many|is reused"),

@@ -14,7 +14,7 @@ def test_the_load_follows_the_recent_calls():
 def test_under_load_a_poll_is_put_off_within_bounds_and_a_deadline_is_not():
     def resync(load, poll, deadline=3600):
         sync = dry_run.sync_of(dry_run.as_parent(job(), "team"), {}, Settings())
-        sync.load, draft = load, Draft(sync)
+        sync.load, draft = load, Draft(sync, {})
         draft.poll_after(poll)
         draft.requeue_after(deadline)
         return round(draft.answer({}).body["resyncAfterSeconds"], 1)

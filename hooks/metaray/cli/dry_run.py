@@ -14,7 +14,8 @@ from metaray.kube import kinds, labels
 from metaray.kube.json import Json, digest, pick
 from metaray.protocol.request import CompositeRequest
 from metaray.protocol.response import NotOurs
-from metaray.reconcile.facts import AskRay, Facts, Get, Query, RayReply
+from metaray.reconcile.facts import AskRay, Get, List, Query, RayReply
+from metaray.reconcile.request_facts import RequestFacts
 from metaray.reconcile.sync import Sync, read_spec
 from metaray.routes import ROUTES
 from metaray.settings import Settings
@@ -26,16 +27,18 @@ _ANY_CLUSTER = {"headGroupSpec": {"template": {"spec": {"containers": [{"name": 
 _READY_CLUSTER = {"state": "ready", "head": {"podName": "head"}}
 
 
-class _Assumed(Facts):
+class _Assumed(RequestFacts):
     """Whatever a manifest refers to exists, and Ray is up with nothing to do."""
 
-    def __init__(self, clusters: dict[str, Json], jobs: Json) -> None:
-        super().__init__()
+    def __init__(self, request: CompositeRequest, clusters: dict[str, Json], jobs: Json) -> None:
+        super().__init__(request)
         self._clusters, self._jobs = clusters, jobs
 
     def ask(self, query: Query) -> Any:
         if isinstance(query, Get) and query.kind is kinds.RAY_CLUSTER:
-            return self._clusters.get(query.name)
+            return super().ask(query) or self._clusters.get(query.name)
+        if isinstance(query, List) and f"{labels.SERVE}=true" in query.labels:
+            return [kinds.POD.new("head", status={"phase": "Running"})]
         if isinstance(query, AskRay):
             return RayReply(200, self._serve()) if query.path.startswith("api/serve") else RayReply(404)
         return super().ask(query)
@@ -59,10 +62,10 @@ def as_parent(manifest: Json, namespace: str) -> Json:
     return {"apiVersion": version, "kind": manifest["kind"], "metadata": metadata, "spec": manifest.get("spec", {})}
 
 
-def sync_of(parent: Json, children: dict[str, Json], settings: Settings, facts: Facts | None = None) -> Sync:
+def sync_of(parent: Json, children: dict[str, Json], settings: Settings) -> Sync:
     request = CompositeRequest.model_validate({"parent": parent, "children": children})
     now = datetime.now(UTC)
-    return Sync(request.parent, request.children, request.controller, settings, now, bytes, facts or Facts())
+    return Sync(request.parent, request.children, request.controller, settings, now, bytes, RequestFacts(request))
 
 
 class DryRun:
@@ -89,8 +92,9 @@ class DryRun:
             handed = self._from_pool(pool, parent["metadata"]["name"])
             observed[kinds.RAY_CLUSTER.key] = {handed["metadata"]["name"]: handed}
         for _ in range(_ROUNDS):
-            sync = sync_of(parent, observed, self._settings, _Assumed(self._clusters, observed.get(kinds.JOB.key, {})))
-            sync.now = now
+            request = CompositeRequest.model_validate({"parent": parent, "children": observed})
+            facts = _Assumed(request, self._clusters, observed.get(kinds.JOB.key, {}))
+            sync = Sync(request.parent, request.children, request.controller, self._settings, now, bytes, facts)
             try:
                 answer = ROUTES[f"/{parent['kind'].lower()}/sync"].decide(sync).body
             except NotOurs:

@@ -7,11 +7,10 @@ to drop it, so a decision that stops early, or forgets a child, loses nothing.
 import json
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 
-from metaray.api.base import ParentStatus, Timer
+from metaray.api.base import Timer
 from metaray.kube import kinds, labels
-from metaray.kube.json import Json, pick, present
+from metaray.kube.json import Json, present
 from metaray.kube.kinds import Kind
 from metaray.kube.wording import first_few
 from metaray.protocol.objects import Meta
@@ -52,8 +51,8 @@ class Event:
 
 
 class Draft:
-    def __init__(self, sync: Sync) -> None:
-        self._sync = sync
+    def __init__(self, sync: Sync, stored_timers: dict[str, Timer]) -> None:
+        self._sync, self._stored_timers = sync, stored_timers
         self._wanted: dict[tuple[str, str], Json | None] = {}
         self._dropped: set[tuple[str, str]] = set()
         self._wake: float | None = None
@@ -154,10 +153,6 @@ class Draft:
         if finalized is not None:
             body["finalized"] = finalized
         return Answer(body, [*self._notes, *self._summary()])
-
-    @cached_property
-    def _stored_timers(self) -> dict[str, Timer]:
-        return ParentStatus.from_stored(pick(self._sync.parent.status, "timers")).timers
 
     def _change(self, action: str, kind: Kind, child: Json, reason: str, *, is_bookkeeping: bool = False) -> None:
         name, excess = child["metadata"]["name"], max(_annotation_bytes(child) - MAX_CHILD_BYTES, 0)

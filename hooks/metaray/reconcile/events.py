@@ -19,7 +19,7 @@ from metaray.reconcile.sync_errors import Refusal
 _MESSAGE_CHARACTERS = 1024
 _MOST_STANDING = 10
 _NOT_FOUND = {"RayJob": "RayClusterNotFound", "RayCluster": "AutoscalerServiceAccountNotFound"}
-_UNTOLD = ("CreatedSecret", "DeletedJob")
+_WITHOUT_EVENT = ("CreatedSecret", "DeletedJob")
 """Nearly every cluster gets a token, and a helper Job goes when it has done its work."""
 
 
@@ -48,7 +48,7 @@ def _settle(
 ) -> tuple[list[Event], list[PendingEvent]]:
     """A batch is told as one, unless the API server refuses a part of it."""
     asked = {(change.action, change.kind.key, change.name) for change in draft.changes}
-    told, pending = [], []
+    done, pending = [], []
     for batch in (batch for batch in batches if batch.kind in kinds.BY_KEY):
         awaited = [name for name in batch.names if (batch.action, batch.kind, name) in asked]
         if awaited and not is_refused:
@@ -59,8 +59,8 @@ def _settle(
         if names := [name for name in sorted({*batch.names} - {*awaited}) if _has_happened(sync, batch, name)]:
             kind = kinds.BY_KEY[batch.kind]
             what = kind.name if len(names) == 1 else f"{len(names)} {kind.plural}"
-            told.append(Event(batch.reason, f"{batch.action}d {what} {first_few(names)}: {batch.message}"))
-    return told, pending
+            done.append(Event(batch.reason, f"{batch.action}d {what} {first_few(names)}: {batch.message}"))
+    return done, pending
 
 
 def _has_happened(sync: Sync, batch: PendingEvent, name: str) -> bool:
@@ -79,7 +79,7 @@ def _new_batches(sync: Sync, draft: Draft, pending: list[PendingEvent]) -> Itera
     batches: dict[tuple[str, str, str, str, str], list[str]] = {}
     for change in draft.changes:
         reason = f"{change.action}d{_subject(sync, change)}"
-        if (change.action, change.kind.key, change.name) in noted or change.is_bookkeeping or reason in _UNTOLD:
+        if (change.action, change.kind.key, change.name) in noted or change.is_bookkeeping or reason in _WITHOUT_EVENT:
             continue
         family = change.name.rpartition("-")[0]
         batches.setdefault((change.action, change.kind.key, reason, change.reason, family), []).append(change.name)

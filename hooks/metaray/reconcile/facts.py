@@ -75,6 +75,8 @@ class RayReply:
     """The HTTP status, or 0 where there was no usable answer."""
     body: Json = field(default_factory=dict)
     error: str = ""
+    was_asked: bool = True
+    """False where no question was sent, so that the lack of an answer says nothing about Ray."""
 
 
 Query = Get | List | ReadLog | AskRay | AskProxy
@@ -82,10 +84,11 @@ Read = Callable[[Query], Any]
 
 
 class Facts:
-    def __init__(self, read: Read | None = None) -> None:
-        self.offline = read is None
-        """With no cluster to read, the request is taken as true and every question has an empty answer."""
-        self._read = read or _nothing
+    writes_can_fail = True
+    """Whether a child or the status of an answer may not come to be, so that a later sync has to see it first."""
+
+    def __init__(self, read: Read) -> None:
+        self._read = read
         self._answers: dict[Query, Any] = {}
 
     @overload
@@ -102,6 +105,6 @@ class Facts:
             self._answers[query] = self._read(query)
         return self._answers[query]
 
-
-def _nothing(query: Query) -> Any:
-    return {Get: None, List: [], ReadLog: None}.get(type(query), RayReply(error="no cluster is configured"))
+    def is_missing(self, query: Get) -> bool:
+        """Whether an object that a spec or a status refers to is known not to exist."""
+        return not self.ask(query)

@@ -1,6 +1,6 @@
 """`Reconciling` and `Stalled`, by which kstatus and Flux judge an object, and `cause`, which people see first."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from metaray.api.base import Condition, ParentStatus
 from metaray.api.causes import RECONCILING, STALLED, WAITING, Cause
@@ -19,28 +19,34 @@ _OFTEN_PASSING = (
 _PATIENCE = timedelta(minutes=5)
 
 
-def report(
-    sync: Sync, draft: Draft, status: ParentStatus, *, failure: Condition | None = None, work: Condition | None = None
-) -> None:
-    """`failure` is an end that is final, and `work` what goes on although nothing is awaited."""
+def report(sync: Sync, draft: Draft, status: ParentStatus, *, failure: Condition | None, work: Condition | None) -> str:
+    """`failure` is an end that is final, and `work` what goes on although nothing is awaited. Returns the cause."""
     waiting = status.condition(WAITING)
-    stalled = (
-        status.condition("SpecValid") or failure or (waiting if waiting and _stalls(sync, draft, waiting) else None)
-    )
-    status.cause = next((source.reason for source in (stalled, waiting) if source), "")
-    reconciling = None if stalled else waiting if waiting and Cause(waiting.reason) not in _AT_REST else work
+    stalled = status.condition("SpecValid") or failure
+    stall_time = _stall_time(sync, draft, waiting) if waiting and not stalled else None
+    if stall_time and stall_time <= sync.now:
+        stalled = waiting
+    reconciling = work
+    if waiting and Cause(waiting.reason) not in _AT_REST:
+        reconciling = waiting
+    if stalled:
+        reconciling = None
     for type, source in ((RECONCILING, reconciling), (STALLED, stalled)):
         if source:
             status.set_condition(type, True, source.reason, source.message, sync.now)
         else:
             status.clear_condition(type)
+    foremost = stalled or waiting
+    return foremost.reason if foremost else ""
 
 
-def _stalls(sync: Sync, draft: Draft, waiting: Condition) -> bool:
+def _stall_time(sync: Sync, draft: Draft, waiting: Condition) -> datetime | None:
+    """From when on a wait counts as stalled, if that is known yet. It asks for a sync at that time."""
     cause = Cause(waiting.reason)
     if cause is Cause.RAY_UNREACHABLE:  # only our own polls say that it has lasted
-        return draft.run_timer(cause.value, _PATIENCE.total_seconds()).has_run_out
-    if cause not in _OFTEN_PASSING:
-        return cause.needs_a_person
-    draft.requeue_at(waiting.last_transition_time + _PATIENCE)
-    return sync.now >= waiting.last_transition_time + _PATIENCE
+        timer = draft.run_timer(cause.value, _PATIENCE.total_seconds())
+        return sync.now if timer.has_run_out else None
+    if cause in _OFTEN_PASSING:
+        draft.requeue_at(waiting.last_transition_time + _PATIENCE)
+        return waiting.last_transition_time + _PATIENCE
+    return sync.now if cause.needs_a_person else None

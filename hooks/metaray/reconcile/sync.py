@@ -117,6 +117,9 @@ class Sync:
     def get(self, kind: Kind, name: str) -> Json | None:
         return self.facts.ask(Get(kind, self.meta.namespace, name))
 
+    def is_missing(self, kind: Kind, name: str, *, metadata_only: bool = False) -> bool:
+        return self.facts.is_missing(Get(kind, self.meta.namespace, name, metadata_only))
+
     def get_object(self, kind: Kind, name: str) -> Object | None:
         found = self.get(kind, name)
         return Object.model_validate(found) if found else None
@@ -137,7 +140,7 @@ class Sync:
         """Goes on only if the request's children agree with the live ones on what exists and what terminates."""
         claimed = (meta for meta in live if self.claims(meta) and self.could_have_made(kind, meta))
         ours = {(meta.name, meta.is_terminating) for meta in claimed}
-        if not self.facts.offline and ours != {(meta.name, meta.is_terminating) for meta in observed}:
+        if ours != {(meta.name, meta.is_terminating) for meta in observed}:
             raise NotNow(f"the request's {kind.plural} are stale")
 
     def confirm_all(self, kind: Kind) -> None:

@@ -43,14 +43,6 @@ def track(sync: Sync, draft: Draft, status: ParentStatus) -> Refusal | None:
     return _from_events(sync, changes, awaited.since) or _clash(sync, next(c for c in changes if _is(awaited, c)))
 
 
-def report(sync: Sync, draft: Draft, status: ParentStatus) -> Refusal | None:
-    if refusal := track(sync, draft, status):
-        status.set_condition("ChildFailure", True, refusal.reason, refusal.wait.message, sync.now)
-    else:
-        status.clear_condition("ChildFailure")
-    return refusal
-
-
 def retry_seconds(sync: Sync, status: ParentStatus) -> float:
     """How soon to ask again: the longer a change has been refused, or the more a sync costs, the less often."""
     waited = sync.seconds_since(status.pending_child.since) if status.pending_child else 0

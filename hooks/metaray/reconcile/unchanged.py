@@ -37,6 +37,7 @@ def foreign(sync: Sync, key: str, child: Object) -> Json:
         part: pick(getattr(child.metadata, part), *(dig(applied, "metadata", part) or ()))
         for part in ("labels", "annotations")
     }
-    owners = [] if sync.facts.offline else [sync.lasting_owner()]
+    owner = sync.lasting_owner()
+    owners = [owner] if owner["uid"] else []
     echo["metadata"] |= present(namespace=sync.meta.namespace, ownerReferences=owners, **label_set)
     return echo

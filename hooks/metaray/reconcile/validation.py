@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from metaray.api.base import Model, Problem
 from metaray.kube import names
+from metaray.kube.wording import first_few
 from metaray.reconcile.sync import Sync
 
 M = TypeVar("M", bound=Model)
@@ -49,3 +50,7 @@ class Validator(Generic[M]):
     def every_problem(self, sync: Sync) -> list[Problem]:
         found = self.validate(sync)
         return found.problems or (list(self.partial_rules(sync, found.spec)) if found.spec else [])
+
+
+def sentence(problems: list[Problem]) -> str:
+    return first_few(problems, separator="; ")

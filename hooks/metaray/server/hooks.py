@@ -17,6 +17,7 @@ from metaray.kube.schema import dotted
 from metaray.protocol.request import CompositeRequest
 from metaray.protocol.response import Answer, NotNow
 from metaray.reconcile.facts import Facts, Query, Read
+from metaray.reconcile.request_facts import RequestFacts
 from metaray.reconcile.sync import Sync
 from metaray.routes import Route
 from metaray.server import logs
@@ -47,7 +48,7 @@ def bad_request(problems: list[Problem]) -> Response:
 
 
 def new_sync(request: CompositeRequest, settings: Settings, read: Read | None = None) -> Sync:
-    now, facts = datetime.now(UTC), Facts(read)
+    now, facts = datetime.now(UTC), Facts(read) if read else RequestFacts(request)
     return Sync(request.parent, request.children, request.controller, settings, now, secrets.token_bytes, facts)
 
 

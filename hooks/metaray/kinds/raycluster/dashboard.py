@@ -58,7 +58,8 @@ def _ask(
     """The address and the token come from live objects, never from the request."""
     live = ObservedCluster.of(sync, sync.get_object(kinds.RAY_CLUSTER, cluster_name))
     if not live or not live.status.head.pod_name or not (port := live.dashboard_port):
-        return RayReply(error=f"RayCluster {cluster_name} has no head to ask")
+        is_known = bool(live) or sync.is_missing(kinds.RAY_CLUSTER, cluster_name)
+        return RayReply(error=f"RayCluster {cluster_name} has no head to ask", was_asked=is_known)
     if not _leads_to_the_head(sync, live):
         return RayReply(error=f"Service {live.cluster.head_service_name} does not select the head of {cluster_name}")
     auth = live.auth(sync)

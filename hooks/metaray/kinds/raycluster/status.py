@@ -66,24 +66,25 @@ def report_pods(sync: Sync, owned: OwnedPods, service_name: str, status: RayClus
     status.set_condition("HeadPodReady", *_head_readiness(head), sync.now)
 
 
-def report_refusal(sync: Sync, refusal: Refusal | None, owned: OwnedPods, status: RayClusterStatus) -> None:
+def report_refusal(sync: Sync, refusal: Refusal | None, status: RayClusterStatus) -> None:
     if not refusal:
         status.clear_condition("ReplicaFailure")
         return
     change, reason = refusal.change, refusal.reason
     if change.kind is kinds.POD:
-        is_head = change.name in owned.head_names
+        is_head = change.node_type == "head"
         reason = f"Failed{change.action}{'HeadPod' if is_head else 'WorkerPod'}"
         if change.action == "Delete" and status.is_condition_true(SUSPENDING):
             reason = "FailedDeleteAllPods"
     status.set_condition("ReplicaFailure", True, reason, refusal.wait.message, sync.now)
 
 
-def report_state(
-    sync: Sync, draft: Draft, owned: OwnedPods, obstacle: NotReady | None, status: RayClusterStatus
-) -> Wait | None:
-    """Sets `state` and the conditions that sum up. An obstacle comes before what any pod lacks."""
-    waiting = obstacle or _suspension(sync, owned, status) or _what_pods_lack(sync, draft, owned, status)
+def why_not_ready(sync: Sync, draft: Draft, owned: OwnedPods, status: RayClusterStatus) -> NotReady | None:
+    return _suspension(sync, owned, status) or _what_pods_lack(sync, draft, owned, status)
+
+
+def report_state(sync: Sync, waiting: NotReady | None, status: RayClusterStatus) -> None:
+    """Sets `state` and the conditions that sum up."""
     status.reason = waiting.wait.message if waiting else ""
     reason = waiting.reason if waiting else "AllPodsReady"
     status.set_condition("Ready", not waiting, reason, status.reason or "Every pod is ready", sync.now)
@@ -102,7 +103,6 @@ def report_state(
     if state and state != status.state:
         status.state_transition_times = {**status.state_transition_times, state: sync.stamp}
     status.state = state
-    return waiting.wait if waiting else None
 
 
 def _vanished_head(sync: Sync, status: RayClusterStatus) -> str:

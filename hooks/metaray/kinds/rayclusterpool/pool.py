@@ -59,8 +59,6 @@ class Pool:
 
 
 def live_clusters(sync: Sync) -> list[Meta]:
-    if sync.facts.offline:
-        return [cluster.metadata for cluster in sync.children.of(kinds.RAY_CLUSTER).values()]
     return [c for c in sync.list_metadata(kinds.RAY_CLUSTER, {labels.POOL: sync.meta.name}) if c.has_own_name_hash]
 
 

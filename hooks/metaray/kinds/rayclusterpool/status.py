@@ -4,10 +4,8 @@ from metaray.api.causes import Cause, Wait
 from metaray.api.rayclusterpool import FRONT, QueuedJob, RayClusterPoolSpec
 from metaray.kinds.rayclusterpool.pool import Pool
 from metaray.kube import labels
-from metaray.kube.json import Json
 
 _LISTED = {*range(1, FRONT + 1), *(step * 10**power for power in range(1, 6) for step in (2, 5, 10))}
-_COUNTS = ("spare", "ready", "inUse", "queued")
 
 
 def count(pool: Pool) -> None:
@@ -49,9 +47,3 @@ def report_readiness(pool: Pool, wait: Wait | None, *, is_idle: bool) -> None:
         status.set_condition("Ready", True, "Idle", "The pool is idle, so it has no spares", pool.sync.now)
     else:
         status.set_condition("Ready", True, "TakesJobs", "The pool takes jobs", pool.sync.now)
-
-
-def stored(pool: Pool) -> Json:
-    """With its zeros, which `kubectl get` would otherwise leave blank."""
-    pool.status.observed_generation = pool.sync.meta.generation
-    return dict.fromkeys(_COUNTS, 0) | pool.status.as_json()

@@ -1,15 +1,13 @@
-"""The finalize hook of a RayJob. It frees the cluster itself, since another finalizer may keep the RayJob for long."""
+"""The deletion of a RayJob. It frees the cluster itself, since another finalizer may keep the RayJob for long."""
 
 from datetime import timedelta
 
 from metaray.api.causes import Cause, Wait
 from metaray.api.rayjob import RayJobStatus
-from metaray.kinds.rayjob import status as reports
 from metaray.kinds.rayjob import stop
 from metaray.kinds.rayjob.rayjob import RayJob
-from metaray.kinds.rayjob.validation import VALIDATOR
-from metaray.protocol.response import Answer
 from metaray.reconcile import lifecycle
+from metaray.reconcile.definition import Cleanup
 from metaray.reconcile.draft import AT_ONCE, Draft
 from metaray.reconcile.sync import Sync
 
@@ -18,21 +16,18 @@ _LIMIT_SECONDS = 120
 _NOT_STOPPED = "DriverNotStopped"
 
 
-def decide(sync: Sync) -> Answer:
-    status, draft = RayJobStatus.from_stored(sync.parent.status), Draft(sync)
+def clean_up(sync: Sync, draft: Draft, status: RayJobStatus, rayjob: RayJob | None) -> Cleanup:
     if lifecycle.is_being_collected(sync):
         waiting: Wait | None = Wait(Cause.TERMINATING, "Waiting for the garbage collector")
     else:
-        rayjob = RayJob.of(sync, draft, VALIDATOR.validate(sync), status)
         waiting = _stop_driver(rayjob) if rayjob else None
         waiting = waiting or lifecycle.drop_children(sync, draft, "the job is being deleted", _CHILD_TIMEOUT)
     if not waiting:
-        deleting = Wait(Cause.TERMINATING, "The job is being deleted")
-        return lifecycle.release(sync, draft, reports.report(sync, draft, status, deleting))
-    is_late = draft.run_timer("Deletion", _LIMIT_SECONDS).has_run_out
-    if is_late and (status.pending_child or lifecycle.is_being_collected(sync)):
-        return lifecycle.release(sync, draft, sync.parent.status)
-    return draft.answer(reports.report(sync, draft, status, waiting), finalized=False)
+        return Cleanup(Wait(Cause.TERMINATING, "The job is being deleted"), is_done=True)
+    timer = draft.run_timer("Deletion", _LIMIT_SECONDS)
+    if timer.has_run_out and (status.pending_child or lifecycle.is_being_collected(sync)):
+        return Cleanup()
+    return Cleanup.after(waiting)
 
 
 def _stop_driver(rayjob: RayJob) -> Wait | None:

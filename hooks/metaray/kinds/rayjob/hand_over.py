@@ -29,10 +29,13 @@ def decide(sync: Sync) -> Answer:
 
 
 def is_abandoned(sync: Sync, cluster: Meta) -> bool:
-    if not _is_under_way(cluster) or sync.facts.offline:
+    if not _is_under_way(cluster):
         return False
-    job = dig(sync.facts.ask(Get(kinds.RAY_JOB, cluster.namespace, cluster.labels.get(labels.HOLDER, ""))), "metadata")
-    return not job or job.get("uid") != cluster.labels[labels.HOLDER_UID] or "deletionTimestamp" in job
+    query = Get(kinds.RAY_JOB, cluster.namespace, cluster.labels.get(labels.HOLDER, ""))
+    job = dig(sync.facts.ask(query), "metadata")
+    if not job:
+        return sync.facts.is_missing(query)
+    return job.get("uid") != cluster.labels[labels.HOLDER_UID] or "deletionTimestamp" in job
 
 
 def _is_under_way(cluster: Meta) -> bool:

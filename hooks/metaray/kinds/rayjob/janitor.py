@@ -24,7 +24,7 @@ def sweep(sync: Sync) -> Answer:
                 continue
             checked += 1
             found = sync.facts.ask(Get(kind, seen.metadata.namespace, seen.name))
-            live = seen if sync.facts.offline else Object.model_validate(found) if found else None
+            live = Object.model_validate(found) if found else None
             if not live or live.metadata.is_terminating or live.metadata.uid != seen.metadata.uid:
                 continue
             if why := _why_it_goes(sync, kind, live):

@@ -67,7 +67,7 @@ def _in_the_queue(rayjob: RayJob) -> Wait:
     eager = min(max(waited / 30, 1), 10)
     if not pool or pool.metadata.is_terminating:
         rayjob.draft.poll_after(eager)
-        if sync.facts.offline:
+        if not pool and not sync.is_missing(kinds.RAY_CLUSTER_POOL, name):
             return rayjob.source.absence("")
         return Wait(Cause.NOT_FOUND, f"RayClusterPool {name} does not exist")
     status, own = RayClusterPoolStatus.from_stored(pool.status), (sync.meta.creation_timestamp or sync.now, rayjob.name)

@@ -16,7 +16,7 @@ _OF_CONDITIONS = {
 """For a condition's type and new reason: the Event's reason, and whether it is a warning."""
 
 
-def tell(sync: Sync, draft: Draft, before: RayServiceStatus, after: RayServiceStatus) -> None:
+def add(sync: Sync, draft: Draft, before: RayServiceStatus, after: RayServiceStatus) -> None:
     applied = after.condition("ServeConfigApplied")
     was_sent = sync.children.of(kinds.JOB) and not before.is_condition_true("ServeConfigApplied")
     if applied and applied.status == "True" and was_sent:

@@ -53,7 +53,7 @@ def cannot_answer(rayservice: RayService, cluster: ObservedCluster) -> Wait | No
     if not ports(rayservice, cluster):
         return Wait(Cause.PORT_MISSING, "The head declares no port named serve. Add one, or give serveService a port")
     pods = rayservice.sync.list_pods({labels.CLUSTER: cluster.name, labels.SERVE: "true"})
-    if rayservice.sync.facts.offline or any(pod.is_ready and pod.is_alive for pod in pods):
+    if any(pod.is_ready and pod.is_alive for pod in pods):
         return None
     return Wait(Cause.DEPLOYING, f"Waiting for a pod of RayCluster {cluster.name} to answer on its serve port")
 

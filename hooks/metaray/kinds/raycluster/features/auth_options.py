@@ -134,10 +134,10 @@ def _from_sources(sync: Sync, cluster: Cluster) -> list[Json]:
 
 def _missing_source(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
     """It may turn out to hold the token. The head could not start without it anyway."""
-    if sync.children.pods or sync.facts.offline or cluster.spec.is_suspended:
+    if sync.children.pods or cluster.spec.is_suspended:
         return None
-    for kind, source, obj in _sources(sync, cluster):
-        if not obj and not source.get("optional"):
+    for kind, source, _ in _sources(sync, cluster):
+        if not source.get("optional") and sync.is_missing(kind, source["name"]):
             draft.poll_after(_SOURCE_POLL_SECONDS)
             message = f"{kind.name} {source['name']}, which the head's envFrom names, does not exist"
             return Wait(Cause.CONTAINER_CONFIG_ERROR, message)

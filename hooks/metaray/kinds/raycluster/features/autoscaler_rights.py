@@ -64,7 +64,7 @@ def _deletion(cluster: Cluster) -> Json:
 def _provide_account(sync: Sync, draft: Draft, cluster: Cluster, name: str) -> Wait | None:
     if not cluster.head_account:
         return None if draft.provide(kinds.SERVICE_ACCOUNT.new(name, cluster.labels), _REASON) else _NOT_YET
-    if sync.children.pods or sync.facts.offline or sync.get(kinds.SERVICE_ACCOUNT, cluster.head_account):
+    if sync.children.pods or not sync.is_missing(kinds.SERVICE_ACCOUNT, cluster.head_account):
         return None
     draft.requeue_after(_RECHECK_SECONDS)
     message = f"ServiceAccount {cluster.head_account}, which the head's template names, does not exist. Create it"

@@ -79,11 +79,6 @@ class OwnedPods:
     def all(self) -> list[Pod]:
         return [*self.heads, *self.workers]
 
-    @property
-    def head_names(self) -> set[str]:
-        """Those of the heads that exist, and of the one to create."""
-        return {pod.name for pod in self.heads} | {new_pod.name for new_pod in self._new_pods if new_pod.group.is_head}
-
     def stays(self, pod: Pod) -> bool:
         return pod.is_alive and pod.name not in self._leaving
 
@@ -150,7 +145,7 @@ class OwnedPods:
 
     def _is_recorded(self, series: str, serial: int | None) -> bool:
         recorded = self._recorded.get(series)
-        return serial is None or self._sync.facts.offline or bool(recorded and recorded.has_seen(serial))
+        return serial is None or not self._sync.facts.writes_can_fail or bool(recorded and recorded.has_seen(serial))
 
 
 def _series(pod: Pod) -> str:

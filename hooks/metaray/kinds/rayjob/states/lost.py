@@ -6,6 +6,7 @@ from metaray.api.attempts import FailureCause
 from metaray.api.rayjob import Mode, Reason
 from metaray.kinds.raycluster import dashboard
 from metaray.kinds.raycluster.features import fault_tolerance
+from metaray.kinds.raycluster.observed import ObservedCluster
 from metaray.kinds.rayjob.diagnosis import diagnosis
 from metaray.kinds.rayjob.failure import Diagnosis, Failure
 from metaray.kinds.rayjob.rayjob import RayJob
@@ -23,8 +24,6 @@ _START_SECONDS = 900
 
 
 def failure(rayjob: RayJob, reply: RayReply, end: SubmitterEnd | None) -> Failure | None:
-    if rayjob.sync.facts.offline:
-        return None
     if reply.code != 200 and (deleted := deleted_cluster(rayjob)):
         return deleted
     why = lost_driver(rayjob, reply.body) if reply.code == 200 else _lost_job(rayjob, reply, end)
@@ -41,6 +40,8 @@ def deleted_cluster(rayjob: RayJob) -> Failure | None:
     if rayjob.source.makes_cluster and not rayjob.status.job_status:
         return None
     live = rayjob.sync.get_object(kinds.RAY_CLUSTER, name)
+    if not live and not rayjob.sync.is_missing(kinds.RAY_CLUSTER, name):
+        return None
     born, submitted = live and live.metadata.creation_timestamp, rayjob.status.ray_job_info.start_time
     if live and not live.metadata.is_terminating and not (born and submitted and born > submitted + _CLOCK_SKEW):
         return None
@@ -61,7 +62,7 @@ def head_is_gone(rayjob: RayJob) -> bool:
 
 
 def _lost_job(rayjob: RayJob, reply: RayReply, end: SubmitterEnd | None) -> str | None:
-    if rayjob.mode == Mode.SIDECAR and rayjob.cluster and not submitter_status.head_pod(rayjob):
+    if rayjob.mode == Mode.SIDECAR and rayjob.cluster and _lacks_a_head(rayjob, rayjob.cluster):
         return "The head pod is gone, and the job with it"
     if reply.code == 404 and end and not end.has_failed:
         return f"The submitter has finished, but Ray does not know job {rayjob.status.job_id}"
@@ -76,6 +77,11 @@ def _lost_job(rayjob: RayJob, reply: RayReply, end: SubmitterEnd | None) -> str 
     if job and was_replaced:
         rayjob.draft.drop(kinds.JOB, job.metadata, "its new pod would run the job a second time")
     return "The head has lost its state, and the job with it"
+
+
+def _lacks_a_head(rayjob: RayJob, cluster: ObservedCluster) -> bool:
+    name = cluster.status.head.pod_name
+    return not name or rayjob.sync.is_missing(kinds.POD, name)
 
 
 def lost_driver(rayjob: RayJob, job: Json) -> str | None:

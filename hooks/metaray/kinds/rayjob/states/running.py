@@ -168,7 +168,7 @@ def _unreachable(reply: RayReply) -> Wait:
 
 def _silence_is_too_long(rayjob: RayJob, reply: RayReply) -> bool:
     rayjob.waiting = _unreachable(reply)
-    if rayjob.sync.facts.offline or (reply.error == dashboard.DELEGATED and rayjob.mode == Mode.K8S_JOB):
+    if not reply.was_asked or (reply.error == dashboard.DELEGATED and rayjob.mode == Mode.K8S_JOB):
         return False
     since = rayjob.status.job_status_check_failure_start_time or rayjob.sync.stamp
     rayjob.status.job_status_check_failure_start_time = since

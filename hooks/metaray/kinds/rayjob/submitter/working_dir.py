@@ -14,7 +14,6 @@ from metaray.kinds.rayjob.submitter import env_from, submission
 from metaray.kube import containers, kinds, names
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
-from metaray.reconcile.facts import Get
 
 FOUND = "WorkingDirFound"
 _PATH = "/var/run/metaray/working-dir"
@@ -86,11 +85,9 @@ def _has_only_named_files(source: FileSource) -> bool:
 def _first_missing(rayjob: RayJob) -> tuple[str, str] | None:
     """The field, and the object that it names."""
     sync = rayjob.sync
-    if sync.facts.offline:
-        return None
     for field, sources in (("workingDirFrom", _sources(rayjob.spec)), ("envFrom", env_from.required(rayjob.spec))):
         for kind, name in sources:
-            if not sync.facts.ask(Get(kind, sync.meta.namespace, name, metadata_only=True)):
+            if sync.is_missing(kind, name, metadata_only=True):
                 return field, f"{kind.name} {name}"
     return None
 

@@ -1,8 +1,8 @@
-"""The hooks of a RayService."""
+"""Which clusters a RayService has, what they are sent, and which of them gets the traffic."""
 
 from metaray.api.base import Problem
 from metaray.api.causes import Cause, Wait
-from metaray.api.rayservice import RayServiceStatus, ServingStatus
+from metaray.api.rayservice import ServingStatus
 from metaray.kinds.raycluster.observed import ObservedCluster
 from metaray.kinds.rayservice import (
     applications,
@@ -14,61 +14,15 @@ from metaray.kinds.rayservice import (
     suspension,
     traffic,
 )
-from metaray.kinds.rayservice import events as story
 from metaray.kinds.rayservice import status as reports
 from metaray.kinds.rayservice.applications import ConfigState
 from metaray.kinds.rayservice.rayservice import RayService
-from metaray.kinds.rayservice.validation import VALIDATOR
 from metaray.kube import kinds
-from metaray.protocol.response import Answer
-from metaray.reconcile import events, health, lifecycle, sync_errors
-from metaray.reconcile.draft import Draft
-from metaray.reconcile.sync import Sync
 
 _RESTING_POLL_SECONDS = 3
-_DELETION_SECONDS = 360  # longer than a cluster takes to clean Redis
 
 
-def decide(sync: Sync) -> Answer:
-    before = RayServiceStatus.from_stored(sync.parent.status)
-    status, draft = before.model_copy(deep=True), Draft(sync)
-    validated, wait = VALIDATOR.validate(sync), None
-    spec, problems = validated.valid_spec, validated.problems
-    if spec:
-        rayservice = RayService(sync, draft, spec, status)
-        _advance(rayservice)
-        wait = rayservice.waiting
-    elif not reports.has_timed_out(status):
-        status.service_status = ""
-        message = f"The spec is invalid, so no child is changed. {lifecycle.sentence(problems)}"
-        status.set_condition("Ready", False, "ValidationFailed", message, sync.now)
-        wait = Wait(Cause.INVALID_SPEC, message)
-    refusal = sync_errors.report(sync, draft, status)
-    status.set_wait(refusal.wait if refusal else wait, sync.now)
-    lifecycle.report_validation(sync, status, validated)
-    lifecycle.note_transitions(draft, before, status)
-    health.report(sync, draft, status, failure=status.condition("Ready") if reports.has_timed_out(status) else None)
-    story.tell(sync, draft, before, status)
-    events.record(sync, draft, status, refusal)
-    return draft.answer(lifecycle.stamped(sync, status), recheck=sync_errors.retry_seconds(sync, status))
-
-
-def finalize(sync: Sync) -> Answer:
-    status, draft = RayServiceStatus.from_stored(sync.parent.status), Draft(sync)
-    waiting = (
-        None
-        if lifecycle.is_being_collected(sync)
-        else lifecycle.drop_children(sync, draft, "the service is being deleted")
-    )
-    if not waiting or draft.run_timer("Deletion", _DELETION_SECONDS).has_run_out:
-        return lifecycle.release(sync, draft, sync.parent.status)
-    status.service_status = ""
-    status.set_condition("Ready", False, "Deleting", waiting.message, sync.now)
-    status.set_wait(waiting, sync.now)
-    return draft.answer(lifecycle.stamped(sync, status), finalized=False)
-
-
-def _advance(rayservice: RayService) -> None:
+def advance(rayservice: RayService) -> None:
     if reports.check_timeout(rayservice):
         clusters.retire(rayservice, at_once_if_unused=False)
         rayservice.draft.drop_unwanted(kinds.JOB, "the service has timed out")

@@ -1,8 +1,8 @@
-"""The sync hook of a RayJob. One pass goes through as many states as it can."""
+"""What a RayJob does next. One pass goes through as many states as it can."""
 
 from metaray.api.base import Problem
 from metaray.api.causes import Cause, Wait
-from metaray.api.rayjob import ENDING, RayJobStatus, State
+from metaray.api.rayjob import ENDING, State
 from metaray.kinds.rayjob import (
     attempt_spec,
     attempts,
@@ -13,44 +13,17 @@ from metaray.kinds.rayjob import (
     ray_cluster_spec,
     status_backup,
 )
-from metaray.kinds.rayjob import status as reports
 from metaray.kinds.rayjob.output import saving
 from metaray.kinds.rayjob.rayjob import RayJob
 from metaray.kinds.rayjob.states import initializing, running
 from metaray.kinds.rayjob.submitter import submitter_status, working_dir
-from metaray.kinds.rayjob.validation import VALIDATOR
 from metaray.kube import kinds
-from metaray.protocol.response import Answer
-from metaray.reconcile import lifecycle, sync_errors
-from metaray.reconcile.draft import Draft
-from metaray.reconcile.sync import Sync
 
 _STARTING = (State.INITIALIZING, State.WAITING)
 _ACTIVE = (*_STARTING, State.RUNNING)
 
 
-def decide(sync: Sync) -> Answer:
-    status, draft, waiting = RayJobStatus.from_stored(sync.parent.status), Draft(sync), None
-    validated = VALIDATOR.validate(sync)
-    complaint = lifecycle.sentence(validated.problems)
-    if complaint and status.job_deployment_status == State.NEW and sync.children.is_empty:
-        status.job_deployment_status = status.reason = State.VALIDATION_FAILED.value
-        status.message = complaint
-    if status.job_deployment_status == State.VALIDATION_FAILED:
-        message = "The spec was invalid when the job was created. Delete the job, and create it again"
-        waiting = None if complaint else Wait(Cause.INVALID_SPEC, message)
-    else:
-        if rayjob := RayJob.of(sync, draft, validated, status):
-            _advance(rayjob)
-            status, waiting = rayjob.status, rayjob.waiting
-            validated.ignored.extend(_late_edits(rayjob))
-        if complaint and not (waiting and status.attempt_is_over):
-            waiting = Wait(Cause.INVALID_SPEC, f"The spec is invalid, so its edit has no effect. {complaint}")
-    lifecycle.report_validation(sync, status, validated)
-    return draft.answer(reports.report(sync, draft, status, waiting), recheck=sync_errors.retry_seconds(sync, status))
-
-
-def _advance(rayjob: RayJob) -> None:
+def advance(rayjob: RayJob) -> None:
     status_backup.restore(rayjob)
     if rayjob.state in ENDING and rayjob.is_recorded():
         ending.tear_down(rayjob)
@@ -70,7 +43,7 @@ def _advance(rayjob: RayJob) -> None:
         status_backup.keep(rayjob)
 
 
-def _late_edits(rayjob: RayJob) -> list[Problem]:
+def late_edits(rayjob: RayJob) -> list[Problem]:
     if rayjob.status.is_finished:
         return edits.held_back(rayjob)
     if rayjob.state not in _ACTIVE:
