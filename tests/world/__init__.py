@@ -117,13 +117,16 @@ class World:
 
     def _answer(self, query):
         if isinstance(query, Get):
-            return self.store.get(query.kind, query.name)
+            found = self.store.get(query.kind, query.name)
+            return found if found and found["metadata"].get("namespace", "") == query.namespace else None
         if isinstance(query, ReadLog):
-            return self.node.logs.get(query.pod)
+            return self.node.logs.get(query.pod) if query.namespace == NAMESPACE else None
         if isinstance(query, AskRay):
             return self.node.ask(query)
         if isinstance(query, AskProxy):
             return self.node.ask_proxy(query)
+        if query.namespace not in (NAMESPACE, ""):
+            return []
         if query.kind is kinds.ENDPOINT_SLICE:
             return self.node.endpoints(query.labels.partition("=")[2])
         found = self.store.all(query.kind, dict(pair.split("=") for pair in query.labels.split(",") if pair))

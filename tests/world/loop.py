@@ -12,7 +12,7 @@ from metaray.reconcile.facts import Facts
 from metaray.reconcile.lifecycle import OUR_FINALIZER
 from metaray.reconcile.sync import Sync
 from metaray.routes import ROUTES
-from tests.world.store import Refused, controller_of, is_terminating, key_of, matches
+from tests.world.store import NAMESPACE, Refused, controller_of, is_terminating, key_of, matches
 
 PARENTS = {kind.name: kind for kind in kinds.CHILDREN}
 MERGE_KEYS = ("containerPort", "port", "mountPath", "name", "uid", "ip", "path")
@@ -254,11 +254,11 @@ class Loop:
         metadata, text = parent["metadata"], errors[0] if len(errors) == 1 else f"[{', '.join(errors)}]"
         event = kinds.EVENT.new(metadata["uid"], lastTimestamp=timestamp(self.store.now))
         event["message"] = f"Sync error: can't reconcile children for {parent['kind']} team/{metadata['name']}: {text}"
-        event["metadata"]["uid"] = f"event-{metadata['uid']}"
+        event["metadata"] |= {"uid": f"event-{metadata['uid']}", "namespace": NAMESPACE}
         self.store.objects[key_of(event)] = event
 
     def _decorate(self, route, obj):
         body = self._call(route, (route.path, obj["metadata"]["uid"]), {"object": obj})
         if body and "labels" in body and self._live(obj) is obj:
-            marks = {k: v for k, v in (obj["metadata"].get("labels", {}) | body["labels"]).items() if v is not None}
-            self.store.edit(obj, lambda copy: copy["metadata"].update(labels=marks), "label")
+            label_set = {k: v for k, v in (obj["metadata"].get("labels", {}) | body["labels"]).items() if v is not None}
+            self.store.edit(obj, lambda copy: copy["metadata"].update(labels=label_set), "label")

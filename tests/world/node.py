@@ -9,9 +9,9 @@ from metaray.api.base import timestamp
 from metaray.api.rayjob import FINAL_IN_RAY
 from metaray.kube import kinds, labels
 from metaray.reconcile.facts import RayReply
-from tests.manifests import env_of
+from tests.world import environment
 from tests.world.outsiders import own_container
-from tests.world.store import is_terminating
+from tests.world.store import NAMESPACE, is_terminating
 
 READY = [{"type": "Ready", "status": "True"}]
 UNREADY = [{"type": "Ready", "status": "False"}]
@@ -32,6 +32,9 @@ class Ray:
     """What its state API lists, by resource."""
     demands: str = ""
     chunk_mark: str = ""
+    """What a Ray older than 2.45 puts before a log file."""
+    token: str | None = None
+    """The one that its head read when it started. Without auth there is none."""
 
 
 class Node:
@@ -87,20 +90,35 @@ class Node:
     def ray(self, cluster):
         heads = self.store.all(kinds.POD, {labels.CLUSTER: cluster, labels.NODE_TYPE: "head"})
         head = next((pod for pod in heads if pod["status"]["phase"] == "Running" and not is_terminating(pod)), None)
-        return self._rays.setdefault(head["metadata"]["uid"], Ray(head)) if head else None
+        if head and head["metadata"]["uid"] not in self._rays:
+            self._rays[head["metadata"]["uid"]] = self.new_ray(head)
+        return self._rays[head["metadata"]["uid"]] if head else None
+
+    def new_ray(self, head, **memory):
+        container = own_container(head["spec"])
+        has_auth = environment.variables(self.store, container).get("RAY_AUTH_MODE") == "token"
+        return Ray(head, token=environment.token(self.store, head["spec"], container) if has_auth else None, **memory)
 
     def ray_behind(self, address):
-        service = self.store.get(kinds.SERVICE, address.partition(".")[0])
+        name, namespace, *_ = address.split(".")
+        service = self.store.get(kinds.SERVICE, name) if namespace == NAMESPACE else None
         return self.ray(service["spec"]["selector"][labels.CLUSTER]) if service else None
+
+    def accepts(self, ray, token):
+        """A Ray without auth refuses any token."""
+        if not self.has_auth or ray.token is None:
+            return not token
+        return bool(token) and token == ray.token
 
     def ask(self, query):
         self.questions += 1
-        ray = self.ray_behind(query.service) if self.answers else None
+        ray = self.ray_behind(f"{query.service}.{query.namespace}") if self.answers else None
         if not ray:
             return RayReply(error="no connection")
-        wants_token = self.has_auth and env_of(own_container(ray.head["spec"])).get("RAY_AUTH_MODE") == "token"
-        if wants_token != bool(query.token):
+        if not self.accepts(ray, query.token):
             return RayReply(401)
+        if query.path == "api/version":
+            return RayReply(200, {"ray_version": "2.9.0" if ray.chunk_mark else "2.61.0"})
         if query.path.startswith("api/v0/nodes"):
             return _listed(self._nodes(ray), query)
         if query.path.startswith("api/v0/logs"):
@@ -127,6 +145,7 @@ class Node:
         return [node | {"state": "ALIVE" if uid in alive else "DEAD"} for uid, node in self._started.items()]
 
     def ask_proxy(self, query):
+        assert query.namespace == NAMESPACE
         pod = self.store.get(kinds.POD, query.pod)
         cluster = pod["metadata"]["labels"][labels.CLUSTER]
         ray = self.ray(cluster)
@@ -186,10 +205,11 @@ class Node:
     def end_helper(self, job, type="Complete", word=None):
         moment = timestamp(self.store.now)
         self.set_status(job, conditions=[{"type": type, "status": "True", "lastTransitionTime": moment}])
-        self.add_pod(job, phase="Succeeded", containerStatuses=[self.ended(job, word)])
+        phase, code = ("Failed", 1) if type == "Failed" else ("Succeeded", 0)
+        self.add_pod(job, phase=phase, containerStatuses=[self.ended(job, word, code)])
 
-    def ended(self, job, word):
-        return self._ended(job["spec"]["template"]["spec"]["containers"][0]["name"], word)
+    def ended(self, job, word, code=0):
+        return self._ended(job["spec"]["template"]["spec"]["containers"][0]["name"], word, code)
 
     def add_pod(self, job, **status):
         name = job["spec"]["template"]["spec"]["containers"][0]["name"]
@@ -207,10 +227,10 @@ class Node:
         self._following.discard(job["metadata"]["uid"])
         self.set_status(job, failed=1)
 
-    def _ended(self, name, word):
+    def _ended(self, name, word, code=0):
         state = {
-            "exitCode": 0,
-            "reason": "Completed",
+            "exitCode": code,
+            "reason": "Error" if code else "Completed",
             "finishedAt": timestamp(self.store.now),
             "message": json.dumps(word or {}),
         }
@@ -222,6 +242,8 @@ class Node:
             cluster = self.store.get(kinds.RAY_CLUSTER, container["command"][-2].rpartition("/")[2])
             self.end_helper(job)
             self.store.edit(cluster, lambda obj: obj["metadata"]["finalizers"].remove(container["command"][-1]))
+        elif self._is_refused(job["spec"]["template"]["spec"], container):
+            self.end_helper(job, "Failed", {"message": "Ray answers 401"})
         elif container["name"] == "ray-helper" and container["command"][-1].startswith("{"):
             self._send_config(job, json.loads(container["command"][-1].replace("$$", "$")))
         elif container["name"] == "ray-helper":
@@ -234,6 +256,13 @@ class Node:
             word = self._run_agent(job["metadata"]["uid"], self.ray_behind(order["address"]), order)
             if word is not None:
                 self.end_helper(job, word=word)
+
+    def _is_refused(self, pod_spec, container):
+        """Our programs try both with their token and without."""
+        address = _address(container)
+        ray = self.ray_behind(address) if address else None
+        tokens = ("", environment.token(self.store, pod_spec, container))
+        return bool(ray) and not any(self.accepts(ray, token) for token in tokens)
 
     def _run_sidecar(self, pod):
         order = _order(pod["spec"]["containers"][-1])
@@ -264,6 +293,14 @@ def _listed(entries, query):
     options = parse_qs(urlsplit(query.path).query)
     wanted = dict(zip(options.get("filter_keys", []), options.get("filter_values", []), strict=True))
     return RayReply(200, {"data": {"result": {"result": [e for e in entries if wanted.items() <= e.items()]}}})
+
+
+def _address(container):
+    """That of the Ray which one of our programs talks to."""
+    if container["name"] != "ray-helper":
+        return (_order(container) or {}).get("address")
+    before, last = container["command"][-2:]
+    return json.loads(last.replace("$$", "$"))["address"] if last.startswith("{") else before
 
 
 def _order(container):

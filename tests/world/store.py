@@ -32,8 +32,8 @@ def controller_of(obj):
 
 
 def matches(obj, selector):
-    marks = obj["metadata"].get("labels", {})
-    return all(key in marks and value in (None, marks[key]) for key, value in selector.items())
+    label_set = obj["metadata"].get("labels", {})
+    return all(key in label_set and value in (None, label_set[key]) for key, value in selector.items())
 
 
 def _is_ray_pod(pod):
