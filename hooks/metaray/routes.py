@@ -9,8 +9,10 @@ from metaray.kinds.raycluster.definition import RayClusterDefinition
 from metaray.kinds.rayclusterpool import customize
 from metaray.kinds.rayclusterpool.definition import RayClusterPoolDefinition
 from metaray.kinds.raycronjob.definition import RayCronJobDefinition
-from metaray.kinds.rayjob import decorator, hand_over, janitor
+from metaray.kinds.rayjob import decorator
+from metaray.kinds.rayjob.cleanup import janitor
 from metaray.kinds.rayjob.definition import RayJobDefinition
+from metaray.kinds.rayjob.hand_over import transfer
 from metaray.kinds.rayservice import head_label
 from metaray.kinds.rayservice.definition import RayServiceDefinition
 from metaray.kube import kinds
@@ -103,10 +105,10 @@ ROUTES = {
         Route(
             "/raycluster/hand-over",
             kinds.RAY_CLUSTER,
-            hand_over.decide,
+            transfer.decide,
             "Move a pool's cluster to its job",
             is_decorator=True,
-            selector=hand_over.SELECTOR,
+            selector=transfer.SELECTOR,
         ),
     )
 }

@@ -17,7 +17,7 @@ from metaray.agents import clean_redis, expand
 from metaray.kinds.raycluster.helpers.programs import program
 from metaray.kinds.rayjob.output import submitter_log
 from metaray.kinds.rayjob.output.excerpt import Excerpt
-from metaray.kinds.rayjob.submitter import manifest
+from metaray.kinds.rayjob.submitters.container import MODULES
 from metaray.kube.kinds import CONFIG_MAP, JOB, SECRET
 from tests.manifests import ROOT, cluster, cluster_spec, group, job, template
 from tests.servers import serving
@@ -215,7 +215,7 @@ def test_a_log_that_is_not_utf_8_is_printed_all_the_same(world, tmp_path):
 
 
 def test_no_module_of_the_submitter_replaces_a_name_of_another():
-    statements = ast.parse(program(*manifest.MODULES)).body
+    statements = ast.parse(program(*MODULES)).body
     names = [node.name for node in statements if isinstance(node, ast.FunctionDef | ast.ClassDef)]
     targets = [target for node in statements if isinstance(node, ast.Assign) for target in node.targets]
     names += [node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)]

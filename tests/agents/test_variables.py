@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from metaray.agents import hiding
 from metaray.agents.variables import check_variables, read_variables, with_variables
-from metaray.kinds.rayjob.submitter import env_from
+from metaray.kinds.rayjob.submission import env_from
 
 
 def sent(variables, **environment):

@@ -15,8 +15,10 @@ from metaray.kinds.raycluster.features import auth_options
 from metaray.kinds.raycluster.pods.owned import OwnedPods
 from metaray.kinds.rayclusterpool import pool, spares
 from metaray.kinds.raycronjob import jobs as cronjob
-from metaray.kinds.rayjob import attempts, ending, failure_policy, hand_over, pool_queue, status_backup, stop
+from metaray.kinds.rayjob.attempt import failure_policy, records, status_backup
+from metaray.kinds.rayjob.hand_over import receipt, transfer
 from metaray.kinds.rayjob.rayjob import RayJob
+from metaray.kinds.rayjob.states import ending, stop
 from metaray.kinds.rayservice import traffic
 from metaray.kube import kinds, names
 from metaray.protocol.objects import Meta
@@ -113,12 +115,12 @@ MUTANTS = {
     "a failed job's driver is stopped": Mutant(Jobs, ending, "clean_up", nothing, "runs on|not converge"),
     "a rule can end the job": Mutant(Jobs, failure_policy, "action_for", nothing, "an attempt follows"),
     "ignoring has a limit": Mutant(Jobs, failure_policy, "action_for", ignore_without_limit, "too many failures"),
-    "a retry keeps the earlier attempts": Mutant(Jobs, attempts, "KEPT", 1, "is erased"),
+    "a retry keeps the earlier attempts": Mutant(Jobs, records, "KEPT", 1, "is erased"),
     "a pool reads its clusters live": Mutant(Pools, pool, "live_clusters", as_cached, "maxClusters|second|healthy Ray"),
     "outdated spares are replaced": Mutant(Pools, spares, "drop_unfit", nothing, "the outdated"),
-    "a cluster that comes too late is dropped": Mutant(Pools, pool_queue, "drop_unneeded", nothing, "leaked|converge"),
-    "an abandoned cluster is swept": Mutant(Pools, hand_over, "is_abandoned", nothing, "leaked|converge"),
-    "only an abandoned cluster is swept": Mutant(Pools, hand_over, "is_abandoned", always, "healthy Ray|never end"),
+    "a cluster that comes too late is dropped": Mutant(Pools, receipt, "drop_unneeded", nothing, "leaked|converge"),
+    "an abandoned cluster is swept": Mutant(Pools, transfer, "is_abandoned", nothing, "leaked|converge"),
+    "only an abandoned cluster is swept": Mutant(Pools, transfer, "is_abandoned", always, "healthy Ray|never end"),
     "a cluster stays while a Service leads to it": Mutant(Services, traffic, "leads_to", nothing, "healthy RayCluster"),
 }
 

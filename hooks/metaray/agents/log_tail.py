@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import io
 import os
 import socket
 import sys
@@ -23,7 +24,7 @@ LAST_READ_TRIES = 5
 class LogTail:
     def __init__(self, ray: Dashboard, job_path: str) -> None:
         self.ray, self.job_path, self.path = ray, job_path, job_path + "/logs"
-        self.printed, self.is_text, self.has_ended_well = 0, True, False
+        self.printed, self.has_ended_well = 0, False
         self.is_inside_a_line = False
         self.lines = self.uncounted = 0
         self.lock = threading.Lock()
@@ -40,8 +41,8 @@ class LogTail:
                     offset += len(text)
             self.closed.set()
             time.sleep(2 + self.printed / LARGE_LOG)
-            if not self.is_text or (offset <= before and self.ray.call("GET", self.path)[0] == 500):
-                self.show(0, self.as_bytes() or "")
+            if offset <= before:  # the stream ends at the same place each time, as at a byte that is not UTF-8
+                self.show(0, self.read() or "")
 
     def finish(self) -> bool:
         """Prints the rest, and says whether it could. The stream lags, so a log that is small is fetched whole."""
@@ -56,9 +57,8 @@ class LogTail:
     def whole_log(self) -> str | None:
         for tries in range(LAST_READ_TRIES):
             time.sleep(tries / 2)
-            code, answer = self.ray.call("GET", self.path)
-            text = self.as_bytes() if code == 500 else parsed(answer).get("logs")
-            if isinstance(text, str):
+            text = self.read()
+            if text is not None:
                 return text
         return None
 
@@ -71,13 +71,15 @@ class LogTail:
             self.write_count()
         sys.stdout.flush()
 
-    def as_bytes(self) -> str | None:
-        """Ray's job API fails on a log that is not UTF-8. Its state API sends the file as it is."""
+    def read(self) -> str | None:
+        """The whole log. Where Ray's job API fails on it, its state API sends the file as it is."""
+        code, answer = self.ray.call("GET", self.path)
+        if code != 500:
+            return parsed(answer).get("logs")
         job = parsed(self.ray.call("GET", self.job_path)[1])
         query = {"lines": -1, "submission_id": job.get("submission_id"), "node_id": job.get("driver_node_id")}
         code, text = self.ray.call("GET", "/api/v0/logs/file?" + urlencode(query))
-        self.is_text = self.is_text and code != 200
-        return text.replace("\r\n", "\n").replace("\r", "\n") if code == 200 else None  # as the job API has them
+        return io.StringIO(text, newline=None).read() if code == 200 else None  # with the job API's line ends
 
     def show(self, offset: int, text: str) -> None:
         with self.lock:

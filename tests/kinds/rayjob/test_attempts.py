@@ -3,7 +3,7 @@
 import pytest
 
 from metaray.api.base import timestamp
-from metaray.kinds.rayjob import attempts
+from metaray.kinds.rayjob.attempt import records
 from metaray.kube import labels
 from metaray.kube.kinds import RAY_CLUSTER
 from tests.manifests import cluster, cluster_spec, group, job
@@ -76,7 +76,7 @@ def test_only_the_latest_ten_attempts_and_the_end_of_each_log_are_kept(world):
         exits(run, 1, "é\n" * 5000 + traceback("KeyError: " + "x" * 2000), then=3)
     assert [a["number"] for a in run.status["attempts"]] == list(range(3, 13))
     for attempt in run.status["attempts"]:
-        assert (len(attempt["logTail"].encode()) <= attempts.LOG_BYTES, attempt["logTail"][-1]) == (True, "x")
+        assert (len(attempt["logTail"].encode()) <= records.LOG_BYTES, attempt["logTail"][-1]) == (True, "x")
         assert len(attempt["message"]) <= 1000
 
 
@@ -321,8 +321,8 @@ def test_the_traceback_is_kept_when_a_raylets_dump_follows_it(world, dump):
     run = running(world)
     exits(run, 1, "epoch\n" * 1000 + traceback("KeyError: 'price'") + dump + "(raylet) the end\n")
     tail = run.status["attempts"][0]["logTail"]
-    assert (traceback("KeyError: 'price'") + attempts.LEFT_OUT) in tail
-    assert (tail.endswith("(raylet) the end"), len(tail.encode()) <= attempts.LOG_BYTES) == (True, True)
+    assert (traceback("KeyError: 'price'") + records.LEFT_OUT) in tail
+    assert (tail.endswith("(raylet) the end"), len(tail.encode()) <= records.LOG_BYTES) == (True, True)
     assert last(run)[1] == "The driver exited with code 1: KeyError: 'price'"
 
 

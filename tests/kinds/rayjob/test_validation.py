@@ -1,7 +1,7 @@
 import pytest
 
 from metaray.kube.kinds import POD, RAY_CLUSTER
-from tests.kinds.rayjob.test_deletion_strategy import rule
+from tests.kinds.rayjob.cleanup.test_deletion_strategy import rule
 from tests.manifests import cluster_spec, group, job, names, template
 
 SHARED = {"clusterSelector": {"ray.io/cluster": "demo"}}

@@ -39,7 +39,7 @@ class RayClusterPoolDefinition(Definition[RayClusterPoolSpec, RayClusterPoolStat
             return Wait(Cause.INVALID_SPEC, f"{held}. {sentence(self.validated.problems)}")
         spares.drop_unfit(self._pool)
         reports.count(self._pool)
-        self._is_idle = spares.is_idle(self._pool, spec)
+        self._is_idle = spares.run_idle_timer(self._pool, spec)
         grants.serve_queue(self._pool, self.stored.last_serial)
         spares.scale(self._pool, spec, 0 if self._is_idle else spec.spare)
         return reports.wait_of(self._pool, spec)

@@ -38,13 +38,14 @@ def drop_unfit(pool: Pool) -> None:
         pool.status.replacements = 0
 
 
-def is_idle(pool: Pool, spec: RayClusterPoolSpec) -> bool:
-    """An edit, such as `kubectl scale`, counts as use."""
+def run_idle_timer(pool: Pool, spec: RayClusterPoolSpec) -> bool:
+    """Returns whether it has run out. An edit, such as `kubectl scale`, counts as use."""
     sync, status = pool.sync, pool.status
     if pool.queue or pool.holders or spec.idle_timeout_seconds is None:
         status.idle_since = None
         return False
-    status.idle_since = (status.observed_generation == sync.meta.generation and status.idle_since) or sync.stamp
+    if not status.idle_since or status.observed_generation != sync.meta.generation:
+        status.idle_since = sync.stamp
     due = status.idle_since + timedelta(seconds=spec.idle_timeout_seconds)
     pool.draft.requeue_at(due)
     if sync.now < due:

@@ -13,7 +13,7 @@ def count(pool: Pool) -> None:
     sync, status, holders = pool.sync, pool.status, pool.holders
     for cluster in sorted(holders.keys() - status.holders.keys()):
         pool.draft.event("HandedOver", f"RayCluster {cluster} has gone to RayJob {holders[cluster]}")
-    status.spare, status.ready = len(pool.spares), sum(map(pool.is_ready, pool.spares))
+    status.spare, status.ready = len(pool.spares), len([spare for spare in pool.spares if pool.is_ready(spare)])
     status.in_use, status.holders, status.queued = len(holders), holders, len(pool.queue)
     status.queue = [
         QueuedJob(position=position, name=job.name, creation_time=job.creation_timestamp or sync.stamp)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from metaray.api.base import timestamp
 from metaray.api.raycronjob import RayCronJobSpec
 from metaray.api.rayjob import RayJobStatus, State
-from metaray.kinds.rayjob import expiry
+from metaray.kinds.rayjob.cleanup import expiry
 from metaray.kube import kinds
 from metaray.kube.kinds import Kind
 from metaray.protocol.objects import Meta, Object, time_in

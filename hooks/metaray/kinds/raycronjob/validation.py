@@ -9,8 +9,8 @@ from metaray.api.raycronjob import RayCronJobSpec
 from metaray.api.rayjob import RayJobStatus, State
 from metaray.kinds.raycronjob import job_template
 from metaray.kinds.raycronjob.schedule import Schedule, zone
-from metaray.kinds.rayjob import deletion_strategy
 from metaray.kinds.rayjob import validation as of_job
+from metaray.kinds.rayjob.cleanup import rules as deletion_rules
 from metaray.kube import names, schema
 from metaray.reconcile.sync import Sync
 from metaray.reconcile.validation import Validator
@@ -69,7 +69,7 @@ def _cautions(sync: Sync, spec: RayCronJobSpec) -> Iterator[Problem]:
     if not job or job.cluster_selector or spec.successful_jobs_history_limit is not None:
         return
     success = RayJobStatus(job_deployment_status=State.COMPLETE, job_status="SUCCEEDED", end_time=sync.now)
-    if not deletion_strategy.schedule(job, success, sync.settings).keys() & {"DeleteCluster", "DeleteSelf"}:
+    if not deletion_rules.schedule(job, success, sync.settings).keys() & {"DeleteCluster", "DeleteSelf"}:
         yield Problem((*_path(spec), "shutdownAfterJobFinishes"), CLUSTERS_PILE_UP)
 
 

@@ -3,9 +3,13 @@
 from metaray.api.base import Condition
 from metaray.api.causes import Cause, Wait
 from metaray.api.rayjob import RayJobSpec, RayJobStatus, State
-from metaray.kinds.rayjob import child_names, finalize, reconcile
+from metaray.kinds.rayjob import child_names, reconcile
 from metaray.kinds.rayjob import status as reports
+from metaray.kinds.rayjob.attempt import attempt_spec, edits
+from metaray.kinds.rayjob.cleanup import finalize
 from metaray.kinds.rayjob.rayjob import RayJob
+from metaray.kinds.rayjob.sources.registry import source_for
+from metaray.kinds.rayjob.submitters.registry import submitter_for
 from metaray.kinds.rayjob.validation import VALIDATOR
 from metaray.kube import kinds
 from metaray.kube.json import Json
@@ -66,13 +70,15 @@ class RayJobDefinition(Definition[RayJobSpec, RayJobStatus]):
         return {"succeeded": 0, "failed": 0, **self.status.as_json()}
 
     def _rayjob(self) -> RayJob | None:
-        return RayJob.of(self.sync, self.draft, self.validated, self.status)
+        spec = attempt_spec.in_force(self.validated, self.status)
+        if not spec:
+            return None
+        return RayJob(self.sync, self.draft, self.validated, spec, self.stored, self.status, source_for, submitter_for)
 
     def _advance(self) -> Wait | None:
         rayjob = self._rayjob()
         if not rayjob:
             return None
         reconcile.advance(rayjob)
-        self.status = rayjob.status
-        self.validated.ignored.extend(reconcile.late_edits(rayjob))
+        self.validated.ignored.extend(edits.too_late(rayjob))
         return rayjob.waiting

@@ -24,8 +24,11 @@ def report(sync: Sync, status: RayJobStatus) -> None:
 def log_changes(draft: Draft, before: RayJobStatus, status: RayJobStatus) -> None:
     state, in_ray = status.job_deployment_status, status.job_status
     if (state, in_ray) != (before.job_deployment_status, before.job_status):
-        details = ", ".join(filter(None, [in_ray and f"{in_ray} in Ray", status.reason]))
-        draft.note(f"The job is {state}{f' ({details})' if details else ''}. {_summary(status)}".strip())
+        details = [f"{in_ray} in Ray"] if in_ray else []
+        if status.reason:
+            details.append(status.reason)
+        described = f"{state} ({', '.join(details)})" if details else state
+        draft.note(f"The job is {described}. {_summary(status)}".strip())
 
 
 def add_events(draft: Draft, before: RayJobStatus, status: RayJobStatus) -> None:
@@ -39,7 +42,8 @@ def add_events(draft: Draft, before: RayJobStatus, status: RayJobStatus) -> None
         draft.event("Completed", f"The job has ended as {status.job_status}. {summary}".strip())
     elif state in (State.FAILED, State.RETRYING):
         outlook = "and the job with it" if state == State.FAILED else "and another follows"
-        why = f"{last.cause}: {last.message}" if (last := status.last_failure) else summary
+        last = status.last_failure
+        why = f"{last.cause}: {last.message}" if last else summary
         draft.event(status.reason or state, f"Attempt {status.attempt} has failed, {outlook}. {why}", is_warning=True)
     elif state == State.SUSPENDED:
         draft.event("Suspended", "The job is suspended")

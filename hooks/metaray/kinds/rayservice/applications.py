@@ -40,7 +40,7 @@ def observe(rayservice: RayService, serving: ServingStatus, cluster: ObservedClu
     if not cluster.head_is_ready:
         serving.application_statuses = {}
         return ConfigState(None, "HeadNotReady", cluster.not_ready.message, cluster.not_ready.cause)
-    reply = dashboard.ask(rayservice.sync, cluster.name, "api", "serve", "applications", "")
+    reply = dashboard.Dashboard(rayservice.sync, cluster.name).serve_applications()
     if reply.code != 200:
         cause = reply.error or f"it answers {reply.code}"
         return ConfigState(

@@ -11,10 +11,10 @@ from metaray.clients.blocking import in_loop
 from metaray.clients.errors import Unreadable
 from metaray.clients.kubernetes import Kubernetes, path_of
 from metaray.kinds.raycluster import dashboard
-from metaray.kinds.rayjob import attempts
+from metaray.kinds.rayjob.attempt import records
 from metaray.kinds.rayjob.output import from_ray, revision
 from metaray.kinds.rayjob.output.excerpt import Excerpt
-from metaray.kinds.rayjob.submitter.manifest import CONTAINER
+from metaray.kinds.rayjob.submitters.container import NAME as CONTAINER
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig, json_object
 from metaray.protocol.objects import Object, mappings
@@ -34,7 +34,7 @@ class Sources:
         self._reader, self._job, self._number, self.most_lines = reader, job, number, most_lines
         status = RayJobStatus.from_stored(job.status)
         if status.attempt == number:
-            attempts.current(status)
+            records.ensure_current(status)
         self.record = next((a for a in status.attempts if a.number == number), Attempt(number=number))
         self.has_reached_ray = bool(self.record.submission_time or (status.attempt == number and status.job_status))
         self._mode = status.attempt_spec.get("submissionMode") or job.spec.get("submissionMode", Mode.K8S_JOB)
@@ -90,7 +90,7 @@ class Sources:
         if not record.log_tail or record.cause == FailureCause.RUNTIME_ENV_FAILED:  # that is Ray's error
             return None
         lines = record.log_tail.split("\n")
-        is_all = ray_notes.is_note(lines[0]) and attempts.LEFT_OUT not in lines
+        is_all = ray_notes.is_note(lines[0]) and records.LEFT_OUT not in lines
         return Excerpt(lines, 0 if is_all else None, reaches_the_end=record.exit_code is not None)
 
     def _has_started_for_us(self, pod: Pod, name: str) -> bool:
@@ -105,12 +105,12 @@ class Sources:
         return bool(container and (container.state.running or container.state.terminated))
 
     def _read_ray(self, sync: Sync) -> Excerpt | None:
-        cluster, job_id = self.record.ray_cluster_name, self.record.job_id
-        reply = dashboard.job(sync, cluster, job_id)
+        ray, job_id = dashboard.Dashboard(sync, self.record.ray_cluster_name), self.record.job_id
+        reply = ray.job(job_id)
         is_anothers = self.record.submission_time not in (None, dashboard.time_of(reply.body.get("start_time")))
         if reply.code != 200 or is_anothers:
             return None
-        return from_ray.read(sync, cluster, reply.body, job_id, self.most_lines)
+        return from_ray.read(ray, reply.body, job_id, self.most_lines)
 
     async def _answer(self, query: Query) -> Json | RayReply | None:
         """Ray is reached through the API server, with the user's own rights."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from metaray.kinds.rayjob import janitor
+from metaray.kinds.rayjob.cleanup import janitor
 from metaray.kube import labels
 from metaray.kube.kinds import JOB, RAY_CLUSTER, RAY_JOB
 from tests.manifests import cluster, cluster_spec, group, job, names, template

@@ -4,12 +4,11 @@ from dataclasses import replace
 
 from metaray.api.attempts import FailureCause
 from metaray.api.raycluster import PodLoss
-from metaray.kinds.raycluster import dashboard
+from metaray.kinds.rayjob.attempt.failure import Diagnosis
 from metaray.kinds.rayjob.diagnosis import ray_text, signals
 from metaray.kinds.rayjob.diagnosis.pods import Pods
-from metaray.kinds.rayjob.failure import Diagnosis
 from metaray.kinds.rayjob.rayjob import RayJob
-from metaray.kinds.rayjob.submitter import env_from
+from metaray.kinds.rayjob.submission import env_from
 from metaray.kube.json import Json
 
 _LINE_CHARACTERS = 400
@@ -67,8 +66,7 @@ def of_report(rayjob: RayJob, from_submitter: Json) -> Diagnosis:
 def _of_exit(rayjob: RayJob, job: Json, code: int | None, log: str) -> Diagnosis:
     """The driver has ended by itself. Behind that can be a task that it waited for, and whose worker was lost."""
     error, pods = ray_text.last_error(log), Pods(rayjob)
-    name = signals.NAMES.get((code or 0) - _SIGNALLED)
-    how = f"crashed with {name}" if name else f"exited with code {code}" if code else "exited with an error"
+    how = _in_words(code)
     own = Diagnosis(FailureCause.APP_ERROR, f"The driver {how}: {_last_line(rayjob, log)}".rstrip(": "))
     exception = ray_text.lost_worker_error(error)
     if address := ray_text.killed_by_monitor(error):
@@ -83,6 +81,14 @@ def _of_exit(rayjob: RayJob, job: Json, code: int | None, log: str) -> Diagnosis
     if loss and (loss.node_type == "head" or loss.cause in tuple(FailureCause)):
         return _of_pod(loss, f"The driver {how} after a {exception}. ")
     return replace(own, message=f"{own.message}. {loss.message}" if loss else own.message, is_settled=bool(loss))
+
+
+def _in_words(code: int | None) -> str:
+    if not code:
+        return "exited with an error"
+    if signal := signals.NAMES.get(code - _SIGNALLED):
+        return f"crashed with {signal}"
+    return f"exited with code {code}"
 
 
 def _of_kill(rayjob: RayJob, job: Json, code: int | None, message: str) -> Diagnosis:
@@ -113,14 +119,17 @@ def _of_pod(loss: PodLoss, lead: str = "") -> Diagnosis:
 
 
 def _in_ray(rayjob: RayJob) -> Json:
-    return dashboard.job(rayjob.sync, rayjob.status.ray_cluster_name, rayjob.status.job_id).body
+    return rayjob.ray.job(rayjob.status.job_id).body
 
 
 def _exit_code(job: Json, message: str) -> int | None:
     """Ray has a negative code for a signal, unless a shell stood in between."""
     code = job.get("driver_exit_code")
-    code = code if isinstance(code, int) else ray_text.exit_code(message)
-    return None if not code or abs(code) > 255 else _SIGNALLED - code if code < 0 else code
+    if not isinstance(code, int):
+        code = ray_text.exit_code(message)
+    if not code or abs(code) > 255:
+        return None
+    return _SIGNALLED - code if code < 0 else code
 
 
 def _log(rayjob: RayJob, job: Json) -> str:
@@ -128,7 +137,7 @@ def _log(rayjob: RayJob, job: Json) -> str:
     node, status = job.get("driver_node_id"), rayjob.status
     if not isinstance(node, str):
         return ""
-    log = dashboard.driver_log(rayjob.sync, status.ray_cluster_name, status.job_id, node, ray_text.SEARCHED_LINES)
+    log = rayjob.ray.driver_log(status.job_id, node, ray_text.SEARCHED_LINES)
     return env_from.hidden(job, ray_text.drivers_end(ray_text.plain(log or "")))
 
 
@@ -139,9 +148,14 @@ def _last_line(rayjob: RayJob, log: str) -> str:
 
 
 def _last_lost_task(rayjob: RayJob, job: Json) -> Json:
-    driver, cluster = job.get("job_id"), rayjob.status.ray_cluster_name
+    driver = job.get("job_id")
     if not isinstance(driver, str):
         return {}
-    tasks = dashboard.state(rayjob.sync, cluster, "tasks", detail=True, limit=200, job_id=driver, state="FAILED") or []
+    tasks = rayjob.ray.state("tasks", detail=True, limit=200, job_id=driver, state="FAILED") or []
     lost = [task for task in tasks if task.get("error_type") in _OF_A_LOST_WORKER and task.get("node_id")]
-    return max(lost, key=lambda task: end if isinstance(end := task.get("end_time_ms"), int | float) else 0, default={})
+    return max(lost, key=_end_time, default={})
+
+
+def _end_time(task: Json) -> float:
+    milliseconds = task.get("end_time_ms")
+    return milliseconds if isinstance(milliseconds, int | float) else 0

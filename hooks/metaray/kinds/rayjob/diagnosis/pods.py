@@ -5,9 +5,8 @@ from functools import cached_property
 
 from metaray.api.attempts import FailureCause
 from metaray.api.raycluster import PodLoss, RayClusterStatus
-from metaray.kinds.raycluster import dashboard
 from metaray.kinds.raycluster.pods import losses
-from metaray.kinds.rayjob import attempts
+from metaray.kinds.rayjob.attempt import records
 from metaray.kinds.rayjob.rayjob import RayJob
 from metaray.kube import kinds, labels
 from metaray.kube.json import dig
@@ -67,9 +66,7 @@ class Pods:
 
     def address_of(self, node_id: object) -> str:
         """Ray remembers a node that has died."""
-        nodes = (
-            dashboard.state(self._sync, self._cluster, "nodes", node_id=node_id) if isinstance(node_id, str) else None
-        )
+        nodes = self._rayjob.ray.state("nodes", node_id=node_id) if isinstance(node_id, str) else None
         return str(nodes[0].get("node_ip") or "") if nodes else ""
 
     def _at(self, address: str) -> Pod | None:
@@ -77,7 +74,7 @@ class Pods:
 
 
 def is_during_the_attempt(rayjob: RayJob, loss: PodLoss) -> bool:
-    record = attempts.current(rayjob.status)
+    record = records.ensure_current(rayjob.status)
     began = record.submission_time or record.cluster_ready_time or record.creation_time
     if _is_too_late(rayjob, loss):
         return False

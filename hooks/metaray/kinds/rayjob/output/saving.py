@@ -5,15 +5,13 @@ The copy is no child kind. Metacontroller creates it, as it does an Event, and n
 
 from functools import partial
 
-from metaray.api.rayjob import SAVING_OUTPUT, Mode
-from metaray.kinds.raycluster import dashboard
-from metaray.kinds.raycluster.helpers import helper_pods
-from metaray.kinds.rayjob import attempts, job_id
+from metaray.api.rayjob import SAVING_OUTPUT
+from metaray.kinds.rayjob.attempt import job_id, records
 from metaray.kinds.rayjob.diagnosis import ray_text
 from metaray.kinds.rayjob.output import excerpt, from_ray, revision, submitter_log
 from metaray.kinds.rayjob.output.excerpt import Excerpt
 from metaray.kinds.rayjob.rayjob import RayJob
-from metaray.kinds.rayjob.submitter import env_from, manifest, submitter_status
+from metaray.kinds.rayjob.submission import env_from
 from metaray.kube import kinds, names
 from metaray.reconcile.facts import Get, ReadLog
 
@@ -27,24 +25,23 @@ _LIMIT_SECONDS = 10
 _RETRY_SECONDS = 1
 
 
-def save(rayjob: RayJob) -> bool:
-    """Says whether that is over: the copy exists, or none can be made."""
+def save(rayjob: RayJob) -> None:
+    """Clears the condition once the copy exists, or none can be made."""
     status, name = rayjob.status, _name(rayjob)
     if not status.condition(SAVING_OUTPUT):
-        return True
+        return
     if not _exists(rayjob, name):
         is_sent = _send(rayjob, name)
         may_come = is_sent or _is_ray_failing(rayjob)
         if may_come and not rayjob.draft.run_timer(SAVING_OUTPUT, _LIMIT_SECONDS).has_run_out:
             rayjob.draft.requeue_after(_retry_seconds(rayjob))
-            return False
+            return
         if is_sent:
             message = f"ControllerRevision {name} was not created, so attempt {status.attempt} keeps no output"
             rayjob.draft.event("OutputNotSaved", message, is_warning=True)
         name = _use_early_copy(rayjob)
-    attempts.current(status).output_name = name
+    records.ensure_current(status).output_name = name
     status.clear_condition(SAVING_OUTPUT)
-    return True
 
 
 def send_if_complete(rayjob: RayJob) -> None:
@@ -76,7 +73,7 @@ def _exists(rayjob: RayJob, name: str) -> bool:
 
 def _retry_seconds(rayjob: RayJob) -> float:
     """The first look follows as soon as the answer is applied."""
-    return _RETRY_SECONDS if SAVING_OUTPUT in rayjob.sync.parent.status.get("timers", {}) else 0
+    return _RETRY_SECONDS if SAVING_OUTPUT in rayjob.stored.timers else 0
 
 
 def _is_ray_failing(rayjob: RayJob) -> bool:
@@ -84,11 +81,11 @@ def _is_ray_failing(rayjob: RayJob) -> bool:
     cluster, status = rayjob.cluster, rayjob.status
     if not cluster or not cluster.head_is_ready or not status.ray_job_info.end_time:
         return False
-    return dashboard.job(rayjob.sync, cluster.name, status.job_id).code not in (200, 404)
+    return rayjob.ray.job(status.job_id).code not in (200, 404)
 
 
 def _send(rayjob: RayJob, name: str) -> bool:
-    """Says whether there was anything to send."""
+    """Returns whether there was anything to send."""
     status, has_succeeded = rayjob.status, rayjob.status.job_status == "SUCCEEDED"
     counts = (_SUCCESS_LINES if has_succeeded else _FAILURE_LINES, *_FEWER_LINES)
     output = _from_ray(rayjob, counts) or _from_submitter(rayjob, counts)
@@ -110,17 +107,17 @@ def _use_early_copy(rayjob: RayJob) -> str:
 
 
 def _record_tail(rayjob: RayJob, output: Excerpt) -> None:
-    record = attempts.current(rayjob.status)
+    record = records.ensure_current(rayjob.status)
     if record.cause and not record.log_tail:
-        record.log_tail = attempts.tail(ray_text.plain("\n".join(output.lines[-ray_text.SEARCHED_LINES :])))
+        record.log_tail = records.tail(ray_text.plain("\n".join(output.lines[-ray_text.SEARCHED_LINES :])))
 
 
 def _from_ray(rayjob: RayJob, counts: tuple[int, ...]) -> Excerpt | None:
     status = rayjob.status
-    job = dashboard.job(rayjob.sync, status.ray_cluster_name, status.job_id).body
+    job = rayjob.ray.job(status.job_id).body
     if job_id.is_anothers(rayjob, job):
         return None
-    tries = (from_ray.read(rayjob.sync, status.ray_cluster_name, job, status.job_id, count) for count in counts)
+    tries = (from_ray.read(rayjob.ray, job, status.job_id, count) for count in counts)
     output = next(filter(None, tries), None)
     return output.edited(partial(env_from.hidden, job)) if output else None
 
@@ -128,7 +125,7 @@ def _from_ray(rayjob: RayJob, counts: tuple[int, ...]) -> Excerpt | None:
 def _from_submitter(rayjob: RayJob, counts: tuple[int, ...]) -> Excerpt | None:
     """A pod that came after the head was lost has nothing, so the longest log is taken."""
     found = []
-    for pod, container in _submitters(rayjob)[-_MOST_PODS:]:
+    for pod, container in rayjob.submitter.printing_containers()[-_MOST_PODS:]:
         logs = (rayjob.sync.facts.ask(ReadLog(rayjob.sync.meta.namespace, pod, container, count)) for count in counts)
         if log := next((log for log in logs if log is not None), None):
             found.append(submitter_log.excerpt_of(excerpt.split(log)))
@@ -136,17 +133,3 @@ def _from_submitter(rayjob: RayJob, counts: tuple[int, ...]) -> Excerpt | None:
     if not best or not (best.lines or best.reaches_the_end):
         return None
     return best.edited(partial(env_from.hidden_without_ray, rayjob.sync, rayjob.validated.spec or rayjob.spec))
-
-
-def _submitters(rayjob: RayJob) -> list[tuple[str, str]]:
-    """Each pod, oldest first, with the container that prints the output."""
-    if rayjob.mode == Mode.SIDECAR:
-        head = rayjob.cluster.status.head.pod_name if rayjob.cluster else ""
-        return [(head, manifest.CONTAINER)] if head else []
-    job = submitter_status.observed_job(rayjob) if rayjob.mode == Mode.K8S_JOB else None
-    if not job:
-        return []
-    pods = sorted(
-        helper_pods.of_job(rayjob.sync, job), key=lambda pod: pod.metadata.creation_timestamp or rayjob.sync.now
-    )
-    return [(pod.name, helper_pods.container_of(job)) for pod in pods]

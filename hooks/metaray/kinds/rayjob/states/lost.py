@@ -3,15 +3,13 @@
 from datetime import timedelta
 
 from metaray.api.attempts import FailureCause
-from metaray.api.rayjob import Mode, Reason
-from metaray.kinds.raycluster import dashboard
+from metaray.api.rayjob import Reason
 from metaray.kinds.raycluster.features import fault_tolerance
 from metaray.kinds.raycluster.observed import ObservedCluster
+from metaray.kinds.rayjob.attempt.failure import Failure
 from metaray.kinds.rayjob.diagnosis import diagnosis
-from metaray.kinds.rayjob.failure import Diagnosis, Failure
 from metaray.kinds.rayjob.rayjob import RayJob
-from metaray.kinds.rayjob.submitter import manifest, submitter_status
-from metaray.kinds.rayjob.submitter.submitter_status import SubmitterEnd
+from metaray.kinds.rayjob.submitters import child_job
 from metaray.kube import kinds
 from metaray.kube.json import Json
 from metaray.reconcile.facts import RayReply
@@ -23,30 +21,26 @@ _START_SECONDS = 900
 """Ray's own limit on a job's start, which a new head does not enforce for an earlier job."""
 
 
-def failure(rayjob: RayJob, reply: RayReply, end: SubmitterEnd | None) -> Failure | None:
-    if reply.code != 200 and (deleted := deleted_cluster(rayjob)):
-        return deleted
-    why = lost_driver(rayjob, reply.body) if reply.code == 200 else _lost_job(rayjob, reply, end)
-    return of_job(rayjob, why) if why else None
+def fail_if_lost(rayjob: RayJob, reply: RayReply) -> None:
+    if reply.code == 200:
+        if why := lost_driver(rayjob, reply.body):
+            rayjob.fail(of_job(rayjob, why))
+        return
+    submitter, end = rayjob.submitter, rayjob.submitter.end()
+    if deletion := rayjob.source.loss_by_deletion():
+        rayjob.fail(deletion)
+    elif submitter.is_in_the_head and rayjob.cluster and _lacks_a_head(rayjob, rayjob.cluster):
+        rayjob.fail(of_job(rayjob, "The head pod is gone, and the job with it"))
+    elif reply.code == 404 and end and not end.has_failed:
+        rayjob.fail(of_job(rayjob, f"The submitter has finished, but Ray does not know job {rayjob.status.job_id}"))
+    elif _head_has_lost_its_state(rayjob, reply):
+        if submitter.job and _submitter_has_a_new_pod(rayjob):
+            rayjob.draft.drop(kinds.JOB, submitter.job.metadata, "its new pod would run the job a second time")
+        rayjob.fail(of_job(rayjob, "The head has lost its state, and the job with it"))
 
 
 def of_job(rayjob: RayJob, why: str) -> Failure:
     return Failure(Reason.APP_FAILED, why, diagnosis.of_loss(rayjob, why), is_lost=True)
-
-
-def deleted_cluster(rayjob: RayJob) -> Failure | None:
-    """A job's own cluster is created again. Until the job has reached it, that loses nothing."""
-    name = rayjob.status.ray_cluster_name
-    if rayjob.source.makes_cluster and not rayjob.status.job_status:
-        return None
-    live = rayjob.sync.get_object(kinds.RAY_CLUSTER, name)
-    if not live and not rayjob.sync.is_missing(kinds.RAY_CLUSTER, name):
-        return None
-    born, submitted = live and live.metadata.creation_timestamp, rayjob.status.ray_job_info.start_time
-    if live and not live.metadata.is_terminating and not (born and submitted and born > submitted + _CLOCK_SKEW):
-        return None
-    message = f"RayCluster {name} was deleted, and the job with it"
-    return Failure(Reason.APP_FAILED, message, Diagnosis(FailureCause.DISRUPTED, message), is_lost=True)
 
 
 def head_is_gone(rayjob: RayJob) -> bool:
@@ -61,22 +55,23 @@ def head_is_gone(rayjob: RayJob) -> bool:
     return not head or head.metadata.is_terminating or is_successor
 
 
-def _lost_job(rayjob: RayJob, reply: RayReply, end: SubmitterEnd | None) -> str | None:
-    if rayjob.mode == Mode.SIDECAR and rayjob.cluster and _lacks_a_head(rayjob, rayjob.cluster):
-        return "The head pod is gone, and the job with it"
-    if reply.code == 404 and end and not end.has_failed:
-        return f"The submitter has finished, but Ray does not know job {rayjob.status.job_id}"
-    if not rayjob.status.job_status or (manifest.has_own_command(rayjob) and not end):
-        return None
-    job = submitter_status.observed_job(rayjob)
-    was_replaced = bool(job and not end and (job.status.get("failed") or job.status.get("terminating")))
-    has_ended = head_has_ended(rayjob) and _has_had_its_last_word(rayjob)
-    has_lost_state = has_ended or (was_replaced and _head_has_restarted(rayjob))
-    if reply.code != 404 and (not has_lost_state or is_fault_tolerant(rayjob)):
-        return None
-    if job and was_replaced:
-        rayjob.draft.drop(kinds.JOB, job.metadata, "its new pod would run the job a second time")
-    return "The head has lost its state, and the job with it"
+def _head_has_lost_its_state(rayjob: RayJob, reply: RayReply) -> bool:
+    if not rayjob.status.job_status:
+        return False
+    if rayjob.submitter.has_own_command and not rayjob.submitter.end():  # the user's program may submit it again
+        return False
+    if reply.code == 404:
+        return True
+    if is_fault_tolerant(rayjob):
+        return False
+    if head_has_ended(rayjob) and _has_had_its_last_word(rayjob):
+        return True
+    return _submitter_has_a_new_pod(rayjob) and _head_has_restarted(rayjob)
+
+
+def _submitter_has_a_new_pod(rayjob: RayJob) -> bool:
+    job = rayjob.submitter.job
+    return bool(job and not rayjob.submitter.end() and child_job.has_lost_a_pod(job))
 
 
 def _lacks_a_head(rayjob: RayJob, cluster: ObservedCluster) -> bool:
@@ -93,7 +88,7 @@ def lost_driver(rayjob: RayJob, job: Json) -> str | None:
         waited = rayjob.sync.seconds_since(rayjob.status.ray_job_info.start_time or rayjob.sync.now)
         is_lost = rayjob.status.job_status == "PENDING" and waited > _START_SECONDS
         return "The head was replaced before it had started the driver" if is_lost else None
-    nodes = dashboard.state(rayjob.sync, rayjob.cluster.name, "nodes", node_id=node)
+    nodes = rayjob.ray.state("nodes", node_id=node)
     if nodes is None or any(found.get("state") == "ALIVE" for found in nodes):
         return None
     return f"The driver ran on node {node}, which was lost. Ray keeps a job's state through that, but not its driver"

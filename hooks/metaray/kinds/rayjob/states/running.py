@@ -1,73 +1,65 @@
-"""`Running`: what Ray and the submitter say, and the outcome that follows from it."""
+"""`Running`: what Ray and the submitter say, and whether the attempt goes on."""
 
 from dataclasses import replace
-from datetime import datetime, timedelta
 
 from metaray.api.attempts import FailureCause
 from metaray.api.base import timestamp
 from metaray.api.causes import Cause, Wait
-from metaray.api.rayjob import ACTIVE_IN_RAY, FINAL_IN_RAY, Mode, RayJobInfo, Reason
+from metaray.api.rayjob import ACTIVE_IN_RAY, FINAL_IN_RAY, RayJobInfo, Reason, State
 from metaray.kinds.raycluster import dashboard
 from metaray.kinds.raycluster.helpers import helper_pods
-from metaray.kinds.rayjob import demand, failure_policy, job_id
+from metaray.kinds.rayjob.attempt import job_id
+from metaray.kinds.rayjob.attempt.failure import Failure
 from metaray.kinds.rayjob.diagnosis import diagnosis
-from metaray.kinds.rayjob.failure import Diagnosis, Failure
 from metaray.kinds.rayjob.rayjob import RayJob
-from metaray.kinds.rayjob.states import initializing, lost
-from metaray.kinds.rayjob.submitter import early_start, env_from, manifest, submitter_status
-from metaray.kinds.rayjob.submitter.submitter_status import SubmitterEnd
-from metaray.kube import kinds
+from metaray.kinds.rayjob.states import demand, lost, outcome
+from metaray.kinds.rayjob.submission import env_from
 from metaray.kube.json import Json
-from metaray.reconcile.draft import AT_ONCE
 from metaray.reconcile.facts import RayReply
 
 _SUBMITTER_GRACE_SECONDS = 30
 _MESSAGE_CHARACTERS = 25_000
 _SHORT_JOB_SECONDS, _SHORT_JOB_POLL_SECONDS = 10, 0.4
-_EXIT_SECONDS, _EXIT_POLL_SECONDS = 4, 0.15
-_UNWATCHED_POLL_SECONDS = 15
-_EVIDENCE = timedelta(seconds=8)
-"""How long the kubelet and Ray get to report a loss that may lie behind a failure."""
-_JOB_END_SECONDS = 15
-"""By then a Job has noticed that its pod has ended, unless a sidecar keeps that pod running."""
+_UNWATCHED_POLL_SECONDS, _WATCHED_POLL_SECONDS = 15, 60
 
 
 def read_ray(rayjob: RayJob) -> RayReply:
     """Copies Ray's state of the job into the status. Where Ray cannot be asked, the termination message will do."""
     if rayjob.has_ended_in_ray:
         return RayReply(200)
-    reply = dashboard.job(rayjob.sync, rayjob.status.ray_cluster_name, rayjob.status.job_id)
+    reply = rayjob.ray.job(rayjob.status.job_id)
     if job_id.is_anothers(rayjob, reply.body):
         if not rayjob.status.job_status:
             job_id.fail_as_taken(rayjob)
         return RayReply(404)
-    if reply.code == 200 and not _copy(rayjob, reply.body):
-        reply = RayReply(error="its answer is not a job")
+    if reply.code == 200 and reply.body.get("status") in (*ACTIVE_IN_RAY, *FINAL_IN_RAY):
+        _copy(rayjob, reply.body)
+        return reply
     if reply.code == 404:  # Ray answers, so this outage is over
         rayjob.status.job_status_check_failure_start_time = None
-    if reply.code != 200 and rayjob.mode != Mode.HTTP and (end := submitter_status.of(rayjob)):
-        report = submitter_status.termination_message(rayjob, end)
-        if report.get("status") in FINAL_IN_RAY and _copy(rayjob, report):
-            return RayReply(200)
-    return reply
+    submitter = rayjob.submitter
+    report = submitter.termination_message() if submitter.follows_the_job and submitter.end() else {}
+    if report.get("status") in FINAL_IN_RAY:
+        _copy(rayjob, report)
+        return RayReply(200)
+    return RayReply(error="its answer is not a job") if reply.code == 200 else reply
 
 
 def advance(rayjob: RayJob, reply: RayReply) -> None:
-    end = submitter_status.of(rayjob)
-    if rayjob.mode == Mode.HTTP and rayjob.status.job_status:
-        _drop_http_submitter(rayjob)
-        end = None
+    rayjob.submitter.drop_if_done()
     if rayjob.has_ended_in_ray:
-        _conclude(rayjob, end)
-    elif failure := lost.failure(rayjob, reply, end) or _submitters_failure(rayjob, end) or _silence(rayjob, reply):
-        rayjob.fail(failure)
-    else:
-        _go_on(rayjob, reply, end)
+        outcome.conclude(rayjob)
+        return
+    lost.fail_if_lost(rayjob, reply)
+    if rayjob.state == State.RUNNING:
+        _fail_with_the_submitter(rayjob)
+    if rayjob.state == State.RUNNING and reply.code not in (200, 404):
+        _endure_silence(rayjob, reply)
+    if rayjob.state == State.RUNNING:
+        _go_on(rayjob, reply)
 
 
-def _copy(rayjob: RayJob, job: Json) -> bool:
-    if job.get("status") not in (*ACTIVE_IN_RAY, *FINAL_IN_RAY):
-        return False
+def _copy(rayjob: RayJob, job: Json) -> None:
     status = rayjob.status
     status.job_status = job["status"]
     message = env_from.hidden(job, str(job.get("message") or ""))
@@ -78,135 +70,75 @@ def _copy(rayjob: RayJob, job: Json) -> bool:
     status.job_status_check_failure_start_time = None
     if rayjob.has_ended_in_ray and not status.ray_job_info.end_time:
         status.ray_job_info.end_time = rayjob.sync.stamp
-    return True
 
 
-def _drop_http_submitter(rayjob: RayJob) -> None:
-    """Until the stored status says that Ray had the job, this Job is the only proof that it was sent."""
-    if job := submitter_status.observed_job(rayjob):
-        if rayjob.sync.parent.status.get("jobStatus") or rayjob.has_ended_in_ray:
-            rayjob.draft.drop(kinds.JOB, job.metadata, "Ray has the job")
-        else:
-            rayjob.draft.requeue_after(AT_ONCE)
+def _fail_with_the_submitter(rayjob: RayJob) -> None:
+    """If that has failed, or has long finished although the job has not."""
+    submitter, end = rayjob.submitter, rayjob.submitter.end()
+    if not end:
+        return
+    if end.has_failed:
+        if not rayjob.status.job_status or submitter.speaks_for_the_job():
+            message = f"{end.cause}. {submitter.termination_message().get('message', '')}".strip()
+            _fail_as_submission(rayjob, Reason.SUBMISSION_FAILED, message)
+        return
+    if submitter.follows_the_job and rayjob.draft.run_timer("SubmitterFinished", _SUBMITTER_GRACE_SECONDS).has_run_out:
+        message = f"The RayJob submitter finished at {timestamp(end.at)} but the ray job did not reach terminal state"
+        _fail_as_submission(rayjob, Reason.GRACE_PERIOD_EXCEEDED, f"{message} within {_SUBMITTER_GRACE_SECONDS}s")
 
 
-def _conclude(rayjob: RayJob, end: SubmitterEnd | None) -> None:
-    """Ends the attempt once the submitter has printed the log."""
-    status, reason = rayjob.status, None
-    if not end and _submitter_is_at_work(rayjob):
-        ended = status.ray_job_info.end_time or rayjob.sync.now
-        grace = timedelta(seconds=rayjob.sync.settings.ray_job_transition_grace_period_seconds)
-        if not _has_passed(rayjob, ended + grace):
-            rayjob.waiting = Wait(Cause.TERMINATING, "The job has ended in Ray. Waiting for its submitter to finish")
-            waited = rayjob.sync.seconds_since(ended)
-            slower = 1 if rayjob.mode == Mode.SIDECAR else waited / 4
-            rayjob.draft.poll_after(_EXIT_POLL_SECONDS if waited < _EXIT_SECONDS else slower)
-            return
-        reason = Reason.GRACE_PERIOD_EXCEEDED
-    if status.job_status == "FAILED":
-        found = diagnosis.of_report(rayjob, submitter_status.termination_message(rayjob, end) if end else {})
-        if found.is_settled or _has_passed(rayjob, (status.ray_job_info.end_time or rayjob.sync.now) + _EVIDENCE):
-            rayjob.fail(Failure(reason or Reason.APP_FAILED, status.message, found))
-        else:
-            rayjob.waiting = Wait(Cause.TERMINATING, "The job has failed. Waiting for its pods to report why")
-            rayjob.draft.poll_after(1)
-    elif end and end.has_failed and manifest.has_own_command(rayjob) and submitter_status.speaks_for_the_job(rayjob):
-        rayjob.fail(Failure.plain(Reason.SUBMISSION_FAILED, FailureCause.SUBMISSION_FAILED, end.cause))
-    elif (stop := diagnosis.of_stop(rayjob) if status.job_status == "STOPPED" else None) and _has_rule(rayjob, stop):
-        rayjob.fail(Failure(reason or Reason.APP_FAILED, status.message, stop))
-    else:
-        rayjob.complete(reason or "", status.message, stop)
+def _fail_as_submission(rayjob: RayJob, reason: Reason, message: str) -> None:
+    rayjob.fail(Failure(reason, message, diagnosis.of_loss(rayjob, message, FailureCause.SUBMISSION_FAILED)))
 
 
-def _has_rule(rayjob: RayJob, found: Diagnosis) -> bool:
-    return bool(failure_policy.action_for(rayjob.spec, rayjob.status, found))
-
-
-def _submitter_is_at_work(rayjob: RayJob) -> bool:
-    if rayjob.mode == Mode.SIDECAR:
-        return bool(submitter_status.head_pod(rayjob))
-    if rayjob.mode != Mode.K8S_JOB or not submitter_status.observed_job(rayjob):
-        return False
-    if rayjob.status.job_status == "SUCCEEDED" and submitter_status.has_exited(rayjob):
-        return False
-    waited = rayjob.sync.seconds_since(rayjob.status.ray_job_info.end_time or rayjob.sync.now)
-    return waited < _JOB_END_SECONDS or not submitter_status.outlives_its_container(rayjob)
-
-
-def _submitters_failure(rayjob: RayJob, end: SubmitterEnd | None) -> Failure | None:
-    if end and end.has_failed and (not rayjob.status.job_status or submitter_status.speaks_for_the_job(rayjob)):
-        message = submitter_status.termination_message(rayjob, end).get("message", "")
-        message = f"{end.cause}. {message}".strip()
-        return Failure(
-            Reason.SUBMISSION_FAILED, message, diagnosis.of_loss(rayjob, message, FailureCause.SUBMISSION_FAILED)
-        )
-    if not end or end.has_failed or rayjob.mode == Mode.HTTP:
-        return None
-    if not rayjob.draft.run_timer("SubmitterFinished", _SUBMITTER_GRACE_SECONDS).has_run_out:
-        return None
-    message = f"The RayJob submitter finished at {timestamp(end.at)} but the ray job did not reach terminal state"
-    message += f" within {_SUBMITTER_GRACE_SECONDS}s"
-    found = diagnosis.of_loss(rayjob, message, FailureCause.SUBMISSION_FAILED)
-    return Failure(Reason.GRACE_PERIOD_EXCEEDED, message, found)
-
-
-def _silence(rayjob: RayJob, reply: RayReply) -> Failure | None:
+def _endure_silence(rayjob: RayJob, reply: RayReply) -> None:
     """A silence that is too long is final, since the job may still run. One that has lost its head is retried."""
-    if reply.code in (200, 404) or not _silence_is_too_long(rayjob, reply):
-        return None
-    message = _unreachable(reply).message
+    status, settings = rayjob.status, rayjob.sync.settings
+    message = f"Ray cannot be asked about the job: {reply.error or f'it answers {reply.code}'}"
+    rayjob.waiting = Wait(Cause.RAY_UNREACHABLE, message)
+    is_left_to_the_submitter = reply.error == dashboard.DELEGATED and rayjob.submitter.follows_the_job
+    if not reply.was_asked or is_left_to_the_submitter:
+        return
+    status.job_status_check_failure_start_time = status.job_status_check_failure_start_time or rayjob.sync.stamp
+    if not rayjob.draft.run_timer("StatusCheck", settings.ray_job_status_check_timeout_seconds).has_run_out:
+        return
     if lost.head_is_gone(rayjob):
         failure = lost.of_job(rayjob, f"The head was lost, and the job with it. {message}")
-        return replace(failure, is_lost=not lost.is_fault_tolerant(rayjob))  # its driver may be on a worker
-    return Failure(Reason.STATUS_CHECK_TIMEOUT, message, diagnosis.of_loss(rayjob, message))
+        rayjob.fail(replace(failure, is_lost=not lost.is_fault_tolerant(rayjob)))  # its driver may be on a worker
+    else:
+        rayjob.fail(Failure(Reason.STATUS_CHECK_TIMEOUT, message, diagnosis.of_loss(rayjob, message)))
 
 
-def _unreachable(reply: RayReply) -> Wait:
-    why = reply.error or f"it answers {reply.code}"
-    return Wait(Cause.RAY_UNREACHABLE, f"Ray cannot be asked about the job: {why}")
-
-
-def _silence_is_too_long(rayjob: RayJob, reply: RayReply) -> bool:
-    rayjob.waiting = _unreachable(reply)
-    if not reply.was_asked or (reply.error == dashboard.DELEGATED and rayjob.mode == Mode.K8S_JOB):
-        return False
-    since = rayjob.status.job_status_check_failure_start_time or rayjob.sync.stamp
-    rayjob.status.job_status_check_failure_start_time = since
-    return rayjob.draft.run_timer("StatusCheck", rayjob.sync.settings.ray_job_status_check_timeout_seconds).has_run_out
-
-
-def _go_on(rayjob: RayJob, reply: RayReply, end: SubmitterEnd | None) -> None:
+def _go_on(rayjob: RayJob, reply: RayReply) -> None:
+    submitter = rayjob.submitter
     if reply.code == 404:
-        job = None if end else submitter_status.observed_job(rayjob)
+        job = None if submitter.end() else submitter.job
         why = helper_pods.why_not_running(rayjob.sync, job) if job else None
         rayjob.waiting = Wait(Cause.SUBMITTING, f"Waiting for job {rayjob.status.job_id} to reach Ray").because(why)
-        early_start.end_if_overtaken(rayjob)
-    if end and end.has_failed and reply.code == 200:
-        submitter_status.replace_follower(rayjob, end)
-    is_ours = rayjob.mode == Mode.K8S_JOB and not manifest.has_own_command(rayjob)
-    if is_ours or (rayjob.mode in (Mode.K8S_JOB, Mode.HTTP) and reply.code == 404):
-        initializing.want_submitter(rayjob)
-    seconds = _poll_seconds(rayjob, reply, end)
+    submitter.keep_going(reply)
+    seconds = _poll_seconds(rayjob, reply)
     rayjob.draft.poll_after(seconds)
     if reply.code == 200:
         rayjob.waiting = demand.infeasible(rayjob, rayjob.draft.stretched(seconds)) or rayjob.waiting
 
 
-def _poll_seconds(rayjob: RayJob, reply: RayReply, end: SubmitterEnd | None) -> float:
+def _poll_seconds(rayjob: RayJob, reply: RayReply) -> float:
     """The older the job, the less often. A submitter's end wakes us anyway, so with one we can be slow."""
-    status = rayjob.status
+    status, submitter = rayjob.status, rayjob.submitter
     since = status.job_status_check_failure_start_time or status.ray_job_info.start_time or status.start_time
     age = rayjob.sync.seconds_since(since or rayjob.sync.now)
     if reply.code not in (200, 404):
-        return min(max(age / 5, 2), 15)
-    if rayjob.mode == Mode.K8S_JOB and status.job_status and age < _SHORT_JOB_SECONDS:
+        return _between(2, age / 5, _UNWATCHED_POLL_SECONDS)
+    is_followed_by_a_job = submitter.follows_the_job and not submitter.is_in_the_head
+    if is_followed_by_a_job and status.job_status and age < _SHORT_JOB_SECONDS:
         return _SHORT_JOB_POLL_SECONDS  # a Job takes seconds to end, which is much of a short job's time
-    if rayjob.mode in (Mode.K8S_JOB, Mode.SIDECAR) and not end:
-        slowest = _UNWATCHED_POLL_SECONDS if rayjob.source.is_shared else 60  # nothing tells us of that one's deletion
-        return min(max(age / 2, 10), slowest) if status.job_status == "RUNNING" else min(max(age / 20, 1), 10)
-    return min(max(age / 20, 0.3), _UNWATCHED_POLL_SECONDS)
+    if not submitter.follows_the_job or submitter.end():
+        return _between(0.3, age / 20, _UNWATCHED_POLL_SECONDS)
+    if status.job_status != "RUNNING":
+        return _between(1, age / 20, 10)
+    # Nothing tells us of the deletion of a cluster that is no child.
+    return _between(10, age / 2, _WATCHED_POLL_SECONDS if rayjob.source.is_child else _UNWATCHED_POLL_SECONDS)
 
 
-def _has_passed(rayjob: RayJob, moment: datetime) -> bool:
-    rayjob.draft.requeue_at(moment)
-    return rayjob.sync.now >= moment
+def _between(least: float, value: float, most: float) -> float:
+    return min(max(value, least), most)

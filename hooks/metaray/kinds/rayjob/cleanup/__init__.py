@@ -1,0 +1,1 @@
+"""What goes once a job has finished or is deleted, and when."""

@@ -1,1 +1,0 @@
-"""What hands a job to Ray: a Job, or a sidecar of the head."""

@@ -1,0 +1,1 @@
+"""Who hands a job to Ray. There is one module for each `submissionMode`."""

@@ -1,0 +1,61 @@
+"""The container that runs `agents/submit.py`, wherever it stands."""
+
+from metaray.kinds.raycluster.helpers.programs import program
+from metaray.kinds.raycluster.raycluster import Cluster
+from metaray.kinds.rayjob.attempt import job_id
+from metaray.kinds.rayjob.rayjob import RayJob
+from metaray.kinds.rayjob.submission import body, env_from, working_dir
+from metaray.kube import containers, kinds, labels
+from metaray.kube.containers import literal, variable
+from metaray.kube.json import Json, compact, dig
+
+NAME = "ray-job-submitter"
+JOB_ID = "RAY_JOB_SUBMISSION_ID"
+RESOURCES = containers.resources(("500m", "200Mi"), ("1", "1Gi"))  # Kueue reserves exactly this
+MODULES = (
+    "dashboard",
+    "expand",
+    "hiding",
+    "variables",
+    "package",
+    "requirements",
+    "named_files",
+    "log_tail",
+    "submit",
+)
+_ADDRESS = "RAY_DASHBOARD_ADDRESS"
+
+
+def mount_inputs(rayjob: RayJob, pod_spec: Json, container: Json) -> Json:
+    """Mounts the job's files and variables, and returns what the program has to be told of them."""
+    return working_dir.mount(rayjob.spec, pod_spec, container) | env_from.mount(rayjob.spec, pod_spec, container)
+
+
+def set_command(rayjob: RayJob, cluster: Cluster, container: Json, address: str, order: Json) -> None:
+    job = body.of_attempt(rayjob.spec, rayjob.status.attempt)
+    if job_id.may_be_taken(rayjob, cluster):
+        job["metadata"] = job.get("metadata", {}) | {labels.ATTEMPT_KEY: job_id.key(rayjob)}
+    expand = _named_variables(rayjob, container)
+    order = {**order, "expand": expand, "address": address, "id": rayjob.status.job_id, "job": job}
+    if rayjob.spec.env_from:
+        order["hide"] = True
+    container["command"] = containers.python(rayjob.sync.settings.shell, program(*MODULES))
+    container["args"] = [literal(compact(order))]
+
+
+def add_environment(rayjob: RayJob, container: Json, address: str) -> None:
+    values = {"PYTHONUNBUFFERED": "1", _ADDRESS: address, JOB_ID: literal(rayjob.status.job_id)}
+    values |= body.attempt_variables(rayjob.spec, rayjob.status.attempt)
+    containers.append(container, "env", *(variable(*item) for item in values.items()))
+
+
+def _named_variables(rayjob: RayJob, container: Json) -> list[str]:
+    """The variables that the job names, of those that we or the user's template define."""
+    names = [JOB_ID, _ADDRESS, *(entry["name"] for entry in container.get("env", []))]
+    for source in container.get("envFrom", []):
+        for key, kind in (("configMapRef", kinds.CONFIG_MAP), ("secretRef", kinds.SECRET)):
+            if name := dig(source, key, "name"):
+                entries = dig(rayjob.sync.get(kind, name), "data") or {}
+                names += [source.get("prefix", "") + entry for entry in entries]
+    text = compact(body.of_spec(rayjob.spec))
+    return sorted({name for name in names if name in text})
