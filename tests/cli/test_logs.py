@@ -37,11 +37,12 @@ def running(world, api, *, refusal=None, **fields):
 
     def ask_ray(request):
         path = request.path.partition("/proxy/")[2]
-        reply = world.node.ask(AskRay("team", service, 8265, path, request.headers.get("X-Ray-Authorization", "")))
+        token = request.headers.get("X-Ray-Authorization", "").removeprefix("Bearer ")
+        reply = world.node.ask(AskRay("team", service, 8265, path, token))
         is_text = "/logs/" in urlsplit(path).path
         return reply.code or 503, reply.body.get("text", "").encode() if is_text else reply.body
 
-    for path in (f"api/jobs/{run.status['jobId']}", "api/v0/logs/file"):
+    for path in (f"api/jobs/{run.status['jobId']}", "api/version", "api/v0/logs/file"):
         api.special[f"/api/v1/namespaces/team/services/{service}:8265/proxy/{path}"] = refusal or ask_ray
     return run
 

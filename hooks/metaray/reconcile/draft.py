@@ -55,7 +55,7 @@ class Draft:
         self._sync, self._stored_timers = sync, stored_timers
         self._wanted: dict[tuple[str, str], Json | None] = {}
         self._dropped: set[tuple[str, str]] = set()
-        self._wake: float | None = None
+        self._requeue_seconds: float | None = None
         self._notes: list[str] = []
         self._sent: list[Json] = []
         self._timers: dict[str, RunningTimer] = {}
@@ -70,16 +70,19 @@ class Draft:
         metadata["labels"] = {**metadata.get("labels", {}), labels.CONTROLLER_UID: self._sync.meta.uid}
         if not self._sync.children.has(kind, name):
             self._change("Create", kind, child, reason)
-        elif kind.in_place and not (observed := self._sync.children.of(kind)[name]).metadata.is_terminating:
-            self._wanted[kind.key, name] = child
-            if (applied := observed.metadata.last_applied) != child:
-                same_specs = (observed.spec, (applied or child).get("spec"))
-                self._change("Update", kind, child, reason, is_bookkeeping=child.get("spec") in same_specs)
-        else:
+            return
+        observed = self._sync.children.get(kind, name) if kind.in_place else None
+        if not observed or observed.metadata.is_terminating:
             self._wanted[kind.key, name] = None
+            return
+        self._wanted[kind.key, name] = child
+        applied = observed.metadata.last_applied
+        if applied != child:
+            same_specs = (observed.spec, (applied or child).get("spec"))
+            self._change("Update", kind, child, reason, is_bookkeeping=child.get("spec") in same_specs)
 
     def provide(self, child: Json, reason: str) -> bool:
-        """Wants a child, unless the user has made it already. Says whether it exists."""
+        """Wants a child, unless the user has made it already. Returns whether it exists."""
         kind, name = kinds.kind_of(child), child["metadata"]["name"]
         observed = self._sync.children.has(kind, name)
         if not observed and (live := self._sync.get_object(kind, name)) and not self._is_leftover(live.metadata):
@@ -117,7 +120,7 @@ class Draft:
         self._notes.append(change)
 
     def requeue_after(self, seconds: float) -> None:
-        self._wake = max(AT_ONCE, min(seconds, self._wake or seconds))
+        self._requeue_seconds = max(AT_ONCE, min(seconds, self._requeue_seconds or seconds))
 
     def poll_after(self, seconds: float) -> None:
         """Wakes to ask what no event would tell us. Under load that is put off, though not for long."""
@@ -148,8 +151,8 @@ class Draft:
         if self.changes:  # Metacontroller swallows conflicts, and backs off for minutes after errors
             self.requeue_after(recheck)
         body: Json = {"status": self.with_timers(status), "children": self._children()}
-        if self._wake:
-            body["resyncAfterSeconds"] = round(self._wake + 0.0005, 3)
+        if self._requeue_seconds:
+            body["resyncAfterSeconds"] = round(self._requeue_seconds + 0.0005, 3)
         if finalized is not None:
             body["finalized"] = finalized
         return Answer(body, [*self._notes, *self._summary()])

@@ -6,7 +6,7 @@ for, and told by the sync that sees it done. An Event's name follows from the st
 
 from collections.abc import Iterator
 
-from metaray.api.base import EventLedger, ParentStatus, PendingEvent, timestamp
+from metaray.api.base import EventLedger, ParentStatus, PendingEvent, Problem, timestamp
 from metaray.api.causes import Cause
 from metaray.kube import kinds
 from metaray.kube.json import Json, digest
@@ -15,6 +15,7 @@ from metaray.reconcile import lifecycle
 from metaray.reconcile.draft import Change, Draft, Event
 from metaray.reconcile.sync import Sync
 from metaray.reconcile.sync_errors import Refusal
+from metaray.reconcile.validation import sentence
 
 _MESSAGE_CHARACTERS = 1024
 _MOST_STANDING = 10
@@ -23,24 +24,27 @@ _WITHOUT_EVENT = ("CreatedSecret", "DeletedJob")
 """Nearly every cluster gets a token, and a helper Job goes when it has done its work."""
 
 
-def record(sync: Sync, draft: Draft, status: ParentStatus, refusal: Refusal | None) -> None:
+def record(sync: Sync, draft: Draft, status: ParentStatus, refusal: Refusal | None, invalid: list[Problem]) -> None:
     """Sends the Events that are due, and notes them in the status."""
     ledger = status.events
     done, pending = _settle(sync, draft, ledger.pending, is_refused=bool(refusal))
     is_rebuilt = not sync.parent.status and not sync.children.is_empty  # what it shows is no news
-    found = [*done, *([] if is_rebuilt else draft.events), *_problems(sync, status, refusal)]
+    news = [] if is_rebuilt else draft.events
+    found = [*done, *news, *_problems(sync, status, refusal, invalid)]
     due = [event for event in found if not event.is_standing or _key(event) not in ledger.standing]
     # A crash loop changes between several causes, so they are remembered until the wait is over.
-    standing = [*(ledger.standing if status.wait else []), *(_key(event) for event in found if event.is_standing)]
+    remembered = ledger.standing if status.wait else []
+    standing = [*remembered, *(_key(event) for event in found if event.is_standing)]
     status.events = EventLedger(
         count=ledger.count + len(due),
         standing=list(dict.fromkeys(standing))[-_MOST_STANDING:],
         pending=[*pending, *_new_batches(sync, draft, pending)],
     )
     may_be_refused = due and (sync.meta.is_terminating or any(event.is_warning for event in due))
-    if not (may_be_refused and lifecycle.namespace_is_terminating(sync)):
-        for number, event in enumerate(due, ledger.count):
-            draft.send(_manifest(sync, event, number))
+    if may_be_refused and lifecycle.namespace_is_terminating(sync):
+        return
+    for number, event in enumerate(due, ledger.count):
+        draft.send(_manifest(sync, event, number))
 
 
 def _settle(
@@ -103,14 +107,14 @@ def _subject(sync: Sync, change: Change) -> str:
     return "PVC" if change.kind is kinds.VOLUME_CLAIM else change.kind.name
 
 
-def _problems(sync: Sync, status: ParentStatus, refusal: Refusal | None) -> Iterator[Event]:
+def _problems(sync: Sync, status: ParentStatus, refusal: Refusal | None, invalid: list[Problem]) -> Iterator[Event]:
     def warning(reason: str, message: str) -> Event:
         return Event(reason, message, is_warning=True, is_standing=True)
 
     wait = status.wait
-    if invalid := status.condition("SpecValid"):
-        part = "Metadata" if invalid.message.startswith("metadata") else "Spec"
-        yield warning(f"Invalid{sync.parent.kind}{part}", invalid.message)
+    if invalid:
+        part = "Metadata" if invalid[0].path[0] == "metadata" else "Spec"
+        yield warning(f"Invalid{sync.parent.kind}{part}", sentence(invalid))
     elif refusal:
         yield warning(f"FailedTo{refusal.change.action}{_subject(sync, refusal.change)}", refusal.wait.message)
     elif wait and wait.cause.needs_a_person:

@@ -63,7 +63,7 @@ def _report(subject: AnyDefinition, wait: Wait | None, *, is_deleted: bool) -> J
     cause = health.report(sync, draft, status, failure=subject.final_failure(), work=subject.work_under_way())
     status.cause = subject.cause(cause)
     subject.add_events()
-    events.record(sync, draft, status, refusal)
+    events.record(sync, draft, status, refusal, subject.validated.problems)
     status.observed_generation = sync.meta.generation
     return subject.status_as_stored()
 

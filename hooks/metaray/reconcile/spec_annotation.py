@@ -89,8 +89,8 @@ def _fill(spec: Json, extra: Json, shape: Shape, path: Path, in_spec: Path, resu
             _fill_groups(mappings(spec.get(key)), value, below, here, (*in_spec, key), result)
         elif not isinstance(value, dict):
             result.problems.append(_problem(here, "must be a mapping"))
-        elif isinstance(spec.setdefault(key, {}) if key == "upgradeStrategy" else spec.get(key), dict):
-            _fill(spec[key], value, below, here, (*in_spec, key), result)
+        elif isinstance(spec.get(key), dict) or (key == "upgradeStrategy" and key not in spec):
+            _fill(spec.setdefault(key, {}), value, below, here, (*in_spec, key), result)
         else:
             result.ignored.append(_problem(here, "has no effect, since the spec has no such field"))
 

@@ -35,7 +35,8 @@ def track(sync: Sync, draft: Draft, status: ParentStatus) -> Refusal | None:
     changes = sorted(draft.changes, key=lambda change: change.kind is not kinds.POD)
     awaited = status.pending_child
     if not awaited or not any(_is(awaited, change) for change in changes):
-        awaited, status.pending_child = None, _pending(changes[0], sync.stamp) if changes else None
+        awaited = None
+        status.pending_child = _pending(changes[0], sync.stamp) if changes else None
     if large := next((change for change in changes if change.excess_bytes), None):
         return _too_large(large)
     if not awaited or sync.seconds_since(awaited.since) < _TIMEOUT_SECONDS:

@@ -31,7 +31,9 @@ def foreign(sync: Sync, key: str, child: Object) -> Json:
         return kind.new(child.name)
     applied = json_object(child.metadata.annotations.get(labels.LAST_APPLIED, ""))
     fields = [field for field in applied if field not in ("apiVersion", "kind", "metadata", "status", "stringData")]
-    live = {**((sync.get(kind, child.name) or {}) if set(fields) - {"spec"} else {}), "spec": child.spec}
+    live = {"spec": child.spec}
+    if set(fields) - {"spec"}:  # the request has no other field of it
+        live = (sync.get(kind, child.name) or {}) | live
     echo = kind.new(child.name, **pick(live, *fields))
     label_set = {
         part: pick(getattr(child.metadata, part), *(dig(applied, "metadata", part) or ()))

@@ -49,7 +49,9 @@ class Validator(Generic[M]):
 
     def every_problem(self, sync: Sync) -> list[Problem]:
         found = self.validate(sync)
-        return found.problems or (list(self.partial_rules(sync, found.spec)) if found.spec else [])
+        if found.problems or not found.spec:
+            return found.problems
+        return list(self.partial_rules(sync, found.spec))
 
 
 def sentence(problems: list[Problem]) -> str:

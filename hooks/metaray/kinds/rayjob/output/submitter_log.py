@@ -42,9 +42,11 @@ def excerpt_of(log: Iterable[str]) -> Excerpt:
     for line in log:
         if not is_own(line):
             lines.append(line)
-        elif _FIRST.match(line):
+            continue
+        count = lines_so_far(line)
+        if _FIRST.match(line):
             start = 0
-        elif (count := lines_so_far(line)) is not None:
+        elif count is not None:
             start = max(count - len(lines), 0)
         elif is_last(line):
             total, has_ended = lines_in_all(line), True

@@ -75,7 +75,8 @@ def hidden_without_ray(sync: Sync, spec: RayJobSpec, text: str) -> str:
     """The same for when Ray is gone, with the values that the job's Secrets have now."""
     variables = {}
     for source in spec.env_from:
-        secret = sync.get(kinds.SECRET, name) if (name := dig(source, "secretRef", "name")) else None
+        name = dig(source, "secretRef", "name")
+        secret = sync.get(kinds.SECRET, name) if name else None
         for key, encoded in (dig(secret, "data") or {}).items():
             variables[source.get("prefix", "") + key] = base64.b64decode(encoded).decode(errors="replace")
     return _without_values(variables, text)
