@@ -1,4 +1,4 @@
-"""This test needs what `tests/e2e` does, a cluster with no operator, and the git history."""
+"""These tests need what `tests/e2e` does, a cluster with no operator, and the git history."""
 
 import shutil
 
@@ -19,11 +19,11 @@ def checkout(tmp_path):
 
 
 @pytest.fixture
-def released(tmp_path, tmp_path_factory):
-    """The release's operator, running with its own CRDs and controllers."""
+def released(commit, tmp_path, tmp_path_factory):
+    """The operator of the release that the test names as `commit`, running with its own CRDs and controllers."""
     if not shutil.which("metacontroller"):
         pytest.exit(HOW_TO_GET_IT, returncode=1)
-    root = release.unpack(tmp_path_factory.mktemp("release"))
+    root = release.unpack(tmp_path_factory.mktemp("release"), commit)
     operator = Operator(tmp_path / "release.log", root)
     try:
         operator.start(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX="")

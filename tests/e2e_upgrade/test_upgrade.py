@@ -1,20 +1,18 @@
-"""Objects of all four kinds are made under the release, and go on under the checkout."""
+"""Objects of all four kinds are made under each release, and go on under the checkout."""
 
-import os
-
-import httpx
-from prometheus_client.parser import text_string_to_metric_families
+import pytest
 
 from metaray.kube import labels
 from metaray.kube.kinds import JOB, RAY_CLUSTER, RAY_CRON_JOB, RAY_JOB, RAY_SERVICE
 from tests.e2e.kube import until
 from tests.e2e.light import light_cluster, light_group
 from tests.e2e.serving import Load, config, create_shop
+from tests.e2e_upgrade.checks import WAIT_FOR_THE_TEST, has_synced
 from tests.manifests import cluster_spec, cronjob, job, names
+from tests.upgrade import release
 from tests.upgrade.statuses import losses
 
 KINDS = (RAY_CLUSTER, RAY_JOB, RAY_SERVICE, RAY_CRON_JOB)
-WAIT_FOR_THE_TEST = "echo run >> /tmp/runs; until [ -e /tmp/end ]; do sleep 0.5; done"
 
 
 def create_all_kinds(kube):
@@ -54,25 +52,12 @@ def pods(kube):
     return kube.identities(labels.CLUSTER) | kube.identities("job-name=job")
 
 
-def has_synced_every_kind():
-    """The hooks listen before Metacontroller calls them, and until it does an unchanged status proves nothing."""
-    address = f"http://127.0.0.1:{os.environ.get('METARAY_LISTEN_PORT', '8000')}"
-    try:
-        text = httpx.get(f"{address}/metrics", trust_env=False, timeout=60).text
-    except httpx.TransportError:
-        return False
-    samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
-    called = {
-        s.labels["hook"] for s in samples if s.name == "metaray_hook_requests_total" and s.labels["code"] == "200"
-    }
-    return {f"/{kind.name.lower()}/sync" for kind in KINDS} <= called
-
-
 def ticks_that_succeeded(kube):
     ticks = kube.list(RAY_JOB, labels.CRON_JOB)
     return {*names(tick for tick in ticks if tick.get("status", {}).get("jobStatus") == "SUCCEEDED")}
 
 
+@pytest.mark.parametrize("commit", release.COMMITS)
 def test_everything_goes_on_under_the_checkout(released, checkout, kube):
     load = create_all_kinds(kube)
     until(lambda: is_at_rest(kube, load), "the statuses to rest")
@@ -83,7 +68,7 @@ def test_everything_goes_on_under_the_checkout(released, checkout, kube):
     assert len(old_pods) == 6, "three heads, two workers and the submitter"
 
     checkout.start()
-    until(has_synced_every_kind, "the checkout to sync every kind")
+    until(lambda: has_synced(*KINDS), "the checkout to sync every kind")
     for _ in range(5):
         assert losses(old_statuses, statuses(kube)) == []
         load.wait_for("1", load.answers.get("1", 0) + 20)

@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import importlib.util
 import inspect
 import json
 import pkgutil
@@ -11,11 +12,10 @@ from pathlib import Path
 import click
 from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
+from pydantic import BaseModel
 
 import metaray.api
 from metaray.cli.main import main
-from metaray.clients.connection import connect
-from metaray.clients.live import Live
 from metaray.install import controllers, crds
 from metaray.kube import kinds
 from metaray.server.app import create_app
@@ -23,6 +23,10 @@ from metaray.settings import GATES, Env, Settings
 from tests.manifests import ROOT, cluster, job, service
 from tests.servers import ApiServer, serving, write_kubeconfig
 from tests.world import World
+
+_CLIENTS = "metaray.readers" if importlib.util.find_spec("metaray.readers") else "metaray.clients"
+"""The recorder runs this module inside the releases, where that package has its earlier name."""
+_DOCUMENTED_KINDS = ("raycluster", "rayjob", "rayservice", "raycronjob", "rayclusterpool")
 
 
 def routes():
@@ -85,7 +89,9 @@ def metrics():
     world.apply(cluster())
     world.apply(service())
     with serving(ApiServer(world.store.objects.values)) as address, tempfile.TemporaryDirectory() as directory:
-        live = Live(connect(write_kubeconfig(Path(directory, "kubeconfig"), address)), Settings())
+        kubeconfig = write_kubeconfig(Path(directory, "kubeconfig"), address)
+        connection = importlib.import_module(f"{_CLIENTS}.connection").connect(kubeconfig)
+        live = importlib.import_module(f"{_CLIENTS}.live").Live(connection, Settings())
         with TestClient(create_app(Settings(), live)) as client:
             client.post("/raycluster/sync", json={"parent": world.all(kinds.RAY_CLUSTER)[0]})
             text = client.get("/metrics").text
@@ -102,7 +108,24 @@ LISTINGS = {
 
 
 def python_names():
-    """What the modules of the Python interface define, as `module:name` and `module:Class.member`."""
+    """The Python interface, as `module:name` and `module:Class.member`."""
+    if (ROOT / "docs/python.md").exists():
+        return _documented_names()
+    return _public_names()
+
+
+def _documented_names():
+    """What docs/python.md shows: two functions, the settings, and each kind's models with their fields."""
+    yield from ("metaray.server.app:create_app", "metaray.cli.main:main")
+    for name in ("metaray.settings", *(f"metaray.api.{kind}" for kind in _DOCUMENTED_KINDS)):
+        for model_name, model in inspect.getmembers(importlib.import_module(name), inspect.isclass):
+            if issubclass(model, BaseModel) and model.__module__ == name and not model_name.startswith("_"):
+                yield f"{name}:{model_name}"
+                yield from (f"{name}:{model_name}.{field}" for field in model.model_fields)
+
+
+def _public_names():
+    """All that those modules define, for a release that did not say which names are private."""
     of_api = [module.name for module in pkgutil.iter_modules(metaray.api.__path__, "metaray.api.")]
     for module in (*of_api, "metaray.settings", "metaray.server.app", "metaray.cli.main"):
         tree = ast.parse(inspect.getsource(importlib.import_module(module)))

@@ -1,4 +1,4 @@
-"""The files that `record.py` writes under the release, and worlds to and from them. `zless` shows a file."""
+"""The files that `record.py` writes under each release, and worlds to and from them. `zless` shows a file."""
 
 import gzip
 import itertools
@@ -12,11 +12,12 @@ from tests.world.store import key_of
 
 WORLDS, INTERFACE = "worlds.json.gz", "interface.json.gz"
 HERE = Path(__file__).resolve().parent
+RECORDED = HERE / "recorded"
 _SWITCHES = ("starts_pods", "ends_pods", "runs_helpers", "application")
 
 
-def read(name):
-    return json.loads(gzip.decompress((HERE / name).read_bytes()))
+def read(commit, name):
+    return json.loads(gzip.decompress((RECORDED / commit / name).read_bytes()))
 
 
 def write(path, value):

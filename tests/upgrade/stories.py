@@ -1,4 +1,4 @@
-"""What users have done under the release. Only `record.py` runs these, with the release's hooks and test helpers."""
+"""What users have done under every release. Only `record.py` runs these, with a release's hooks and test helpers."""
 
 from metaray.kube import kinds, labels
 from tests.manifests import cluster, cluster_spec, cronjob, group, head, job, serve_config, service, template
@@ -13,6 +13,11 @@ NEW_HEAD = {"headGroupSpec": {"rayStartParams": {"num-cpus": "1"}}}
 def _of_image(image):
     own = template(image=image)
     return cluster(group(2, template=own), headGroupSpec=head(template=own), rayVersion=None, **RECREATE)
+
+
+def _draining():
+    """Two groups of three drain, which the cluster's hash does not say."""
+    return group(0, "first", gracefulDrain=True), group(0, "second"), group(0, "third", gracefulDrain=True)
 
 
 def _clusters():
@@ -34,6 +39,7 @@ def _clusters():
         "autoscaler": cluster(group(2, minReplicas=1, maxReplicas=9), **scaling, **RECREATE),
         "multi-host": cluster(group(2, numOfHosts=2), **ROLLING),
         "graceful-drain": cluster(group(2, gracefulDrain=True), **ROLLING),
+        "some-drain": cluster(group(2), *_draining(), **RECREATE),
         "disruption-budget": cluster(
             group(2, disruptionBudget={"maxUnavailable": 1}), headGroupSpec=kept_head, **RECREATE
         ),
@@ -46,7 +52,7 @@ def _clusters():
     }
 
 
-def _apply(world, manifest):
+def apply(world, manifest):
     handle = world.apply(manifest)
     world.run(20)
     return handle
@@ -54,52 +60,52 @@ def _apply(world, manifest):
 
 def _scaled(world, manifest):
     """A worker has been replaced, so the serials have a gap."""
-    _apply(world, manifest)
+    apply(world, manifest)
     world.delete(world.workers[0])
 
 
 def _suspended(world, manifest):
-    _apply(world, manifest).patch(suspend=True)
+    apply(world, manifest).patch(suspend=True)
 
 
 def _mid_roll(world, manifest):
-    demo = _apply(world, manifest)
+    demo = apply(world, manifest)
     world.node.starts_pods = False
     demo.patch_group(rayStartParams={"num-cpus": "1"})
 
 
 def _interactive(world, manifest):
-    run = _apply(world, manifest)
+    run = apply(world, manifest)
     world.node.submit(world.node.ray(run.status["rayClusterName"]), "mine")
     run.patch(jobId="mine")
 
 
 def _beside_a_cluster(world, manifest):
     world.apply(cluster(group()))
-    _apply(world, manifest)
+    apply(world, manifest)
 
 
 def _succeeded(world, manifest):
-    _apply(world, manifest).end_in_ray()
+    apply(world, manifest).end_in_ray()
 
 
 def _failed(world, manifest):
-    _apply(world, manifest).end_in_ray("FAILED", "exit 3")
+    apply(world, manifest).end_in_ray("FAILED", "exit 3")
 
 
 def _mid_upgrade(world, manifest):
-    shop = _apply(world, manifest)
+    shop = apply(world, manifest)
     world.node.starts_pods = False
     shop.patch(rayClusterConfig=NEW_HEAD, serveConfigV2=serve_config(2))
 
 
 def _upgraded(world, manifest):
-    _apply(world, manifest).patch(rayClusterConfig=NEW_HEAD)
+    apply(world, manifest).patch(rayClusterConfig=NEW_HEAD)
 
 
 def _with_history(world, manifest):
     """Three ticks: the first job has succeeded, the second has failed, and the third runs."""
-    cron = _apply(world, manifest)
+    cron = apply(world, manifest)
     for outcome in ("SUCCEEDED", "FAILED"):
         world.run(3600)
         Handle(world, (kinds.RAY_JOB.key, cron.status["active"][0]["name"])).end_in_ray(outcome)
@@ -108,12 +114,14 @@ def _with_history(world, manifest):
 
 def _stories():
     with_workers = {"rayClusterConfig": cluster_spec(group())}
+    on_spot = template({"tolerations": [{"key": "spot"}]})
+    tuned = group(maxReplicas=2, disruptionBudget={"maxUnavailable": 1}, template=on_spot)
     return {
         **{f"cluster/ready/{name}": (_scaled, manifest) for name, manifest in _clusters().items()},
         "cluster/suspended": (_suspended, cluster(group(2))),
         "cluster/mid-roll": (_mid_roll, cluster(group(3), **ROLLING)),
         **{
-            f"job/running/{mode}": (_apply, job(submissionMode=mode))
+            f"job/running/{mode}": (apply, job(submissionMode=mode))
             for mode in ("K8sJobMode", "HTTPMode", "SidecarMode")
         },
         "job/running/InteractiveMode": (_interactive, job(submissionMode="InteractiveMode")),
@@ -124,7 +132,8 @@ def _stories():
         "job/finished/failed": (_failed, job()),
         "job/finished/shut-down": (_succeeded, job(shutdownAfterJobFinishes=True)),
         "job/expiring": (_succeeded, job(shutdownAfterJobFinishes=True, ttlSecondsAfterFinished=1800)),
-        "service/serving": (_apply, service(**with_workers)),
+        "service/serving": (apply, service(**with_workers)),
+        "service/tuned": (apply, service(rayClusterConfig=cluster_spec(tuned))),
         "service/mid-upgrade": (_mid_upgrade, service(**with_workers)),
         "service/retiring": (_upgraded, service(**with_workers, rayClusterDeletionDelaySeconds=1800)),
         "cronjob/history": (_with_history, cronjob("0 * * * *", successfulJobsHistoryLimit=1)),
@@ -132,8 +141,12 @@ def _stories():
 
 
 def worlds():
+    return at_rest(_stories())
+
+
+def at_rest(stories):
     """Each story's name with its world, which is at rest."""
-    for name, (story, manifest) in _stories().items():
+    for name, (story, manifest) in stories.items():
         world = World()
         story(world, manifest)
         world.run(60)

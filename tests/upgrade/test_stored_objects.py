@@ -1,36 +1,29 @@
-"""Objects that the release wrote go on under the checkout. `make e2e-upgrade` shows the same on a real cluster."""
+"""Objects that the releases wrote go on under the checkout. `make e2e-upgrade` shows the same on a real cluster."""
 
 import pytest
 
 from metaray.kube import labels
-from metaray.kube.kinds import JOB, POD, RAY_CLUSTER, RAY_CRON_JOB, RAY_JOB, RAY_SERVICE, SECRET, SERVICE
-from tests.manifests import env_of, names, serve_config
-from tests.upgrade import stored
+from metaray.kube.kinds import (
+    JOB,
+    POD,
+    RAY_CLUSTER,
+    RAY_CLUSTER_POOL,
+    RAY_CRON_JOB,
+    RAY_JOB,
+    RAY_SERVICE,
+    SECRET,
+    SERVICE,
+)
+from tests.manifests import cluster_spec, env_of, group, names, serve_config, template
+from tests.upgrade import release, stored
 from tests.upgrade.statuses import losses
+from tests.upgrade.worlds import WORLDS, only, stories, uids, upgraded
 from tests.world import Handle
+from tests.world.outsiders import write_back_typed
 from tests.world.store import SCHEMAS, breaches, key_of
 
-WORLDS = stored.read(stored.WORLDS)
-
-
-def stories(prefix=""):
-    found = [name for name in WORLDS if name.startswith(prefix)]
-    assert found, prefix
-    return pytest.mark.parametrize("story", found)
-
-
-def upgraded(story):
-    world = stored.load(WORLDS[story])
-    world.run(30)
-    return world
-
-
-def only(world, kind):
-    return Handle(world, key_of(world.one(kind)))
-
-
-def uids(objects):
-    return {obj["metadata"]["uid"] for obj in objects}
+AT_REST = ("cluster/", "job/", "service/", "cronjob/", "pool/")
+each_release = pytest.mark.parametrize("commit", release.COMMITS)
 
 
 def serving_cluster(world):
@@ -45,7 +38,7 @@ def test_the_stored_objects_fit_the_crds_with_nothing_pruned(story):
         assert list(breaches(obj, SCHEMAS[key_of(obj)[0]], strict=True)) == [], key_of(obj)
 
 
-@stories()
+@stories(*AT_REST)
 def test_nothing_is_restarted_sent_again_or_lost_and_the_writes_cease(story):
     world, before = stored.load(WORLDS[story]), WORLDS[story]["objects"]
     found = set()
@@ -73,7 +66,7 @@ def test_nothing_is_restarted_sent_again_or_lost_and_the_writes_cease(story):
 @stories()
 def test_the_stored_objects_can_be_deleted(story):
     world = upgraded(story)
-    for kind in (RAY_CRON_JOB, RAY_SERVICE, RAY_JOB, RAY_CLUSTER):
+    for kind in (RAY_CRON_JOB, RAY_SERVICE, RAY_JOB, RAY_CLUSTER_POOL, RAY_CLUSTER):
         for obj in world.all(kind):
             world.delete(obj)
     world.run(600)
@@ -102,9 +95,10 @@ def test_a_cluster_scales_with_workers_that_fit_the_old_ones(story):
     assert serials[1] > serials[0]
 
 
+@each_release
 @pytest.mark.parametrize(("story", "keeps_head"), [("recreate", False), ("rolling-update", True)])
-def test_a_real_change_still_replaces_the_pods(story, keeps_head):
-    world = upgraded(f"cluster/ready/{story}")
+def test_a_real_change_still_replaces_the_pods(commit, story, keeps_head):
+    world = upgraded(f"{commit}/cluster/ready/{story}")
     demo, head, workers = only(world, RAY_CLUSTER), uids([world.head]), uids(world.workers)
     demo.patch_group(rayStartParams={"num-cpus": "7"})
     world.run(60)
@@ -112,16 +106,28 @@ def test_a_real_change_still_replaces_the_pods(story, keeps_head):
     assert (demo.status["state"], len(world.workers)) == ("ready", len(workers))
 
 
-def test_a_suspended_cluster_resumes():
-    world = upgraded("cluster/suspended")
+@stories("cluster/ready/some-drain")
+def test_a_typed_client_that_erases_the_drain_of_some_groups_restarts_nothing(story):
+    world = upgraded(story)
+    demo, pods = only(world, RAY_CLUSTER), uids(world.all(POD))
+    demo.change(write_back_typed)
+    world.run(60)
+    assert [each for each in demo.object["spec"]["workerGroupSpecs"] if "gracefulDrain" in each] == []
+    assert uids(world.all(POD)) == pods
+
+
+@stories("cluster/suspended")
+def test_a_suspended_cluster_resumes(story):
+    world = upgraded(story)
     demo = only(world, RAY_CLUSTER)
     assert (demo.status["state"], world.all(POD)) == ("suspended", [])
     demo.patch(suspend=False)
     assert (demo.status["state"], len(world.workers)) == ("ready", 2)
 
 
-def test_a_rolling_update_goes_on_with_the_worker_that_it_had_begun():
-    world = upgraded("cluster/mid-roll")
+@stories("cluster/mid-roll")
+def test_a_rolling_update_goes_on_with_the_worker_that_it_had_begun(story):
+    world = upgraded(story)
     (begun,) = [pod for pod in world.workers if pod["status"]["phase"] == "Pending"]
     old = uids(world.workers) - uids([begun])
     world.node.starts_pods = True
@@ -140,8 +146,9 @@ def test_a_running_job_ends_once(story):
     assert (dict(world.node.submissions), world.written("create", JOB), world.writes_during(600)) == ({}, [], [])
 
 
-def test_a_retried_job_has_only_the_retries_that_were_left():
-    world = upgraded("job/running/retried")
+@stories("job/running/retried")
+def test_a_retried_job_has_only_the_retries_that_were_left(story):
+    world = upgraded(story)
     run = only(world, RAY_JOB)
     for _ in range(2):
         run.end_in_ray("FAILED", then=30)
@@ -149,33 +156,37 @@ def test_a_retried_job_has_only_the_retries_that_were_left():
     assert list(world.node.submissions.values()) == [1]
 
 
-def test_a_job_on_a_shared_cluster_is_stopped_when_it_is_deleted():
-    world = upgraded("job/running/shared")
+@stories("job/running/shared")
+def test_a_job_on_a_shared_cluster_is_stopped_when_it_is_deleted(story):
+    world = upgraded(story)
     only(world, RAY_JOB).delete()
     world.run(30)
     assert ([job["status"] for job in world.node.ray("demo").jobs.values()], world.all(RAY_JOB)) == (["STOPPED"], [])
 
 
-def test_a_suspended_job_resumes():
-    world = upgraded("job/suspended")
+@stories("job/suspended")
+def test_a_suspended_job_resumes(story):
+    world = upgraded(story)
     run = only(world, RAY_JOB)
     run.patch(suspend=False)
     world.run(30)
     assert (run.outcome, list(world.node.submissions.values())) == (("Running", "RUNNING", None), [1])
 
 
+@each_release
 @pytest.mark.parametrize(("story", "remaining"), [("job/expiring", 0), ("service/retiring", 1)])
-def test_a_cluster_that_was_due_to_go_goes_on_time(story, remaining):
+def test_a_cluster_that_was_due_to_go_goes_on_time(commit, story, remaining):
     """Its delay of 1,800 s began two minutes before the upgrade."""
-    world = upgraded(story)
+    world = upgraded(f"{commit}/{story}")
     world.run(1600)
     assert len(world.all(RAY_CLUSTER)) == remaining + 1
     world.run(100)
     assert len(world.all(RAY_CLUSTER)) == remaining
 
 
-def test_a_service_takes_a_new_config_in_place():
-    world = upgraded("service/serving")
+@stories("service/serving")
+def test_a_service_takes_a_new_config_in_place(story):
+    world = upgraded(story)
     shop, cluster, pods = only(world, RAY_SERVICE), serving_cluster(world), uids(world.all(POD))
     shop.patch(serveConfigV2=serve_config(2))
     world.run(30)
@@ -183,8 +194,35 @@ def test_a_service_takes_a_new_config_in_place():
     assert (shop.status["serviceStatus"], uids(world.all(POD))) == ("Running", pods)
 
 
-def test_a_service_ends_its_upgrade_on_the_cluster_that_it_had_begun():
-    world = upgraded("service/mid-upgrade")
+def tuned_group(world):
+    (workers,) = world.one(RAY_CLUSTER)["spec"]["workerGroupSpecs"]
+    return workers["maxReplicas"], workers.get("disruptionBudget"), workers["template"]["spec"].get("tolerations")
+
+
+@stories("service/tuned")
+@pytest.mark.parametrize("is_during_the_upgrade", [True, False])
+def test_an_edit_of_a_service_reaches_its_cluster_in_place(story, is_during_the_upgrade):
+    world = stored.load(WORLDS[story]) if is_during_the_upgrade else upgraded(story)
+    pods = uids(world.all(POD))
+    on_gpu = template({"tolerations": [{"key": "spot"}, {"key": "gpu"}]})
+    edited = group(maxReplicas=5, disruptionBudget={"maxUnavailable": 2}, template=on_gpu)
+    only(world, RAY_SERVICE).patch(rayClusterConfig=cluster_spec(edited))
+    world.run(30)
+    assert tuned_group(world) == (5, {"maxUnavailable": 2}, [{"key": "spot"}, {"key": "gpu"}])
+    assert uids(world.all(POD)) == pods
+
+
+@stories("service/tuned")
+def test_what_another_has_changed_on_a_services_cluster_stays(story):
+    world = stored.load(WORLDS[story])
+    only(world, RAY_CLUSTER).patch_group(maxReplicas=7)
+    world.run(30)
+    assert tuned_group(world) == (7, {"maxUnavailable": 1}, [{"key": "spot"}])
+
+
+@stories("service/mid-upgrade")
+def test_a_service_ends_its_upgrade_on_the_cluster_that_it_had_begun(story):
+    world = upgraded(story)
     shop = only(world, RAY_SERVICE)
     pending = shop.status["pendingServiceStatus"]["rayClusterName"]
     assert serving_cluster(world) != pending
@@ -195,8 +233,9 @@ def test_a_service_ends_its_upgrade_on_the_cluster_that_it_had_begun():
     assert ([name for name, _ in world.node.puts], world.written("create", RAY_CLUSTER)) == ([pending], [])
 
 
-def test_a_cron_job_ticks_once_and_trims_its_history():
-    world = upgraded("cronjob/history")
+@stories("cronjob/history")
+def test_a_cron_job_ticks_once_and_trims_its_history(story):
+    world = upgraded(story)
     cron, (succeeded, failed, running) = only(world, RAY_CRON_JOB), names(world.all(RAY_JOB))
     Handle(world, (RAY_JOB.key, running)).end_in_ray()
     world.run(3600)
