@@ -8,9 +8,9 @@ import celpy
 import pytest
 from click.testing import CliRunner
 
-from metaray.cli import dry_run
 from metaray.cli.main import main
 from metaray.install import admission
+from metaray.plan import dry_run
 from metaray.routes import VALIDATORS
 from metaray.settings import Settings
 from tests.install.mistakes import CASES, PILING_UP

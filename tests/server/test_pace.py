@@ -1,4 +1,4 @@
-from metaray.cli import dry_run
+from metaray.plan import dry_run
 from metaray.reconcile.draft import Draft
 from metaray.server.pace import Pace
 from metaray.settings import Settings

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from pydantic.alias_generators import to_camel
 
 from metaray.api.base import problems_of
-from metaray.cli.files import read_documents
+from metaray.files import read_documents
 from metaray.kube.json import Json, without_nulls
 from metaray.kube.schema import dotted
 from metaray.settings import Env, Settings
@@ -22,17 +22,23 @@ _WITHOUT_MEANING = (
 
 def variables() -> dict[str, str]:
     """The environment variable of each setting that has one."""
-    fields = ((field.alias or name, field.metadata) for name, field in Settings.model_fields.items())
-    return {key: marker.name for key, markers in fields for marker in markers if isinstance(marker, Env)}
+    found = {}
+    for name, field in Settings.model_fields.items():
+        for marker in field.metadata:
+            if isinstance(marker, Env):
+                found[field.alias or name] = marker.name
+    return found
 
 
 def load(path: Path | None, environment: Mapping[str, str], flags: Json | None = None) -> Settings:
-    values, sources = _from_file(path) if path else {}, {}
+    values = _from_file(path) if path else {}
+    sources = {}
     for key, name in variables().items():
         if text := environment.get(name, "").strip():
             values[key], sources[key] = text, name
     for name, value in without_nulls(flags or {}).items():
-        values[to_camel(name)], sources[to_camel(name)] = value, f"--{name.replace('_', '-')}"
+        key = to_camel(name)
+        values[key], sources[key] = value, f"--{name.replace('_', '-')}"
     try:
         return Settings.model_validate(values)
     except ValidationError as error:

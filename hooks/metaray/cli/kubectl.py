@@ -1,58 +1,12 @@
-"""The user's own kubectl, which makes every change that a command needs."""
-
-import json
-import shlex
-import shutil
-import subprocess
-from dataclasses import dataclass
+"""The kubectl that a command's options mean."""
 
 import click
 
-from metaray.kube.json import Json
-from metaray.kube.kinds import Kind
+from metaray.clients.kubectl import Kubectl
+
+__all__ = ["Kubectl", "kubectl_of"]
 
 
-@dataclass(frozen=True)
-class Kubectl:
-    kubeconfig: str | None
-    context: str | None
-    namespace: str | None
-
-    @property
-    def flags(self) -> list[str]:
-        """metaray's commands take the same."""
-        given = {"kubeconfig": self.kubeconfig, "context": self.context, "namespace": self.namespace}
-        return [f"--{name}={value}" for name, value in given.items() if value]
-
-    def line(self, program: str, *arguments: str) -> str:
-        """A command for the user to type."""
-        return shlex.join([program, *arguments, *self.flags])
-
-    def create(self, objects: list[Json], output: str) -> str:
-        listed = objects[0] if len(objects) == 1 else {"apiVersion": "v1", "kind": "List", "items": objects}
-        # The API server checks the fields. kubectl's own check would first download every schema.
-        return self.run("create", "--filename=-", "--validate=false", f"--output={output}", stdin=json.dumps(listed))
-
-    def lacks(self, kind: Kind, name: str) -> bool:
-        """Whether the object is known not to exist."""
-        try:
-            return not self.run("get", f"{kind.plural}.{kind.group}/{name}", "--ignore-not-found", "--output=name")
-        except click.ClickException:
-            return False
-
-    def run(self, *arguments: str, stdin: str = "") -> str:
-        program = shutil.which("kubectl")
-        if not program:
-            raise click.ClickException("kubectl is not on PATH. metaray itself changes nothing, so it needs it")
-        done = subprocess.run(
-            [program, *self.flags, *arguments],
-            input=stdin,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            check=False,
-        )
-        if done.returncode:
-            raise click.ClickException(f"kubectl {arguments[0]} failed: {done.stderr.strip()}")
-        click.echo(done.stderr, nl=False, err=True)  # such as a policy's warning
-        return done.stdout
+def kubectl_of(kubeconfig: str | None, context: str | None, namespace: str | None) -> Kubectl:
+    """Its warnings go to stderr."""
+    return Kubectl(kubeconfig, context, namespace, warn=lambda text: click.echo(text, nl=False, err=True))

@@ -11,6 +11,7 @@ import click
 
 from metaray.cli.options import cluster_options, namespace_option
 from metaray.clients.errors import NoCluster, Unreadable
+from metaray.errors import MetarayError
 
 _COMMANDS = ("run", "logs", "list", "why", "console", "plan", "doctor", "migrate", "serve", "manifests", "completion")
 
@@ -20,7 +21,8 @@ class _Commands(UserDict[str, Any]):
 
     def __getitem__(self, name: str) -> click.Command:
         module = import_module(f"metaray.cli.{super().__getitem__(name)}")
-        return next(value for value in vars(module).values() if isinstance(value, click.Command) and value.name == name)
+        commands = {value.name: value for value in vars(module).values() if isinstance(value, click.Command)}
+        return commands[name]
 
 
 class _Group(click.Group):
@@ -31,7 +33,7 @@ class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (NoCluster, Unreadable) as error:
+        except (MetarayError, NoCluster, Unreadable) as error:
             if isinstance(error, Unreadable) and error.code == 401:
                 raise click.ClickException(f"your credentials are not accepted, so log in again. {error}") from error
             raise click.ClickException(str(error)) from error

@@ -57,6 +57,7 @@ def _send_token(objects: list[Json], secret: str) -> None:
     namespace, _, name = secret.partition("/")
     if not namespace or not name:
         raise click.BadParameter("must be NAMESPACE/NAME", param_hint="--token-secret")
-    for hook in (hook for controller in objects for hook in controller["spec"]["hooks"].values()):
-        reference = {"namespace": namespace, "name": name, "key": "token"}
-        hook["webhook"]["authorization"] = {"type": "Bearer", "secretRef": reference}
+    for controller in objects:
+        for hook in controller["spec"]["hooks"].values():
+            reference = {"namespace": namespace, "name": name, "key": "token"}
+            hook["webhook"]["authorization"] = {"type": "Bearer", "secretRef": reference}

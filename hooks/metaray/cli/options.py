@@ -14,9 +14,19 @@ F = TypeVar("F", bound=Callable[..., object])
 namespace_option = click.option("-n", "--namespace", help="The namespace.")
 
 
+def option_group(command: F, *options: Callable[[F], F]) -> F:
+    """Adds options to a command, in the order in which its help lists them."""
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
 def cluster_options(command: F) -> F:
-    command = click.option("--context", help="The context of the kubeconfig to use.")(command)
-    return click.option("--kubeconfig", help="The kubeconfig file, in place of KUBECONFIG's.")(command)
+    return option_group(
+        command,
+        click.option("--kubeconfig", help="The kubeconfig file, in place of KUBECONFIG's."),
+        click.option("--context", help="The context of the kubeconfig to use."),
+    )
 
 
 def output_option(*more: str, default: str | None = None) -> Callable[[F], F]:
@@ -35,6 +45,16 @@ def show_objects(objects: list[Json], form: str) -> None:
         click.echo("".join(f"{obj['kind'].lower()}/{obj['metadata']['name']}\n" for obj in objects), nl=False)
     else:
         click.echo(yaml.dump(objects), nl=False)
+
+
+def say(*lines: str) -> None:
+    """On stderr."""
+    for line in lines:
+        click.echo(printable_line(line), err=True)
+
+
+def warn(text: str) -> None:
+    click.echo(f"Warning: {printable(text)}", err=True)
 
 
 def printable(text: str) -> str:

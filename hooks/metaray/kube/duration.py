@@ -3,13 +3,24 @@
 import re
 from datetime import timedelta
 
-_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_PART = re.compile(r"([0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})(ns|us|µs|ms|s|m|h)")
-_LONGEST_SECONDS = 2**63 / 1e9
+import durationpy
+
+_ONLY_OF_DURATIONPY = re.compile(r"[dwy]|mm|[^\x00-\x7fµμ]")
+"""It also takes days, weeks, months, years and the digits of other scripts. Go, and so KubeRay, refuses those."""
+_LONGEST = timedelta(microseconds=2**63 // 1000)
 
 
 def parse(text: str) -> timedelta | None:
     """The duration, if the text is a positive one."""
-    text = text.removeprefix("+")
-    seconds = sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
-    return timedelta(seconds=seconds) if not _PART.sub("", text) and 1e-6 <= seconds < _LONGEST_SECONDS else None
+    if _ONLY_OF_DURATIONPY.search(text):
+        return None
+    try:
+        span = durationpy.from_str(text)
+    except ValueError:
+        return None
+    return span if timedelta(0) < span < _LONGEST else None
+
+
+def parse_or_seconds(text: str) -> timedelta | None:
+    """The same, where a whole number with no unit counts as seconds."""
+    return parse(f"{text}s" if text.isdigit() else text)

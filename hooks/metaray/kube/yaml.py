@@ -10,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from metaray.kube import json_stream
 from metaray.kube.json import Json
 from metaray.kube.schema import Path
 
@@ -20,11 +21,10 @@ MAX_EMBEDDED_CHARACTERS = 300_000
 
 _PLAIN = "?"
 _WORDS: dict[str, bool | None] = {
-    spelling: value
-    for value, words in ((True, "y yes true on"), (False, "n no false off"), (None, "null ~"))
-    for word in words.split()
-    for spelling in (word, word.title(), word.upper())
-} | {"": None}
+    **dict.fromkeys(("y", "Y", "yes", "Yes", "YES", "true", "True", "TRUE", "on", "On", "ON"), True),
+    **dict.fromkeys(("n", "N", "no", "No", "NO", "false", "False", "FALSE", "off", "Off", "OFF"), False),
+    **dict.fromkeys(("", "~", "null", "Null", "NULL"), None),
+}
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,16}|0[oO][0-7]{1,22}|0[bB][01]{1,64}|0|[1-9][0-9]{0,19})")
 _OCTAL = re.compile(r"[-+]?0[0-7]{1,22}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
@@ -40,11 +40,26 @@ class _Parser(yaml.BaseLoader):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
         return _PLAIN if kind is yaml.ScalarNode and implicit[0] else ""
 
+    def check_printable(self, data: str) -> None:
+        try:
+            super().check_printable(data)
+        except yaml.reader.ReaderError as error:
+            raise YamlError(error.reason, data.count("\n", 0, error.position) + 1) from error
+
+
+class _FileParser(_Parser):
+    """For what joining and copying do to files: a byte order mark before each part, and CRLF converted twice."""
+
+    def __init__(self, stream: str | bytes) -> None:
+        super().__init__(stream)  # this decodes all of it
+        lines = re.split(r"\r+\n?|\n", self.buffer)
+        self.buffer = "\n".join(line.removeprefix("\ufeff") for line in lines)
+
 
 class Document:
     """One document: its value, and the line of each of its fields."""
 
-    def __init__(self, root: yaml.Node, text_under: str) -> None:
+    def __init__(self, root: yaml.Node, text_under: str | None) -> None:
         self._text_under = text_under
         self._lines: dict[Path, int] = {(): _line(root)}
         self._values = self._characters = 0
@@ -75,7 +90,8 @@ class Document:
                 raise YamlError("a key must be a scalar", _line(key))
             self._count(key, depth)
             if key.value == "<<" and key.tag == _PLAIN:
-                for source in reversed(value.value) if isinstance(value, yaml.SequenceNode) else [value]:
+                sources = value.value if isinstance(value, yaml.SequenceNode) else [value]
+                for source in reversed(sources):
                     if not isinstance(source, yaml.MappingNode):
                         raise YamlError("<< takes only mappings", _line(key))
                     merged |= self._convert(source, path, depth + 1)
@@ -93,30 +109,46 @@ class Document:
             raise YamlError(f"expands to over {MAX_VALUES:,} values or {MAX_CHARACTERS:,} characters", _line(node))
 
 
-def documents(text: str, *, text_under: str = "") -> Iterator[Document]:
-    """The documents of a text. The values in any mapping named `text_under` stay as they were typed."""
+def documents(source: str | bytes, *, text_under: str | None = None) -> Iterator[Document]:
+    """The documents of a text, or of a YAML or JSON file. Values in a mapping named `text_under` stay as typed."""
     try:
-        for root in yaml.compose_all(text, _Parser):
-            yield Document(root, text_under or "\0")
+        for root in _roots(source):
+            yield Document(root, text_under)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise YamlError(error.problem or "not YAML", mark.line + 1 if mark else 1) from error
-    except yaml.reader.ReaderError as error:
-        raise YamlError(error.reason, text.count("\n", 0, error.position) + 1) from error
     except RecursionError as error:
         raise YamlError(f"nested deeper than {MAX_DEPTH} levels", 1) from error
     except (OverflowError, UnicodeError) as error:
         raise YamlError("an escape names no character", 1) from error
 
 
+def _roots(source: str | bytes) -> Iterator[yaml.Node]:
+    if isinstance(source, str):
+        yield from yaml.compose_all(source, _Parser)
+        return
+    try:
+        yield from yaml.compose_all(json_stream.as_yaml(source) or source, _FileParser)
+    except yaml.reader.ReaderError as error:
+        line = source.count(b"\n", 0, error.position) + 1
+        raise YamlError(f"is not {error.encoding.upper()} text; save it as UTF-8", line) from error
+
+
+def mapping(source: str | bytes) -> Json:
+    """The first document that is not empty, such as a runtime environment. Its `env_vars` stay as typed."""
+    for document in documents(source, text_under="env_vars"):
+        if isinstance(document.value, dict):
+            return document.value
+        if document.value is not None:
+            raise YamlError("must be a mapping", 1)
+    return {}
+
+
 def embedded_mapping(text: str) -> Json:
-    """A mapping that a spec holds as a string, such as a runtime environment."""
+    """A mapping that a spec holds as a string."""
     if len(text) > MAX_EMBEDDED_CHARACTERS:
         raise YamlError(f"is over the limit of {MAX_EMBEDDED_CHARACTERS:,} characters", 1)
-    first: Any = next((d.value for d in documents(text, text_under="env_vars") if d.value is not None), {})
-    if not isinstance(first, dict):
-        raise YamlError("must be a mapping", 1)
-    return first
+    return mapping(text)
 
 
 def dump(objects: list[Json]) -> str:
@@ -128,11 +160,18 @@ class _Writer(yaml.SafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.Node:
-        style = "|" if "\n" in text else None if isinstance(_scalar(text), str) else "'"
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+        return self.represent_scalar("tag:yaml.org,2002:str", text, _style_of(text))
 
 
 _Writer.add_representer(str, _Writer.represent_text)
+
+
+def _style_of(text: str) -> str | None:
+    if "\n" in text:
+        return "|"
+    if not isinstance(_scalar(text), str):
+        return "'"
+    return None
 
 
 def _scalar(text: str) -> Any:
@@ -143,9 +182,14 @@ def _scalar(text: str) -> Any:
         return int(digits, 0)
     if _OCTAL.fullmatch(digits):
         return int(digits, 8)
-    if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
-        return int(number) if number.is_integer() and abs(number) < 1e21 else number  # as Go writes it in JSON
-    return text
+    if not _FLOAT.fullmatch(digits):
+        return text
+    number = float(digits)
+    if not math.isfinite(number):
+        return text
+    if number.is_integer() and abs(number) < 1e21:  # as Go writes it in JSON
+        return int(number)
+    return number
 
 
 def _line(node: yaml.Node) -> int:

@@ -1,1 +1,1 @@
-"""Makes a RayJob and its Secrets from a command and a folder. It has no terminal code."""
+"""Runs a command as a RayJob, with no terminal code: `preparation.prepare` a `Request`, then `creation.create` it."""

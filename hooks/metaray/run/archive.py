@@ -1,6 +1,7 @@
 """Files as a zip archive, within the limits of what can travel in Secrets."""
 
 import io
+import math
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable
@@ -34,7 +35,9 @@ def archives(groups: list[dict[str, Path]], shown: dict[str, Path]) -> list[byte
 
 
 def as_size(size: int) -> str:
-    return f"{size / 2**20:.1f} MiB" if size >= 2**20 else f"{-(-size // 2**10)} KiB"
+    if size >= 2**20:
+        return f"{size / 2**20:.1f} MiB"
+    return f"{math.ceil(size / 2**10)} KiB"
 
 
 def as_count(files: int) -> str:
@@ -55,7 +58,9 @@ def _zipped(files: dict[str, Path]) -> bytes:
                 continue
             entry.compress_type = zipfile.ZIP_DEFLATED
             with path.open("rb") as source, zipped.open(entry, "w") as target:
-                while buffer.tell() <= MAX_BYTES and (chunk := source.read(_CHUNK_BYTES)):
+                while chunk := source.read(_CHUNK_BYTES):
+                    if buffer.tell() > MAX_BYTES:
+                        break
                     target.write(chunk)
     return buffer.getvalue()
 
@@ -68,11 +73,13 @@ def _too_large(complaint: str, sizes: Sizes, weigh: Callable[[Sizes], int]) -> R
     parts = [_narrowed(name, part, weigh) for name, part in _split("", sizes).items()]
     first, *others = sorted(parts, key=lambda part: weigh(part[1]), reverse=True)[:5]
     heavy = [first, *(part for part in others if weigh(part[1]) >= weigh(sizes) / 20)]
-    lines = [
-        f"  {as_size(_total(part)):>10}  {name}" + (f" ({as_count(len(part))})" if name.endswith("/") else "")
-        for name, part in heavy
-    ]
+    lines = [_line_on(name, part) for name, part in heavy]
     return RunError("\n".join([f"The code {complaint}. The heaviest parts are:", *lines, _ADVICE]))
+
+
+def _line_on(name: str, sizes: Sizes) -> str:
+    line = f"  {as_size(_total(sizes)):>10}  {name}"
+    return f"{line} ({as_count(len(sizes))})" if name.endswith("/") else line
 
 
 def _split(folder: str, sizes: Sizes) -> dict[str, Sizes]:

@@ -44,10 +44,11 @@ def pack(folder: Path | None, environment: Json, *, has_files_there: bool = Fals
         path, inside = Path(written), posixpath.normpath(written)
         among_sent = _under(inside, working_dir.sent)
         if not os.path.exists(path):  # noqa: PTH110 (it may be no possible path)
-            if not among_sent and not has_files_there and not posixpath.isabs(written):
+            if among_sent:
+                continue
+            if not has_files_there and not posixpath.isabs(written):
                 raise BadOption(_OPTION, f"{key} names {written}, which does not exist")
-            if not among_sent:
-                code.absent[written] = key
+            code.absent[written] = key
             continue
         selection = _of_path(key, path, excludes, folder)
         if selection.sent != among_sent:

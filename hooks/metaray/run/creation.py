@@ -2,18 +2,13 @@
 
 import base64
 import json
-from typing import Protocol
 
 from metaray.agents.hiding import HIDDEN_NAMES, hidden
+from metaray.clients.kubectl import Kubectl
 from metaray.kube.json import Json
 from metaray.run import job_secrets
 from metaray.run.errors import RunError
 from metaray.run.preparation import Prepared
-
-
-class Kubectl(Protocol):
-    def create(self, objects: list[Json], output: str) -> str: ...
-    def run(self, *arguments: str) -> str: ...
 
 
 def create(kubectl: Kubectl, prepared: Prepared) -> Json:

@@ -1,21 +1,26 @@
 """A template that is the YAML of an earlier run. The Secrets that it names are that job's, and go with it."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from metaray.kube.json import Json, dig
 from metaray.run import job_secrets
 from metaray.run.errors import BadOption
 
 
-def drop_code(job: Json) -> bool:
-    """Returns whether there was any."""
-    return _drop(job["spec"], "workingDirFrom", "secret", job_secrets.CODE)
+def has_code(job: Json) -> bool:
+    return any(_is_code(source) for source in job["spec"].get("workingDirFrom", []))
+
+
+def drop_code(job: Json) -> None:
+    _drop(job["spec"], "workingDirFrom", _is_code)
 
 
 def drop_variables(job: Json, given: Collection[str]) -> None:
     """The template has their names but not their values, so each has to be given again."""
     names = job["metadata"].get("annotations", {}).pop(job_secrets.VARIABLE_NAMES, "").split()
-    if not _drop(job["spec"], "envFrom", "secretRef", job_secrets.ENV):
+    had_variables = any(_is_variables(source) for source in job["spec"].get("envFrom", []))
+    _drop(job["spec"], "envFrom", _is_variables)
+    if not had_variables:
         return
     missing = [name for name in names if name not in given]
     if missing or not given:
@@ -27,9 +32,15 @@ def drop_variables(job: Json, given: Collection[str]) -> None:
         )
 
 
-def _drop(spec: Json, field: str, key: str, purpose: str) -> bool:
-    sources = spec.pop(field, [])
-    others = [source for source in sources if not job_secrets.is_of_a_run(dig(source, key, "name"), purpose)]
+def _is_code(source: object) -> bool:
+    return job_secrets.is_of_a_run(dig(source, "secret", "name"), job_secrets.CODE)
+
+
+def _is_variables(source: object) -> bool:
+    return job_secrets.is_of_a_run(dig(source, "secretRef", "name"), job_secrets.ENV)
+
+
+def _drop(spec: Json, field: str, is_of_the_run: Callable[[object], bool]) -> None:
+    others = [source for source in spec.pop(field, []) if not is_of_the_run(source)]
     if others:
         spec[field] = others
-    return len(others) < len(sources)

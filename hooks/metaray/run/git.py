@@ -1,6 +1,7 @@
 """What git says about the files of a folder. Where it cannot say, nothing is sent."""
 
 import os
+import posixpath
 import re
 import subprocess
 import unicodedata
@@ -81,9 +82,13 @@ def _matches(folder: Path, names: set[str]) -> set[str]:
 
 
 def _folders_of(names: set[str]) -> set[str]:
+    """Every folder that one of these lies in, at any depth."""
     folders: set[str] = set()
-    while names := {name.rpartition("/")[0] for name in names if "/" in name} - folders:
-        folders |= names
+    for name in names:
+        folder = posixpath.dirname(name)
+        while folder and folder not in folders:
+            folders.add(folder)
+            folder = posixpath.dirname(folder)
     return folders
 
 

@@ -2,7 +2,6 @@
 
 import base64
 import re
-import secrets
 
 from metaray.agents.package import ARCHIVE_PART, NAMED_PART
 from metaray.agents.variables import check_variables
@@ -10,6 +9,7 @@ from metaray.kube import kinds, labels, names
 from metaray.kube.json import Json, pick
 from metaray.run.code import Code
 from metaray.run.errors import BadOption
+from metaray.run.naming import random_suffix
 
 VARIABLE_NAMES = "metaray.io/variables"
 """An annotation of the job. Without it, a later run from the job's YAML could not say which values it lacks."""
@@ -67,10 +67,6 @@ def without_values(secret: Json) -> Json:
 def owned_by(job: Json, secret: Json) -> Json:
     owner = {**pick(job, "apiVersion", "kind"), **pick(job["metadata"], "name", "uid")}
     return secret | {"metadata": secret["metadata"] | {"ownerReferences": [owner]}}
-
-
-def random_suffix() -> str:
-    return names.suffix(secrets.token_hex(), 0)
 
 
 def _parts(prefix: str, archive: bytes) -> dict[str, bytes]:

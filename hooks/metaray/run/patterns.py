@@ -48,8 +48,9 @@ def applied_in(folder: Path, base: Path, lines: list[str]) -> tuple[Patterns, ..
 def lines_in(file: Path) -> list[str]:
     if not file.is_file():
         return []
-    encoding, errors = ("utf-16", "replace") if is_utf_16(file) else ("utf-8-sig", "surrogateescape")
-    return file.read_text(encoding, errors).split("\n")
+    if is_utf_16(file):
+        return file.read_text("utf-16", errors="replace").split("\n")
+    return file.read_text("utf-8-sig", errors="surrogateescape").split("\n")
 
 
 def is_utf_16(file: Path) -> bool:

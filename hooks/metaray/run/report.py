@@ -12,13 +12,11 @@ def summary(code: Code) -> list[str]:
     if not code.sent and not code.left_out:
         return []
     warnings = [f"{name} is left out: {reason}" for name, reason in code.left_out.items() if reason.is_unexpected]
-    files = sum(not name.endswith("/") for name in code.sent)
-    line = f"Sending {as_count(files)} ({as_size(len(code.working_dir) + len(code.named))})"
+    files = [name for name in code.sent if not name.endswith("/")]
+    line = f"Sending {as_count(len(files))} ({as_size(len(code.working_dir) + len(code.named))})"
     if not code.left_out:
         return [line]
-    names = sorted(
-        code.left_out, key=lambda name: (code.left_out[name] is Reason.GENERATED, name.rstrip("/").count("/"))
-    )
+    names = _most_surprising_first(code.left_out)
     line += f", without {', '.join(names[:_NAMES_IN_A_LINE])}"
     if len(names) > _NAMES_IN_A_LINE:
         line += f" and {len(names) - _NAMES_IN_A_LINE:,} more that --dry-run lists"
@@ -26,4 +24,14 @@ def summary(code: Code) -> list[str]:
 
 
 def listing(code: Code) -> list[str]:
-    return [*(f"+ {name}" for name in code.sent), *(f"- {name} ({reason})" for name, reason in code.left_out.items())]
+    sent = [f"+ {name}" for name in code.sent]
+    left_out = [f"- {name} ({reason})" for name, reason in code.left_out.items()]
+    return sent + left_out
+
+
+def _most_surprising_first(left_out: dict[str, Reason]) -> list[str]:
+    """What lies near the top of the folder, with virtual environments and caches last."""
+    by_depth = sorted(left_out, key=lambda name: name.rstrip("/").count("/"))
+    generated = [name for name in by_depth if left_out[name] is Reason.GENERATED]
+    others = [name for name in by_depth if left_out[name] is not Reason.GENERATED]
+    return others + generated

@@ -72,18 +72,20 @@ class _Rules:
         """Ignore files count up to the top of the repository, or to `outer` if that is higher."""
         folders = [root, *root.parents]
         top = next((folder for folder in folders if (folder / ".git").exists()), root)
-        own = patterns.applied_in(root, root, excludes)
-        rules = cls(
-            git.Repository(root) if any(map(git.is_repository, folders)) else None,
-            own if outer == root else (*patterns.applied_in(root, outer, excludes), *own),
-        )
+        repository = git.Repository(root) if any(map(git.is_repository, folders)) else None
+        excluding = patterns.applied_in(root, root, excludes)
+        if outer != root:
+            excluding = patterns.applied_in(root, outer, excludes) + excluding
+        rules = cls(repository, excluding)
         for folder in reversed(folders):
             if folder.is_relative_to(top) or folder.is_relative_to(outer):
                 rules = rules.with_files_of(folder, root)
         return rules
 
     def inside(self, folder: Path) -> "_Rules":
-        rules = replace(self, repository=git.Repository(folder, self.repository)) if git.is_repository(folder) else self
+        rules = self
+        if git.is_repository(folder):
+            rules = replace(self, repository=git.Repository(folder, self.repository))
         return rules.with_files_of(folder, folder)
 
     def with_files_of(self, base: Path, folder: Path) -> "_Rules":
@@ -129,7 +131,9 @@ class _Walk:
         paths = sorted(folder.iterdir())
         if not paths and folder != self.root:
             yield f"{self._name(folder)}/", folder
-        for path in (path for path in paths if path.name != ".git"):
+        for path in paths:
+            if path.name == ".git":
+                continue
             name, is_folder = self._name(path), os.path.isdir(path)  # noqa: PTH112 (a link may lead anywhere)
             reason = rules.reason_against(path, is_folder=is_folder)
             if not reason and ("\\" in name or ntpath.splitdrive(name)[0]):

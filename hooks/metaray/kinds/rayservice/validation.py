@@ -18,8 +18,7 @@ STRATEGIES = ("NewCluster", "None", INCREMENTAL)
 
 
 def initializing_timeout(sync: Sync) -> timedelta | None:
-    text = sync.meta.annotations.get(_TIMEOUT, "")
-    return duration.parse(text) or duration.parse(f"{text}s" if text.isdigit() else "")
+    return duration.parse_or_seconds(sync.meta.annotations.get(_TIMEOUT, ""))
 
 
 def _rules(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:

@@ -10,11 +10,11 @@ from pydantic import BaseModel
 from metaray.api.base import Added, Model
 from metaray.api.raycronjob import RayCronJobSpec
 from metaray.api.rayjob import RayJobSpec
-from metaray.cli.operators import Workload
 from metaray.kinds.raycronjob import job_template
 from metaray.kube import labels
 from metaray.kube.json import dig
 from metaray.kube.schema import Path, dotted
+from metaray.operators import Workload
 from metaray.reconcile.sync import read_spec
 from metaray.routes import VALIDATORS
 from metaray.view.owner_tree import Resource
@@ -86,7 +86,8 @@ def gaps_of(parent: Resource, kuberay: KubeRay) -> Iterator[Gap]:
         yield from _of_spec(path, spec, kuberay)
     has_ended = bool(dig(parent.json, "status", "endTime"))
     for field in _fields_of(parent):
-        if not (has_ended and field.path[1] in _SPENT_WITH_THE_RUN):
+        is_spent = has_ended and field.path[1] in _SPENT_WITH_THE_RUN
+        if not is_spent:
             yield from _of_field(field, kuberay)
     for path, gate in gates_of(parent):
         if kuberay.gates.get(gate) == "false":
@@ -132,14 +133,18 @@ def _of_spec(path: Path, spec: Model, kuberay: KubeRay) -> Iterator[Gap]:
 def _specs(parent: Resource) -> Iterator[tuple[Path, Model]]:
     """The object's spec and, for a cron job, that of its jobs. Each has what its annotation adds."""
     read = read_spec(VALIDATORS[parent.kind].model, parent.json.get("spec") or {}, parent.meta.annotations)
+    if not read.model:
+        return
     if not isinstance(read.model, RayCronJobSpec):
-        yield from [(("spec",), read.model)] if read.model else []
+        yield ("spec",), read.model
         return
     template = read.json["jobTemplate"]
     job = read_spec(RayJobSpec, template.get("spec", template), job_template.metadata(read.model, "annotations"))
-    if job.model:
-        yield ("spec",), read.model
-        yield ("spec", "jobTemplate", *(["spec"] if "spec" in template else [])), job.model
+    if not job.model:
+        return
+    job_path = ("spec", "jobTemplate", "spec") if "spec" in template else ("spec", "jobTemplate")
+    yield ("spec",), read.model
+    yield job_path, job.model
 
 
 def _fields_of(parent: Resource) -> Iterator[_Field]:

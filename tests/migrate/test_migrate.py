@@ -8,8 +8,11 @@ import pytest
 from metaray.api.base import Added
 from metaray.api.raycronjob import RayCronJobSpec
 from metaray.api.rayjob import RayJobSpec
+from metaray.clients.blocking import opened
 from metaray.kube import labels
 from metaray.kube.kinds import NAMESPACE
+from metaray.migrate import migration
+from metaray.migrate.errors import KubeRayCannotServe
 from tests.cli.test_commands import KUBERAY, commands_of, installed  # noqa: F401
 from tests.manifests import cluster, cluster_spec, cronjob, group, job, pool, pooled_job, service
 
@@ -152,3 +155,23 @@ def test_uninstall_keeps_every_object_and_leaves_no_finalizer(world, metaray):
     objects = [obj["metadata"] for obj in world.store.objects.values() if obj["kind"].startswith("Ray")]
     assert changes == {metadata["name"]: "remove" for metadata in objects if metadata.get("finalizers")}
     assert "job" in changes
+
+
+def test_each_deployment_of_kuberay_is_stopped(api, metaray):
+    api.extra += [KUBERAY, json.loads(json.dumps(KUBERAY).replace("ray-system", "second"))]
+    scaled = [command[2] for command in commands_of(metaray("migrate", "-o", "json")) if command[0] == "scale"]
+    assert sorted(scaled) == ["ray-system", "second"]
+
+
+def test_from_python_the_steps_and_the_refusals_are_values(api):
+    store(api, pool())
+    with opened(api.kubeconfig, None) as cluster_api:
+        with pytest.raises(KubeRayCannotServe) as caught:
+            migration.to_kuberay(cluster_api)
+        planned = migration.to_kuberay(cluster_api, delete_pools=True)
+    (refusal,) = caught.value.refusals
+    assert refusal.startswith("RayClusterPool/small in team: KubeRay has no pools")
+    assert planned.warnings == ["RayClusterPool/small in team: the script deletes it, with its spares"]
+    assert planned.steps[0].commands == [
+        ["delete", "-n", "team", "rayclusterpools.metaray.io", "small", "--cascade=foreground"]
+    ]

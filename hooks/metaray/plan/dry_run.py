@@ -72,35 +72,22 @@ class DryRun:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._clusters: dict[str, Json] = {}
-        self.too_large: list[str] = []
-        """A sentence for each child that could not be created for its size."""
+        self.too_large = ""
+        """A sentence on the first child that could not be created for its size."""
 
     def children_of(self, parent: Json) -> list[Json]:
         """Each child as it is first asked for, followed by its own children."""
-        if selected := parent["spec"].get("clusterSelector", {}).get(labels.CLUSTER):
-            stand_in = kinds.RAY_CLUSTER.new(selected, spec=_ANY_CLUSTER, status=_READY_CLUSTER)
-            self._clusters.setdefault(selected, stand_in)
-        now = datetime.now(UTC)
-        parent["metadata"]["creationTimestamp"] = timestamp(now)
-        if parent["kind"] == kinds.RAY_CRON_JOB.name and (spec := read_spec(RayCronJobSpec, parent["spec"], {}).model):
-            now = schedule_of(spec, self._settings).next(now.replace(microsecond=0)) or now
-        observed: dict[str, Json] = {}
+        created = datetime.now(UTC)
+        parent["metadata"]["creationTimestamp"] = timestamp(created)
+        now = self._time_of_first_child(parent, created)
+        observed = self._provide_selected(parent)
         planned: list[Json] = []
-        if parent["kind"] == kinds.RAY_JOB.name and (
-            pool := parent["spec"].get("clusterSelector", {}).get(labels.POOL)
-        ):
-            handed = self._from_pool(pool, parent["metadata"]["name"])
-            observed[kinds.RAY_CLUSTER.key] = {handed["metadata"]["name"]: handed}
         for _ in range(_ROUNDS):
-            request = CompositeRequest.model_validate({"parent": parent, "children": observed})
-            facts = _Assumed(request, self._clusters, observed.get(kinds.JOB.key, {}))
-            sync = Sync(request.parent, request.children, request.controller, self._settings, now, bytes, facts)
             try:
-                answer = ROUTES[f"/{parent['kind'].lower()}/sync"].decide(sync).body
+                answer = self._sync(parent, observed, now)
             except NotOurs:
                 break
-            children = [child for child in answer["children"] if child["kind"] != kinds.EVENT.name]
-            new = [c for c in children if c["metadata"]["name"] not in observed.get(kinds.kind_of(c).key, {})]
+            new = [child for child in answer["children"] if _is_new(child, observed)]
             if not new and answer["status"] == parent.get("status"):
                 break
             parent["status"] = answer["status"]
@@ -109,11 +96,36 @@ class DryRun:
                 observed.setdefault(kinds.kind_of(child).key, {})[child["metadata"]["name"]] = stored
                 planned += [_for_reading(child), *descendants]
         wait = ParentStatus.from_stored(parent.get("status", {})).wait
-        if wait and wait.cause is Cause.CHILD_TOO_LARGE and not any(text in wait.message for text in self.too_large):
-            self.too_large.append(wait.message)
+        if wait and wait.cause is Cause.CHILD_TOO_LARGE and not self.too_large:
+            self.too_large = wait.message
         if parent["kind"] == kinds.RAY_CLUSTER.name:
             self._clusters[parent["metadata"]["name"]] = parent
         return planned
+
+    def _time_of_first_child(self, parent: Json, created: datetime) -> datetime:
+        """A cron job has none before its first tick."""
+        if parent["kind"] != kinds.RAY_CRON_JOB.name:
+            return created
+        spec = read_spec(RayCronJobSpec, parent["spec"], {}).model
+        if not spec:
+            return created
+        return schedule_of(spec, self._settings).next(created.replace(microsecond=0)) or created
+
+    def _provide_selected(self, parent: Json) -> dict[str, Json]:
+        """Has the cluster that a job selects exist. Returns the job's first children: the cluster from its pool."""
+        selector = parent["spec"].get("clusterSelector", {})
+        if name := selector.get(labels.CLUSTER):
+            self._clusters.setdefault(name, kinds.RAY_CLUSTER.new(name, spec=_ANY_CLUSTER, status=_READY_CLUSTER))
+        if parent["kind"] != kinds.RAY_JOB.name or not selector.get(labels.POOL):
+            return {}
+        handed = self._from_pool(selector[labels.POOL], parent["metadata"]["name"])
+        return {kinds.RAY_CLUSTER.key: {handed["metadata"]["name"]: handed}}
+
+    def _sync(self, parent: Json, observed: dict[str, Json], now: datetime) -> Json:
+        request = CompositeRequest.model_validate({"parent": parent, "children": observed})
+        facts = _Assumed(request, self._clusters, observed.get(kinds.JOB.key, {}))
+        sync = Sync(request.parent, request.children, request.controller, self._settings, now, bytes, facts)
+        return ROUTES[f"/{parent['kind'].lower()}/sync"].decide(sync).body
 
     def _from_pool(self, pool: str, job: str) -> Json:
         """A spare of that pool if it is among the manifests, and otherwise a stand-in."""
@@ -135,6 +147,12 @@ class DryRun:
         if kinds.kind_of(child).in_place:
             stored["metadata"] = {**child["metadata"], "annotations": {labels.LAST_APPLIED: json.dumps(child)}}
         return stored, []
+
+
+def _is_new(child: Json, observed: dict[str, Json]) -> bool:
+    if child["kind"] == kinds.EVENT.name:
+        return False
+    return child["metadata"]["name"] not in observed.get(kinds.kind_of(child).key, {})
 
 
 def _for_reading(child: Json) -> Json:

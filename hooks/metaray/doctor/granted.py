@@ -20,8 +20,14 @@ def to_account(api: Api, namespace: str, account: str, where: str = "") -> list[
         return is_account and (subject.get("namespace", where), subject["name"]) == (namespace, account)
 
     def rules_of(role: Json) -> list[Json]:
-        place = (kinds.ROLE, where) if role["kind"] == kinds.ROLE.name else (_CLUSTER_ROLE, "")
-        return dig(api.get(*place, role["name"]), "rules") or []
+        if role["kind"] == kinds.ROLE.name:
+            found = api.get(kinds.ROLE, where, role["name"])
+        else:
+            found = api.get(_CLUSTER_ROLE, "", role["name"])
+        return dig(found, "rules") or []
 
-    bindings = api.list(kinds.ROLE_BINDING if where else _CLUSTER_ROLE_BINDING, where)
-    return [rule for b in bindings if any(map(is_meant, b.get("subjects") or [])) for rule in rules_of(b["roleRef"])]
+    rules = []
+    for binding in api.list(kinds.ROLE_BINDING if where else _CLUSTER_ROLE_BINDING, where):
+        if any(is_meant(subject) for subject in binding.get("subjects") or []):
+            rules += rules_of(binding["roleRef"])
+    return rules

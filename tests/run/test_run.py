@@ -18,8 +18,12 @@ from click.testing import CliRunner
 from metaray.agents import expand
 from metaray.agents.named_files import NamedFiles
 from metaray.cli.main import main
+from metaray.clients.kubectl import Kubectl
 from metaray.kube.kinds import JOB, RAY_CLUSTER, RAY_JOB
-from metaray.run import archive
+from metaray.run import archive, creation, errors, places
+from metaray.run.cluster_spec import Size
+from metaray.run.environment import Environment
+from metaray.run.preparation import Request, prepare
 from tests.manifests import cluster_spec, env_of, head, job, template
 from tests.world import World
 
@@ -332,3 +336,40 @@ def test_the_hooks_load_no_library_of_the_commands():
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "fastapi" in loaded
     assert not {"rich", "jinja2", "pathspec", "metaray.console"} & set(loaded)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("text", ["env_vars:\r\n  A: é\r\n  B: 007\r\n", '{\n\t"env_vars": {"A": "é", "B": "007"}\n}'])
+def test_a_runtime_environment_is_read_however_its_file_was_saved(folder, encoding, text):
+    put(folder, {"env": text.encode(encoding)})
+    manifest, _ = objects("--pool=small", "--runtime-env=env")
+    assert yaml.safe_load(manifest["spec"]["runtimeEnvYAML"]) == {"env_vars": {"A": "é", "B": "007"}}
+
+
+def test_from_python_a_job_is_prepared_and_created(calls):
+    request = Request(places.Pool("small"), ("python", "train.py"), Environment(variables={"A": "1"}), name="one")
+    created = creation.create(Kubectl(namespace="own"), prepare(request))
+    (_, manifest), (_, secrets) = calls()
+    assert (created["metadata"]["uid"], manifest["spec"]["entrypoint"]) == ("u1", "python train.py")
+    assert values_in(secrets["items"][-1]) == {"A": "1"}
+
+
+@pytest.mark.parametrize(
+    ("request_", "error", "complaint"),
+    [
+        (Request(places.Pool("small")), errors.BadCommand, "give the command"),
+        (Request(places.Pool("small"), ("x",), name="A_b"), errors.BadOption, "--name"),
+        (Request(places.NewCluster("ray", Size(memory="4")), ("x",)), errors.BadOption, "--memory"),
+        (Request(places.Pool("small"), ("x",), retries=-1), errors.InvalidObject, "backoffLimit"),
+    ],
+)
+def test_from_python_a_mistake_raises_an_error_of_its_own(request_, error, complaint):
+    with pytest.raises(error, match=complaint):
+        prepare(request_)
+
+
+def test_kubectls_warning_reaches_the_user(tmp_path, calls):
+    (tmp_path / "kubectl").write_text(KUBECTL + "print('Warning: costly', file=sys.stderr)")
+    assert "\nWarning: costly\n" in run("--pool=small", "--detach", "--", "x").stderr
+    with pytest.warns(UserWarning, match="costly"):
+        Kubectl().run("create")

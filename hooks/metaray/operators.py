@@ -56,16 +56,19 @@ class Workload:
         return ",".join(f"{k}={v}" for k, v in (dig(self.json, "spec", "selector", "matchLabels") or {}).items())
 
     def runs(self, *images: str) -> bool:
-        repositories = (c.get("image", "").partition("@")[0] for c in self.pod["containers"])
-        return any(f"/{image}:" in f"/{repository}:" for repository in repositories for image in images)
+        """Whether a container's repository ends in one of these names."""
+        for container in self.pod["containers"]:
+            without_digest = container.get("image", "").partition("@")[0]
+            if any(f"/{image}:" in f"/{without_digest}:" for image in images):
+                return True
+        return False
 
     def flag(self, name: str) -> str | None:
-        words = [
-            w
-            for c in self.pod["containers"]
-            for part in (*c.get("command", []), *c.get("args", []))
-            for w in part.split("=", 1)
-        ]
+        """Its value, whether that follows a `=` or is the next argument."""
+        words = []
+        for container in self.pod["containers"]:
+            for argument in (*container.get("command", []), *container.get("args", [])):
+                words += argument.split("=", 1)
         return next((value for word, value in pairwise(words) if word.lstrip("-") == name), None)
 
 
@@ -76,6 +79,11 @@ class Operators:
     hooks: list[Workload]
     installations: list[str]
     """The `watchNamespace` of each installation of metaray. That of the whole cluster's is empty."""
+
+    @property
+    def serves_whole_cluster(self) -> bool:
+        """Whether one installation of metaray does."""
+        return "" in self.installations
 
     def serving(self, namespace: str) -> str | None:
         """The installation that serves a namespace."""
@@ -88,28 +96,36 @@ def find(api: Api) -> Operators:
     return Operators(
         installations=sorted({dig(meta, "labels", labels.WATCH_NAMESPACE) or "" for meta in ours}),
         kuberay=[w for w in workloads if not w.is_ours and _is_kuberay(w)],
-        metacontrollers=[
-            w
-            for w in workloads
-            if w.runs("metacontroller") or w.labels.get("app.kubernetes.io/name") == "metacontroller"
-        ],
+        metacontrollers=[w for w in workloads if _is_metacontroller(w)],
         hooks=[w for w in workloads if w.labels.get(_COMPONENT) == "hooks"],
     )
 
 
 def namespaces_of_kuberay(api: Api, workload: Workload) -> list[str]:
     """Those that it watches. None means all. A file of settings overrides its flags."""
-    text = workload.flag("watch-namespace") or ""
     if path := workload.flag("config"):
-        names = filter(None, (dig(volume, "configMap", "name") for volume in workload.pod.get("volumes", [])))
-        files = (
-            dig(api.get(kinds.CONFIG_MAP, workload.namespace, name), "data", PurePath(path).name) for name in names
-        )
-        try:
-            text = str(embedded_mapping(next(filter(None, files), "")).get("watchNamespace") or "")
-        except YamlError:
-            text = ""
-    return Settings(watch_namespace=text).namespaces
+        watched = _settings_in_file(api, workload, PurePath(path).name).get("watchNamespace")
+    else:
+        watched = workload.flag("watch-namespace")
+    return Settings(watch_namespace=str(watched or "")).namespaces
+
+
+def _settings_in_file(api: Api, workload: Workload, file_name: str) -> Json:
+    """From the first of the pod's ConfigMaps that has the file."""
+    for volume in workload.pod.get("volumes", []):
+        name = dig(volume, "configMap", "name")
+        if not name:
+            continue
+        if text := dig(api.get(kinds.CONFIG_MAP, workload.namespace, name), "data", file_name):
+            try:
+                return embedded_mapping(text)
+            except YamlError:
+                return {}
+    return {}
+
+
+def _is_metacontroller(workload: Workload) -> bool:
+    return workload.runs("metacontroller") or workload.labels.get("app.kubernetes.io/name") == "metacontroller"
 
 
 def _is_kuberay(workload: Workload) -> bool:

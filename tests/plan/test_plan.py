@@ -5,6 +5,8 @@ import yaml
 from click.testing import CliRunner
 
 from metaray.cli.main import main
+from metaray.plan.planning import InvalidManifests, Plan
+from metaray.settings import Settings
 from tests.manifests import ROOT, SAMPLES, cluster, cluster_spec, group, head, job, needs_corpus, resource, template
 
 EXAMPLE = (ROOT / "examples/rayjob.yaml").read_text()
@@ -161,3 +163,14 @@ def test_a_local_working_dir_that_the_submitter_may_lack_gets_a_warning(working_
         if warning
         else not result.stderr
     )
+
+
+def test_from_python_the_children_and_the_findings_are_values(tmp_path):
+    path = tmp_path / "job.yaml"
+    path.write_text(EXAMPLE)
+    assert Plan([path], "default", Settings()).children() == list(yaml.safe_load_all(plan(EXAMPLE).stdout))
+    path.write_text(EXAMPLE.replace("replicas: 1", "replcas: 1"))
+    with pytest.raises(InvalidManifests) as caught:
+        Plan([path], "default", Settings())
+    (finding,) = caught.value.findings
+    assert (finding.manifest.title, finding.line, finding.problem.path[-1]) == ("RayJob/hello", 30, "replcas")

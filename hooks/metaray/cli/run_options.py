@@ -1,0 +1,156 @@
+"""The options and errors that `run` has in common with any command that sends code or makes a cluster."""
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+from click.core import ParameterSource
+
+from metaray.api.base import INT32_MAX
+from metaray.cli.options import F, option_group, printable, printable_line, say
+from metaray.kube import duration
+from metaray.kube.json import Json
+from metaray.run import cluster_spec
+from metaray.run.cluster_spec import Size
+from metaray.run.environment import Environment
+from metaray.run.errors import BadCommand, BadOption, InvalidObject, RunError
+
+Callback = Callable[[click.Context, click.Parameter, str | None], str | None]
+
+_SIZES = ("workers", "cpu", "memory", "gpu")
+
+
+def checked_by(check: Callable[[str], None]) -> Callback:
+    """An option's callback, from one of the checks in `metaray.run`."""
+
+    def callback(ctx: click.Context, option: click.Parameter, text: str | None) -> str | None:
+        if text is None:
+            return None
+        try:
+            check(text)
+        except BadOption as error:
+            raise click.BadParameter(error.complaint) from error
+        return text
+
+    return callback
+
+
+def as_seconds(ctx: click.Context, option: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    span = duration.parse_or_seconds(text)
+    if not span or span.total_seconds() > INT32_MAX:
+        raise click.BadParameter("must be seconds, or a duration such as 90m or 1h30m")
+    return math.ceil(span.total_seconds())
+
+
+def _as_variables(ctx: click.Context, option: click.Parameter, entries: tuple[str, ...]) -> dict[str, str]:
+    variables = {}
+    for entry in entries:
+        name, has_value, value = entry.partition("=")
+        if has_value:
+            variables[name] = value
+        elif name in os.environ:
+            variables[name] = os.environ[name]
+        else:
+            raise click.BadParameter(f"{name!r} must be NAME=VALUE, or the name of a variable that is set here")
+    return variables
+
+
+def size_options(command: F) -> F:
+    """`size_of` reads them."""
+    return option_group(
+        command,
+        click.option(
+            "--workers",
+            type=click.IntRange(0, 9999),
+            default=Size.workers,
+            metavar="N",
+            help="With --image: how many workers.",
+        ),
+        click.option(
+            "--cpu",
+            default=Size.cpu,
+            callback=checked_by(cluster_spec.check_cpu),
+            show_default=True,
+            help="With --image: the CPUs of each worker, or of a lone head.",
+        ),
+        click.option(
+            "--memory",
+            default=Size.memory,
+            callback=checked_by(cluster_spec.check_memory),
+            show_default=True,
+            help="With --image: its memory.",
+        ),
+        click.option(
+            "--gpu", type=click.IntRange(0, 1000), default=Size.gpu, metavar="N", help="With --image: its NVIDIA GPUs."
+        ),
+    )
+
+
+def size_of(options: Json) -> Size:
+    return Size(**{name: options[name] for name in _SIZES})
+
+
+def sizes_given(ctx: click.Context) -> list[str]:
+    """The names of the size options that the user has typed."""
+    return [name for name in _SIZES if ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE]
+
+
+def environment_options(command: F) -> F:
+    """`environment_of` reads them."""
+    return option_group(
+        command,
+        click.option(
+            "--working-dir", metavar="DIR", help="The code to send, by default this folder. It may be a remote URI."
+        ),
+        click.option("--no-working-dir", is_flag=True, help="Send no code."),
+        click.option(
+            "-e",
+            "--env",
+            multiple=True,
+            metavar="NAME[=VALUE]",
+            callback=_as_variables,
+            help="A variable for the job. Its value travels in a Secret.",
+        ),
+        click.option(
+            "--runtime-env", metavar="FILE", help="Ray's runtime environment: a file, or YAML or JSON itself."
+        ),
+    )
+
+
+def environment_of(options: Json) -> Environment:
+    if options["working_dir"] is not None and options["no_working_dir"]:
+        raise click.UsageError("--working-dir cannot be combined with --no-working-dir")
+    return Environment(
+        working_dir=options["working_dir"],
+        sends_working_dir=not options["no_working_dir"],
+        runtime_env=_text_or_file(options["runtime_env"] or ""),
+        variables=options["env"],
+    )
+
+
+def _text_or_file(value: str) -> str | Path:
+    is_text = not value or value.lstrip().startswith("{") or ": " in value
+    return value if is_text else Path(value)
+
+
+@contextmanager
+def reporting_errors() -> Iterator[None]:
+    """Turns the errors of `metaray.run` into click's. They can quote a file's name or a cluster's answer."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        say(*getattr(interrupt, "__notes__", []))
+        raise
+    except BadOption as error:
+        raise click.BadParameter(printable(error.complaint), param_hint=error.option) from error
+    except BadCommand as error:
+        raise click.UsageError(str(error)) from error
+    except InvalidObject as error:
+        raise click.ClickException("\n".join(map(printable, error.sentences))) from error
+    except RunError as error:
+        raise click.ClickException("\n".join(map(printable_line, str(error).split("\n")))) from error

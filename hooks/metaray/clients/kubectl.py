@@ -1,0 +1,66 @@
+"""The user's own kubectl, which makes every change that a command needs."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from metaray.errors import MetarayError
+from metaray.kube.json import Json
+from metaray.kube.kinds import Kind
+
+
+class KubectlError(MetarayError):
+    pass
+
+
+@dataclass(frozen=True)
+class Kubectl:
+    kubeconfig: str | None = None
+    context: str | None = None
+    namespace: str | None = None
+    warn: Callable[[str], None] = field(default=warnings.warn, compare=False, repr=False)
+    """It gets what a call that succeeds has written to stderr, such as a policy's warning."""
+
+    @property
+    def flags(self) -> list[str]:
+        """metaray's commands take the same."""
+        given = {"kubeconfig": self.kubeconfig, "context": self.context, "namespace": self.namespace}
+        return [f"--{name}={value}" for name, value in given.items() if value]
+
+    def line(self, program: str, *arguments: str) -> str:
+        """A command for the user to type."""
+        return shlex.join([program, *arguments, *self.flags])
+
+    def create(self, objects: list[Json], output: str) -> str:
+        listed = objects[0] if len(objects) == 1 else {"apiVersion": "v1", "kind": "List", "items": objects}
+        # The API server checks the fields. kubectl's own check would first download every schema.
+        return self.run("create", "--filename=-", "--validate=false", f"--output={output}", stdin=json.dumps(listed))
+
+    def lacks(self, kind: Kind, name: str) -> bool:
+        """Whether the object is known not to exist."""
+        try:
+            return not self.run("get", f"{kind.plural}.{kind.group}/{name}", "--ignore-not-found", "--output=name")
+        except KubectlError:
+            return False
+
+    def run(self, *arguments: str, stdin: str = "") -> str:
+        program = shutil.which("kubectl")
+        if not program:
+            raise KubectlError("kubectl is not on PATH. metaray itself changes nothing, so it needs it")
+        done = subprocess.run(
+            [program, *self.flags, *arguments],
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            check=False,
+        )
+        if done.returncode:
+            raise KubectlError(f"kubectl {arguments[0]} failed: {done.stderr.strip()}")
+        if done.stderr:
+            self.warn(done.stderr)
+        return done.stdout

@@ -1,0 +1,1 @@
+"""Checks an installation, with no terminal code. Start at `checks.check_installation`."""
