@@ -213,6 +213,39 @@ def test_an_edit_of_a_service_reaches_its_cluster_in_place(story, is_during_the_
 
 
 @stories("service/tuned")
+@pytest.mark.parametrize("is_during_the_upgrade", [True, False])
+def test_what_is_taken_out_of_a_service_leaves_its_cluster_and_so_does_the_old_hash(story, is_during_the_upgrade):
+    world = stored.load(WORLDS[story]) if is_during_the_upgrade else upgraded(story)
+    only(world, RAY_SERVICE).patch(rayClusterConfig=cluster_spec(group(maxReplicas=2)))
+    world.run(30)
+    assert tuned_group(world) == (2, None, None)
+    assert "metaray.io/tuning-hash" not in str(world.one(RAY_CLUSTER)["metadata"]["annotations"])
+
+
+@stories("service/serving")
+def test_a_services_next_cluster_gets_no_tuning_hash(story):
+    world = upgraded(story)
+    old = serving_cluster(world)
+    only(world, RAY_SERVICE).patch(rayClusterConfig={"headGroupSpec": {"rayStartParams": {"num-cpus": "1"}}})
+    world.run(30)
+    annotations = world.store.get(RAY_CLUSTER, serving_cluster(world))["metadata"]["annotations"]
+    assert (serving_cluster(world) != old, "metaray.io/tuning-hash" in annotations) == (True, False)
+
+
+@stories("service/tuned")
+def test_an_edit_during_the_upgrade_reaches_a_cluster_that_another_has_changed_too(story):
+    world = stored.load(WORLDS[story])
+    tolerated = [{"key": "spot"}, {"key": "admitted"}]
+    on_cluster = {"template": template({"tolerations": tolerated})}
+    world.store.edit(world.one(RAY_CLUSTER), lambda obj: obj["spec"]["workerGroupSpecs"][0].update(on_cluster))
+    only(world, RAY_SERVICE).change(
+        lambda obj: obj["spec"]["rayClusterConfig"]["workerGroupSpecs"][0].update(maxReplicas=5)
+    )
+    world.run(30)
+    assert tuned_group(world) == (5, {"maxUnavailable": 1}, tolerated)
+
+
+@stories("service/tuned")
 def test_what_another_has_changed_on_a_services_cluster_stays(story):
     world = stored.load(WORLDS[story])
     only(world, RAY_CLUSTER).patch_group(maxReplicas=7)

@@ -6,17 +6,16 @@ from metaray.api.raycluster import RayClusterSpec
 from metaray.api.rayservice import RayServiceSpec, ServingStatus
 from metaray.kinds.raycluster import as_child, services
 from metaray.kinds.raycluster.observed import ObservedCluster
-from metaray.kinds.raycluster.template import hashes
+from metaray.kinds.raycluster.template import hashes, stored_hashes
 from metaray.kinds.rayservice import live_fields, serve_config
 from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kube import kinds, labels, names
-from metaray.kube.json import Json, compact, digest, json_object
+from metaray.kube.json import Json, compact, json_object
 from metaray.protocol.objects import mappings, whole_number
 from metaray.reconcile import spec_annotation
 
 _HASH = "ray.io/hash-without-replicas-and-workers-to-delete"
 _GROUP_COUNT = "ray.io/num-worker-groups"
-_TUNING = "metaray.io/tuning-hash"
 
 
 def is_foreign(cluster: ObservedCluster) -> bool:
@@ -40,43 +39,53 @@ def begin(rayservice: RayService) -> None:
 
 def create(rayservice: RayService) -> None:
     spec, parent = _written(rayservice), rayservice.sync.meta
-    if (
-        rayservice.incremental and rayservice.active.ray_cluster_name
-    ):  # the autoscaler adds workers as its capacity grows
+    is_upgrade = bool(rayservice.active.ray_cluster_name)
+    if is_upgrade and rayservice.incremental:  # the autoscaler adds workers as its capacity grows
         for group in spec.get("workerGroupSpecs", []):
             group["replicas"] = 0
     label_set, annotations = labels.passed_down(parent.labels, parent.annotations)
     label_set |= rayservice.child_labels | {labels.SERIAL: str(rayservice.status.cluster_serial)}
     annotations |= _stamps(rayservice)
     child = as_child.manifest(rayservice.pending.ray_cluster_name, label_set, annotations, spec)
-    rayservice.draft.want(
-        child, "the spec has changed" if rayservice.active.ray_cluster_name else "the service has no cluster"
-    )
+    rayservice.draft.want(child, "the spec has changed" if is_upgrade else "the service has no cluster")
 
 
 def update(rayservice: RayService, cluster: ObservedCluster) -> None:
     """Edits the cluster's own spec, so the autoscaler's `replicas` and what others have changed stay as they are."""
-    child, config = rayservice.sync.children.of(kinds.RAY_CLUSTER)[cluster.name], rayservice.spec.ray_cluster_config
+    child = rayservice.sync.children.of(kinds.RAY_CLUSTER)[cluster.name]
     old, stamps = child.metadata.annotations, _stamps(rayservice)
     is_current = is_foreign(cluster) or fits(rayservice, cluster)
-    if not is_foreign(cluster) and (not is_current or old.get(_GROUP_COUNT) == stamps[_GROUP_COUNT]):
-        stamps = {key: value for key, value in stamps.items() if key not in (_HASH, _GROUP_COUNT)}
+    has_new_groups = is_current and old.get(_GROUP_COUNT) != stamps[_GROUP_COUNT]
+    if not is_foreign(cluster) and not has_new_groups:  # these two go on saying what it was made from
+        del stamps[_HASH], stamps[_GROUP_COUNT]
     if stamps.items() <= old.items():
         return
     spec = spec_annotation.merged(RayClusterSpec, child.spec, old).spec
-    if labels.OWNERS_VALUES in old:
-        live_fields.apply(spec, json_object(old[labels.OWNERS_VALUES]), live_fields.values(config))
-    elif old.get(_TUNING, stamps[_TUNING]) != stamps[_TUNING]:
-        live_fields.apply(spec, None, live_fields.values(config))
-    known = [group.get("groupName") for group in mappings(spec.get("workerGroupSpecs"))]
-    groups = _written(rayservice).get("workerGroupSpecs", [])
-    if added := [group for group in groups if is_current and group["groupName"] not in known]:
-        spec["workerGroupSpecs"] = [*spec.get("workerGroupSpecs", []), *added]
+    _apply_edits(spec, cluster, rayservice.spec.ray_cluster_config)
+    if is_current:
+        _add_new_groups(spec, _written(rayservice))
     applied = child.metadata.last_applied or kinds.RAY_CLUSTER.new(cluster.name)
     annotations = applied["metadata"].get("annotations", {}) | stamps
-    annotations.pop(labels.SPEC, None)
+    for superseded in (labels.SPEC, stored_hashes.TUNING_HASH):
+        annotations.pop(superseded, None)
     applied["metadata"]["annotations"] = annotations | spec_annotation.for_child(RayClusterSpec, spec)
     rayservice.draft.want({**applied, "spec": spec}, "the change needs no new cluster")
+
+
+def _apply_edits(spec: Json, cluster: ObservedCluster, config: RayClusterSpec) -> None:
+    """Those that were made to the service since it last wrote to the cluster."""
+    annotations, live = cluster.cluster.meta.annotations, cluster.cluster.spec
+    if labels.OWNERS_VALUES in annotations:
+        live_fields.apply(spec, json_object(annotations[labels.OWNERS_VALUES]), live_fields.values(config))
+    elif stored_hashes.is_tuned_otherwise(annotations, config):
+        before = stored_hashes.last_tuning(annotations, live, live_fields.values(live))
+        live_fields.apply(spec, before, live_fields.values(config))
+
+
+def _add_new_groups(spec: Json, config: Json) -> None:
+    known = [group.get("groupName") for group in mappings(spec.get("workerGroupSpecs"))]
+    if added := [group for group in config.get("workerGroupSpecs", []) if group["groupName"] not in known]:
+        spec["workerGroupSpecs"] = [*spec.get("workerGroupSpecs", []), *added]
 
 
 def _written(rayservice: RayService) -> Json:
@@ -86,24 +95,16 @@ def _written(rayservice: RayService) -> Json:
 
 def _stamps(rayservice: RayService) -> dict[str, str]:
     """None is ever taken off a cluster. Serve, for one, keeps its proxies where it first put them."""
-    spec, proxies = rayservice.spec.ray_cluster_config, serve_config.proxy_location(rayservice.spec.serve_config_v2)
-    return {
+    spec = rayservice.spec.ray_cluster_config
+    stamps = {
         _HASH: hashes.spec_hash(spec),
         _GROUP_COUNT: str(len(spec.worker_group_specs)),
-        _TUNING: digest(_tuning(spec)),
         labels.OWNERS_VALUES: compact(live_fields.values(spec)),
         hashes.OPERATOR_VERSION: hashes.OUR_VERSION,
-        **({services.OWN_SERVE_SERVICE: "true"} if rayservice.incremental else {}),
-        **({labels.SERVE_PROXY: proxies} if proxies in ("HeadOnly", "Disabled") else {}),
     }
-
-
-def _tuning(spec: RayClusterSpec) -> Json:
-    """What a cluster without `metaray.io/owners-values` has stored a hash of."""
-    bounds = {g.name: {"minReplicas": g.min_replicas, "maxReplicas": g.max_replicas} for g in spec.worker_group_specs}
-    tuning = {}
-    for group in spec.groups:
-        name = "" if group.is_head else group.name
-        fields = bounds.get(name, {}) | group.as_json("disruption_budget")
-        tuning[name] = fields, group.pod_spec.get("tolerations", [])
-    return tuning
+    if rayservice.incremental:
+        stamps[services.OWN_SERVE_SERVICE] = "true"
+    proxies = serve_config.proxy_location(rayservice.spec.serve_config_v2)
+    if proxies in ("HeadOnly", "Disabled"):
+        stamps[labels.SERVE_PROXY] = proxies
+    return stamps

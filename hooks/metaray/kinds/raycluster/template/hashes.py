@@ -1,14 +1,12 @@
-"""Hashes that tell whether a pod was made from an earlier spec. Pods store them, so their form may never change."""
+"""Hashes that show whether a pod was made from an earlier spec. Pods store them, so their form may never change."""
 
-import json
 from collections.abc import Collection
-from functools import lru_cache
-from itertools import combinations, islice
 from typing import Any
 
 from metaray.api.base import InPods, NoRestart, marked
 from metaray.api.raycluster import GroupSpec, RayClusterSpec, WorkerGroupSpec
 from metaray.kinds.raycluster.raycluster import Cluster
+from metaray.kinds.raycluster.template import stored_hashes
 from metaray.kube import labels, quantity
 from metaray.kube.json import Json, compact, digest, pick
 from metaray.protocol.pod import Pod
@@ -23,8 +21,6 @@ _NOT_OF_CLUSTER, _NOT_OF_GROUP = marked(RayClusterSpec, NoRestart), marked(Worke
 _IN_EVERY_POD, _IN_A_GROUPS_PODS = marked(RayClusterSpec, InPods), marked(WorkerGroupSpec, InPods)
 _READ_LIVE_BY_RAY = ("idleTimeoutSeconds", "upscalingMode")
 _WITHOUT_EFFECT = "activePassiveHeadOptions"
-_DRAIN = {"gracefulDrain": True}
-_MOST_CHOICES = 2**10
 _SAME_AS_ABSENT: Json = {
     **dict.fromkeys(("readOnly", "hostNetwork", "hostPID", "hostIPC", "stdin", "stdinOnce", "tty"), False),
     **dict.fromkeys(("hostPort", "initialDelaySeconds", "targetPort"), 0),
@@ -50,15 +46,19 @@ def template_digest(template: Json) -> str:
 def fits_spec(stamp: str | None, spec: RayClusterSpec) -> bool:
     """Whether a stamp is the hash of this spec, or of this spec before a typed client erased its `gracefulDrain`."""
     fields = _spec_fields(spec)
+    if stamp == digest(fields):
+        return True
     unset = tuple(index for index, group in enumerate(spec.worker_group_specs) if _may_have_lost_drain(group))
-    return stamp == digest(fields) or _fits_with_drain(stamp, compact(fields), unset)
+    return stored_hashes.fits_with_drain(stamp, compact(fields), unset)
 
 
 def current_hashes(spec: RayClusterSpec, group: GroupSpec) -> set[str]:
     """The template hashes of the pods that are not outdated. The loss of `gracefulDrain` outdates none."""
     shared, own = _template_fields(spec, group)
-    variants = [own, *([own | _DRAIN] if _may_have_lost_drain(group) else [])]
-    return {digest([shared, variant]) for variant in variants}
+    current = {digest([shared, own])}
+    if _may_have_lost_drain(group):
+        current.add(digest([shared, own | stored_hashes.DRAIN]))
+    return current
 
 
 def is_outdated(pod: Pod, current: set[str]) -> bool:
@@ -68,8 +68,10 @@ def is_outdated(pod: Pod, current: set[str]) -> bool:
 
 
 def annotations(cluster: Cluster, group: GroupSpec) -> dict[str, str]:
-    head = {SPEC_HASH: spec_hash(cluster.spec), OPERATOR_VERSION: OUR_VERSION} if group.is_head else {}
-    return {labels.TEMPLATE_HASH: template_hash(cluster.spec, group), **head}
+    stamps = {labels.TEMPLATE_HASH: template_hash(cluster.spec, group)}
+    if group.is_head:
+        stamps |= {SPEC_HASH: spec_hash(cluster.spec), OPERATOR_VERSION: OUR_VERSION}
+    return stamps
 
 
 def _spec_fields(spec: RayClusterSpec) -> Json:
@@ -93,19 +95,6 @@ def _may_have_lost_drain(group: GroupSpec) -> bool:
     return not group.is_head and "graceful_drain" not in group.model_fields_set
 
 
-@lru_cache(maxsize=64)
-def _fits_with_drain(stamp: str | None, canonical_spec: str, unset: tuple[int, ...]) -> bool:
-    """The stamp does not say which groups had the field, so each choice is tried: all, then one, then all but one."""
-    fields = json.loads(canonical_spec)
-    groups = fields.get("workerGroupSpecs", [])
-    sizes = sorted(range(1, len(unset) + 1), key=lambda size: min(size, len(unset) - size))
-    for chosen in islice((chosen for size in sizes for chosen in combinations(unset, size)), _MOST_CHOICES):
-        drained = [group | _DRAIN if index in chosen else group for index, group in enumerate(groups)]
-        if digest(fields | {"workerGroupSpecs": drained}) == stamp:
-            return True
-    return False
-
-
 def _group_fields(group: GroupSpec) -> Json:
     fields = _without(group.as_json(), _NOT_OF_GROUP)
     fields["template"] = {**group.template, "spec": _without(group.pod_spec, _ADMISSION)}
@@ -122,10 +111,12 @@ def _canonical(value: Any, key: str = "") -> Any:
     if isinstance(value, list):
         return [_canonical(item) for item in value]
     if isinstance(value, dict):
-        holds_quantities = key in ("limits", "requests", "overhead")
-        value = _without(value, [_WITHOUT_EFFECT])
-        items = ((name, _canonical(item, "size" if holds_quantities else name)) for name, item in value.items())
-        return {name: item for name, item in items if item not in ("", [], {}, _SAME_AS_ABSENT.get(name))}
-    if key in ("size", "sizeLimit") and (number := quantity.parse(value)) is not None:
-        return f"{number.normalize():f}"
-    return value
+        has_quantities = key in ("limits", "requests", "overhead")
+        fields = {}
+        for name, written in _without(value, [_WITHOUT_EFFECT]).items():
+            item = _canonical(written, "size" if has_quantities else name)
+            if item not in ("", [], {}, _SAME_AS_ABSENT.get(name)):
+                fields[name] = item
+        return fields
+    number = quantity.parse(value) if key in ("size", "sizeLimit") else None
+    return value if number is None else f"{number.normalize():f}"
