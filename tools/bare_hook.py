@@ -57,11 +57,14 @@ def answer(body: bytes) -> Json:
     children += map(kinds.POD.new, live)
     for group, count in ((cluster.head, 1), *((group, group.replicas) for group in spec.worker_group_specs)):
         prefix = f"{cluster.name}-{group.name}-"
-        if (missing := count - sum(name.startswith(prefix) for name in live)) > 0:
+        missing = count - len([name for name in live if name.startswith(prefix)])
+        if missing > 0:
             pod = group_pod(sync, cluster, group, auth_options.planned_auth(cluster))
-            free = [name for serial in range(count + len(pods)) if (name := f"{prefix}{serial}") not in pods]
+            candidates = (f"{prefix}{serial}" for serial in range(count + len(pods)))
+            free = [name for name in candidates if name not in pods]
             children += (named_pod(pod, name, {}) for name in free[:missing])
-    workers = max(sum(pod.status.phase == "Running" for pod in live.values()) - 1, 0)
+    running = [pod for pod in live.values() if pod.status.phase == "Running"]
+    workers = max(len(running) - 1, 0)
     state = "ready" if workers == spec.desired_workers else ""
     return {"status": {"state": state, "readyWorkerReplicas": workers}, "children": children}
 

@@ -62,7 +62,8 @@ def running(operator: str) -> Iterator[list[int]]:
         others = {"KubeRay": KUBERAY, "bare": [sys.executable, "-m", "tools.bare_hook", str(_PORT)]}
         processes = [start(others.get(operator, parts.hooks))]
         if operator != "KubeRay":
-            processes += [start(parts.proxy)] if parts.proxy else []
+            if parts.proxy:
+                processes.append(start(parts.proxy))
             dev.wait_until_listening(processes[0], _PORT)
             processes.append(start(parts.metacontroller))
         _see_it_work()
@@ -112,8 +113,10 @@ def report(scenario: str, runs: dict[str, list[Json]]) -> None:
         values = {name: [run[figure] for run in own] for name, own in runs.items() if figure in own[0]}
         cells = [f"{name} {spread(numbers)}" for name, numbers in values.items()]
         theirs = values.pop("KubeRay", [0])
-        for name, numbers in values.items() if all(theirs) else ():
-            cells.append(f"{name} to KubeRay {spread([a / b for a, b in zip(numbers, theirs, strict=True)])}")
+        if all(theirs):
+            for name, numbers in values.items():
+                ratios = [own / other for own, other in zip(numbers, theirs, strict=True)]
+                cells.append(f"{name} to KubeRay {spread(ratios)}")
         print(f"{scenario}, {figure}: {'; '.join(cells)}", flush=True)
 
 
@@ -134,8 +137,9 @@ def main() -> None:
     for scenario in options.scenarios:
         runs: dict[str, list[Json]] = {}
         bare = ["bare"] if options.bare and scenario.startswith(_ALSO_BARE) else []
+        measured = ["metaray"] if scenario.startswith(_OURS_ALONE) else [*operators, *bare]
         for _ in range(options.runs):
-            for name in ["metaray"] if scenario.startswith(_OURS_ALONE) else [*operators, *bare]:
+            for name in measured:
                 runs.setdefault(name, []).append(measure(scenario, name))
             if scenario in _FLOORS:
                 runs.setdefault("floor", []).append(measure(_FLOORS[scenario], "metaray"))

@@ -53,7 +53,8 @@ def install(url: str) -> None:
     versions = kubectl("api-versions").split()
     optional = [k for k in kinds.BY_KEY.values() if k.api_version in versions and f"{k.plural}.{k.group}" in served]
     objects = [*controllers.controllers(url, optional), controllers.janitor()]
-    objects += admission.policies() if f"{admission.POLICY.plural}.{admission.POLICY.group}" in served else []
+    if f"{admission.POLICY.plural}.{admission.POLICY.group}" in served:
+        objects += admission.policies()
     kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", objects=objects)
 
 

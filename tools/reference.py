@@ -57,7 +57,8 @@ def commands_page() -> str:
 def settings_table() -> str:
     lines = ["| Setting | Variable | Default | Meaning |", "|---|---|---|---|"]
     for field in Settings.model_fields.values():
-        variable = f"`{name}`" if (name := variables().get(field.alias or "")) else ""
+        name = variables().get(field.alias or "")
+        variable = f"`{name}`" if name else ""
         default = json.dumps(field.default, default=Model.as_json)
         lines.append(f"| `{field.alias}` | {variable} | `{default}` | {field.description} |")
     return "\n".join(lines)
@@ -103,11 +104,15 @@ def _rows(model: type[Model], prefix: str, tables: dict[type[Model], str]) -> It
         schema, inner = whole["properties"][key], _model_in(field.annotation)
         title = tables.get(inner) if inner else None
         type_name = f"[{title}](#{title.lower().replace(' ', '-')})" if title else _type_name(schema, bool(inner))
-        default = "required" if field.is_required() else f"`{schema['default']}`" if "default" in schema else ""
+        default = "required" if field.is_required() else _stored_default(schema)
         path = prefix + key + ("[]" if schema.get("type") == "array" else "")
         yield f"| `{path}` | {type_name} | {default} | {schema['description']} |"
         if inner and not title:
             yield from _rows(inner, path + (".*." if "additionalProperties" in schema else "."), tables)
+
+
+def _stored_default(schema: Json) -> str:
+    return f"`{schema['default']}`" if "default" in schema else ""
 
 
 def _model_in(annotation: Any) -> type[Model] | None:

@@ -117,7 +117,9 @@ class Settings(Model):
         if isinstance(gates, str):
             pairs = (item.partition("=") for item in gates.split(",") if item.strip())
             gates = {name.strip(): value.strip() for name, _, value in pairs}
-        if isinstance(gates, dict) and (unknown := sorted(gates.keys() - GATES)):
+        if not isinstance(gates, dict):
+            return gates
+        if unknown := sorted(gates.keys() - GATES):
             raise ValueError(f"{unknown[0]} is not a feature gate")
         return gates
 

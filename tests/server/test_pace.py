@@ -7,8 +7,8 @@ from tests.manifests import job
 
 def test_the_load_follows_the_recent_calls():
     pace = Pace()
-    burst = [pace.load(100 + call / 100) for call in range(200)]
-    assert (burst[0] < 1, burst[-1], pace.load(110) < 1) == (True, 5, True)
+    burst = [pace.count_call(100 + call / 100) for call in range(200)]
+    assert (burst[0] < 1, burst[-1], pace.count_call(110) < 1) == (True, 5, True)
 
 
 def test_under_load_a_poll_is_put_off_within_bounds_and_a_deadline_is_not():

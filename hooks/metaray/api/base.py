@@ -14,7 +14,7 @@ from pydantic import (
     ValidationError,
 )
 from pydantic.alias_generators import to_camel
-from pydantic_core import CoreSchema, PydanticCustomError, core_schema
+from pydantic_core import CoreSchema, ErrorDetails, PydanticCustomError, core_schema
 
 from metaray.api.causes import WAITING, Cause, Wait
 from metaray.kube import schema
@@ -63,15 +63,21 @@ class Problem:
 
 
 def problems_of(error: ValidationError) -> list[Problem]:
-    return [
-        Problem((*entry["loc"], *entry.get("ctx", {}).get("path", ())), _complaint(entry["type"], entry["msg"]))
-        for entry in error.errors(include_url=False, include_input=False)
-    ]
+    problems = []
+    for entry in error.errors(include_url=False, include_input=False):
+        path_inside = entry.get("ctx", {}).get("path", ())
+        problems.append(Problem((*entry["loc"], *path_inside), _complaint(entry)))
+    return problems
 
 
-def _complaint(kind: str, message: str) -> str:
-    plain = {"missing": "is required", "extra_forbidden": "is not a known field"}
-    return plain.get(kind) or message.removeprefix("Value error, ").replace("Input should", "must")
+def _complaint(entry: ErrorDetails) -> str:
+    if entry["type"] == "missing":
+        return "is required"
+    if entry["type"] == "extra_forbidden":
+        return "is not a known field"
+    if entry["type"] == "value_error":
+        return str(entry["ctx"]["error"])
+    return entry["msg"].replace("Input should", "must")
 
 
 _SCALAR_TYPES = {"Quantity": schema.QUANTITY, "IntOrString": schema.INT_OR_STRING}
@@ -91,7 +97,9 @@ class Kube:
         return core_schema.no_info_after_validator_function(self._check, handler(source))
 
     def _check(self, value: Any) -> Any:
-        for path, complaint in schema.breaches(value, self.schema, strict=False) if value is not None else ():
+        if value is None:
+            return None
+        for path, complaint in schema.breaches(value, self.schema, strict=False):
             raise PydanticCustomError("kubernetes_type", "{complaint}", {"complaint": complaint, "path": path})
         return value
 
@@ -100,10 +108,14 @@ class Crd:
     """Adds keywords to a field's schema in the CRD."""
 
     def __init__(self, **keywords: Any) -> None:
-        self.keywords = {
-            f"x-kubernetes-{key[2:].replace('_', '-')}" if key.startswith("x_") else key: value
-            for key, value in keywords.items()
-        }
+        self.keywords = {_as_keyword(argument): value for argument, value in keywords.items()}
+
+
+def _as_keyword(argument: str) -> str:
+    """`x_list_type` stands for `x-kubernetes-list-type`."""
+    if not argument.startswith("x_"):
+        return argument
+    return "x-kubernetes-" + argument.removeprefix("x_").replace("_", "-")
 
 
 class Stored:
@@ -169,6 +181,12 @@ ManagedBy = Annotated[
         ]
     ),
 ]
+
+_CONDITION_STATUSES: dict[bool | None, Literal["True", "False", "Unknown"]] = {
+    True: "True",
+    False: "False",
+    None: "Unknown",
+}
 
 
 class Condition(Model):
@@ -256,13 +274,15 @@ class ParentStatus(Model):
     def is_condition_true(self, type: str) -> bool:
         return any(condition.type == type and condition.status == "True" for condition in self.conditions)
 
-    def set_condition(self, type: str, holds: bool | None, reason: str, message: str, now: datetime) -> None:
+    def set_condition(self, type: str, is_true: bool | None, reason: str, message: str, now: datetime) -> None:
         """Sets a condition in its old place, with its old transition time if it has not flipped. None is Unknown."""
-        status: Literal["True", "False", "Unknown"] = "Unknown" if holds is None else "True" if holds else "False"
-        old = self.condition(type)
+        status, old = _CONDITION_STATUSES[is_true], self.condition(type)
         since = old.last_transition_time if old and old.status == status else now.replace(microsecond=0)
         new = Condition(type=type, status=status, reason=reason, message=message[:4000], last_transition_time=since)
-        self.conditions = [new if c is old else c for c in self.conditions] if old else [*self.conditions, new]
+        if old:
+            self.conditions = [new if condition is old else condition for condition in self.conditions]
+        else:
+            self.conditions = [*self.conditions, new]
 
     def clear_condition(self, type: str) -> None:
         self.conditions = [condition for condition in self.conditions if condition.type != type]

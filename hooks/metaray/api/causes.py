@@ -1,5 +1,6 @@
 """Why an object waits. The cause is the `reason` of its condition `Waiting`, so programs may rely on these words."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -8,7 +9,6 @@ RECONCILING, STALLED = "Reconciling", "Stalled"
 
 
 class Cause(StrEnum):
-    # These pass by themselves.
     CREATING = "Creating"
     STARTING = "Starting"
     UPDATING = "Updating"
@@ -19,13 +19,9 @@ class Cause(StrEnum):
     RETRY_BACK_OFF = "RetryBackOff"
     QUEUED = "Queued"
     POOL_FULL = "PoolFull"
-
-    # These were asked for.
     SUSPENDED = "Suspended"
     IDLE_SUSPENDED = "IdleSuspended"
     AWAITING_SUBMISSION = "AwaitingSubmission"
-
-    # These usually need a person.
     INVALID_SPEC = "InvalidSpec"
     INVALID_SERVE_CONFIG = "InvalidServeConfig"
     NOT_FOUND = "NotFound"
@@ -50,13 +46,11 @@ class Cause(StrEnum):
     RAY_UNREACHABLE = "RayUnreachable"
     APPLICATION_FAILED = "ApplicationFailed"
     INFEASIBLE_DEMAND = "InfeasibleDemand"
-
     UNKNOWN = "Unknown"
 
     @property
     def needs_a_person(self) -> bool:
-        order = list(Cause)
-        return order.index(self) >= order.index(Cause.INVALID_SPEC)
+        return self not in _PASSING and self not in _ASKED_FOR
 
     def continues(self, earlier: "Cause") -> bool:
         """Whether this is still the earlier trouble. A container that keeps crashing shows two causes in turn."""
@@ -69,6 +63,22 @@ class Cause(StrEnum):
         return cls.UNKNOWN
 
 
+_PASSING = {
+    Cause.CREATING,
+    Cause.STARTING,
+    Cause.UPDATING,
+    Cause.TERMINATING,
+    Cause.SUBMITTING,
+    Cause.DEPLOYING,
+    Cause.EARLIER_JOB_ACTIVE,
+    Cause.RETRY_BACK_OFF,
+    Cause.QUEUED,
+    Cause.POOL_FULL,
+}
+"""These end by themselves."""
+_ASKED_FOR = {Cause.SUSPENDED, Cause.IDLE_SUSPENDED, Cause.AWAITING_SUBMISSION}
+
+
 @dataclass(frozen=True)
 class Wait:
     """What an object waits for: a cause for programs, and a sentence for people."""
@@ -79,3 +89,12 @@ class Wait:
     def because(self, deeper: "Wait | None") -> "Wait":
         """This wait with what lies behind it, whose cause is the one to act on."""
         return Wait(deeper.cause, f"{self.message}. {deeper.message}") if deeper else self
+
+
+def most_pressing(waits: Iterable[Wait | None]) -> Wait | None:
+    """The first that needs a person, or else the first."""
+    present = [wait for wait in waits if wait]
+    for wait in present:
+        if wait.cause.needs_a_person:
+            return wait
+    return present[0] if present else None

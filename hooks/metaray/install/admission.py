@@ -76,7 +76,10 @@ def _of_kind(kind: Kind) -> tuple[dict[str, str], list[_Rule]]:
             "jobMetadata": f"has({template}.spec) ? {_field(f'dyn({template})', 'metadata', '{}')} : dyn({{}})",
         }
     cluster = _cluster_at(_field("variables.job", "rayClusterSpec", "{}"), "variables.jobPath + '.rayClusterSpec'")
-    return job | cluster, [*_of_cluster(), *_of_job(), *(_of_schedule() if kind is kinds.RAY_CRON_JOB else ())]
+    rules = [*_of_cluster(), *_of_job()]
+    if kind is kinds.RAY_CRON_JOB:
+        rules += _of_schedule()
+    return job | cluster, rules
 
 
 def _cluster_at(spec: str, path: str) -> dict[str, str]:
@@ -130,7 +133,8 @@ def _of_job() -> Iterator[_Rule]:
     def value(name: str, default: str) -> str:
         return _field("variables.job", name, default)
 
-    mode, is_shared = value("submissionMode", f"'{Mode.K8S_JOB}'"), f"size({value('clusterSelector', '{}')}) > 0"
+    mode = value("submissionMode", f"'{Mode.K8S_JOB}'")
+    is_shared = f"size({value('clusterSelector', '{}')}) > 0"
     yield rule(f"!({mode} in {[m.value for m in Mode]})", "submissionMode", f"must be one of {', '.join(Mode)}")
     yield rule(
         f"!({is_shared}) && !has(variables.job.rayClusterSpec)",

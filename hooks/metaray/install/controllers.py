@@ -86,10 +86,15 @@ def _composite(kind: Kind, url: str, optional: Collection[Kind]) -> Json:
 
 
 def _decorator(route: Route, url: str) -> Json:
-    demands = [
-        {"key": key, **({"operator": "In", "values": [value]} if value else {"operator": "Exists"})}
-        for key, value in route.selector.items()
-    ]
-    selector = {"labelSelector": {"matchExpressions": demands}} if demands else {}
-    spec = {"resources": [resource(route.kind) | selector], "hooks": {"sync": _webhook(url, route.path)}}
+    watched = resource(route.kind)
+    if route.selector:
+        requirements = [_requirement(key, value) for key, value in route.selector.items()]
+        watched["labelSelector"] = {"matchExpressions": requirements}
+    spec = {"resources": [watched], "hooks": {"sync": _webhook(url, route.path)}}
     return DECORATOR.new(f"metaray{route.path.replace('/', '-')}", _LABELS, spec=spec)
+
+
+def _requirement(key: str, value: str | None) -> Json:
+    if value:
+        return {"key": key, "operator": "In", "values": [value]}
+    return {"key": key, "operator": "Exists"}

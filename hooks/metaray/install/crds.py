@@ -30,7 +30,10 @@ _NEVER_PRUNED = {
 
 
 def _column(name: str, path: str, type: str = "string", *, wide: bool = False) -> Json:
-    return {"name": name, "type": type, "jsonPath": path, **({"priority": 1} if wide else {})}
+    column: Json = {"name": name, "type": type, "jsonPath": path}
+    if wide:
+        column["priority"] = 1
+    return column
 
 
 _AGE = _column("age", ".metadata.creationTimestamp", "date")
@@ -165,7 +168,7 @@ RAY = (
     ),
 )
 JANITOR = Definition(
-    kinds.JANITOR, "Deletes the RayJobs that have expired.", JanitorSpec, JanitorStatus, (_AGE,), False
+    kinds.JANITOR, "Deletes the RayJobs that have expired.", JanitorSpec, JanitorStatus, (_AGE,), has_alpha=False
 )
 
 

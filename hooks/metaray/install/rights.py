@@ -45,10 +45,12 @@ METACONTROLLER = [
 def in_one_namespace(rules: list[Json]) -> list[Json]:
     """Those of the rules that a Role can grant."""
     outside = {kind.plural for kind in crds.CLUSTER_SCOPED}
-    narrowed = (
-        {**rule, "resources": [r for r in rule["resources"] if r.partition("/")[0] not in outside]} for rule in rules
-    )
-    return [rule for rule in narrowed if rule["resources"]]
+    narrowed = []
+    for rule in rules:
+        resources = [resource for resource in rule["resources"] if resource.partition("/")[0] not in outside]
+        if resources:
+            narrowed.append(rule | {"resources": resources})
+    return narrowed
 
 
 def beyond_one_namespace(namespace: str, janitor: str) -> dict[str, list[Json]]:

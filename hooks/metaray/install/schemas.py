@@ -43,7 +43,7 @@ def abridged(schema: Json, *, only_names: bool = False) -> Json:
     """
     if only_names and "description" in schema and schema.get("type") not in ("object", "array"):
         return _ANYTHING  # the hooks explain a wrong value
-    dropped = ("description", *(_CONSTRAINTS if only_names else ()))
+    dropped = ("description", *_CONSTRAINTS) if only_names else ("description",)
     short = {key: value for key, value in schema.items() if key not in dropped}
     for key in short.keys() & {"items", "additionalProperties"}:
         short[key] = abridged(short[key], only_names=only_names)
@@ -62,9 +62,12 @@ def _is_spelt_out(key: str, schema: Json) -> bool:
 
 def _of_field(field: FieldInfo) -> Json:
     description = " ".join(inspect.cleandoc(field.description or "").split())
-    default = {"default": field.default} if Stored in field.metadata else {}
     schema = _of_type(field.annotation, field.metadata)
-    return {"description": description, **(abridged(schema) if Abridged in field.metadata else schema), **default}
+    if Abridged in field.metadata:
+        schema = abridged(schema)
+    if Stored in field.metadata:
+        schema = schema | {"default": field.default}
+    return {"description": description, **schema}
 
 
 def _of_type(annotation: Any, markers: list[Any]) -> Json:

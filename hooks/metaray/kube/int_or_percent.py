@@ -14,4 +14,5 @@ def is_valid(share: object) -> bool:
 def count(share: int | str, total: int, *, rounds_up: bool) -> int:
     if isinstance(share, int):
         return share
-    return (int(share[:-1]) * total + (99 if rounds_up else 0)) // 100
+    whole, remainder = divmod(int(share.removesuffix("%")) * total, 100)
+    return whole + 1 if remainder and rounds_up else whole

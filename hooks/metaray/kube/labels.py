@@ -49,14 +49,15 @@ CREATED_BY_OPERATOR = {CREATED_BY: "kuberay-operator"}
 
 _NOT_INHERITED = (CONTROLLER_UID, JOB_UID, LAST_APPLIED, "kubectl.kubernetes.io/last-applied-configuration")
 _TRACKING = (
-    *(
-        "argocd.argoproj.io/",
-        "kustomize.toolkit.fluxcd.io/",
-        "helm.toolkit.fluxcd.io/",
-        "meta.helm.sh/",
-        "helm.sh/hook",
-    ),
-    *("applyset.kubernetes.io/", "config.k8s.io/owning-inventory", "kapp.k14s.io/", "objectset.rio.cattle.io/"),
+    "argocd.argoproj.io/",
+    "kustomize.toolkit.fluxcd.io/",
+    "helm.toolkit.fluxcd.io/",
+    "meta.helm.sh/",
+    "helm.sh/hook",
+    "applyset.kubernetes.io/",
+    "config.k8s.io/owning-inventory",
+    "kapp.k14s.io/",
+    "objectset.rio.cattle.io/",
 )
 _KEPT_BY_ARGO = {
     "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
@@ -73,12 +74,15 @@ def inheritable(entries: dict[str, str]) -> dict[str, str]:
 
 
 def passed_down(labels: dict[str, str], annotations: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-    """What a child takes over from its parent. With a GitOps tool's marks it would pass for an object to prune."""
-    labels, annotations = (
-        {key: value for key, value in inheritable(entries).items() if not key.startswith(_TRACKING)}
-        for entries in (labels, annotations)
-    )
-    return labels, annotations | (_KEPT_BY_ARGO if INSTANCE in labels else {})
+    """What a child takes over from its parent. With a GitOps tool's keys it would pass for an object to prune."""
+    labels, annotations = _untracked(labels), _untracked(annotations)
+    if INSTANCE in labels:
+        annotations |= _KEPT_BY_ARGO
+    return labels, annotations
+
+
+def _untracked(entries: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in inheritable(entries).items() if not key.startswith(_TRACKING)}
 
 
 def origin(kind: str, name: str) -> dict[str, str]:

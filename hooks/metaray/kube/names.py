@@ -19,8 +19,11 @@ def suffix(series: str, serial: int) -> str:
     """Five characters that look random, but depend only on the arguments and differ for every serial."""
     start = int.from_bytes(hashlib.sha256(series.encode(errors="replace")).digest()[:8])
     number = (start + serial * _STRIDE) % _SUFFIXES
-    base = len(_ALPHABET)
-    return "".join(_ALPHABET[number // base**place % base] for place in range(_LENGTH))
+    characters = []
+    for _ in range(_LENGTH):
+        number, digit = divmod(number, len(_ALPHABET))
+        characters.append(_ALPHABET[digit])
+    return "".join(characters)
 
 
 def tail(name: str, length: int = TAIL) -> str:
@@ -42,8 +45,13 @@ def is_label_value(value: str) -> bool:
 
 def is_label_key(key: str) -> bool:
     prefix, slash, name = key.rpartition("/")
-    prefix_is_valid = not slash or (len(prefix) <= 253 and all(map(_DNS_1123.fullmatch, prefix.split("."))))
-    return prefix_is_valid and bool(_LABEL_TEXT.fullmatch(name))
+    if slash and not _is_dns_subdomain(prefix):
+        return False
+    return bool(_LABEL_TEXT.fullmatch(name))
+
+
+def _is_dns_subdomain(name: str) -> bool:
+    return len(name) <= 253 and all(_DNS_1123.fullmatch(part) for part in name.split("."))
 
 
 def has_suffix(name: str, prefix: str) -> bool:

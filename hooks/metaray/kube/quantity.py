@@ -34,7 +34,10 @@ def text(number: Decimal) -> str:
     whole = int(number)
     forms = [str(whole)]
     for base, units in ((1024, ("Ki", "Mi", "Gi", "Ti", "Pi", "Ei")), (1000, "kMGTPE")):
-        forms += [f"{whole // base**n}{unit}" for n, unit in enumerate(units, 1) if whole and whole % base**n == 0]
+        for power, unit in enumerate(units, start=1):
+            count, remainder = divmod(whole, base**power)
+            if count and not remainder:
+                forms.append(f"{count}{unit}")
     return min(forms, key=len)
 
 
@@ -54,7 +57,8 @@ def total(parts: Iterable[tuple[Amounts, int]]) -> Amounts:
 def of_container(container: Json, side: str) -> Amounts:
     """A container's `limits` or its `requests`."""
     quantities = container.get("resources", {}).get(side, {})
-    return {name: number for name, quantity in quantities.items() if (number := parse(quantity)) is not None}
+    numbers = {name: parse(quantity) for name, quantity in quantities.items()}
+    return {name: number for name, number in numbers.items() if number is not None}
 
 
 def of_containers(containers: list[Json]) -> Amounts:

@@ -7,16 +7,23 @@ from metaray.kube.json import Json
 
 def lacking(needed: list[Json], granted: list[Json]) -> list[str]:
     """Each right of `needed` that `granted` does not cover, as "verb resource"."""
+    found = []
+    for rule in needed:
+        names = rule.get("resourceNames") or []
+        rights = product(rule.get("apiGroups") or [], rule.get("resources") or [], rule.get("verbs") or [])
+        for group, resource, verb in rights:
+            if not any(_covers(other, group, resource, verb, names) for other in granted):
+                found.append(f"{verb} {resource}")
+    return found
 
-    def covers(rule: Json, names: list[str], **wanted: str) -> bool:
-        only = rule.get("resourceNames")
-        has_names = not only or bool(names and set(names) <= set(only))
-        return has_names and all({item, "*"} & set(rule.get(key) or []) for key, item in wanted.items())
 
-    return [
-        f"{verb} {resource}"
-        for rule in needed
-        for group, resource, verb in product(*(rule.get(key) or [] for key in ("apiGroups", "resources", "verbs")))
-        for names in [rule.get("resourceNames") or []]
-        if not any(covers(other, names, apiGroups=group, resources=resource, verbs=verb) for other in granted)
-    ]
+def _covers(rule: Json, group: str, resource: str, verb: str, names: list[str]) -> bool:
+    """No names means every object."""
+    for key, wanted in (("apiGroups", group), ("resources", resource), ("verbs", verb)):
+        listed = rule.get(key) or []
+        if wanted not in listed and "*" not in listed:
+            return False
+    only = rule.get("resourceNames")
+    if not only:
+        return True
+    return bool(names) and set(names) <= set(only)

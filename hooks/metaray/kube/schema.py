@@ -59,7 +59,10 @@ def schema_of(type_name: str) -> Json:
     required = sorted(
         field.serialization_alias or name for name, field in model.model_fields.items() if field.is_required()
     )
-    return {"type": "object", "properties": properties, **({"required": required} if required else {})}
+    schema: Json = {"type": "object", "properties": properties}
+    if required:
+        schema["required"] = required
+    return schema
 
 
 def breaches(value: Any, schema: Json, *, strict: bool, path: Path = ()) -> Iterator[tuple[Path, str]]:

@@ -79,8 +79,7 @@ class Meta(Model):
     def applied_container(self) -> str:
         """The name of the container that a hook put first in this pod or Job."""
         spec = dig(self.last_applied, "spec")
-        first = next(iter(mappings(dig(spec, "containers") or dig(spec, "template", "spec", "containers"))), {})
-        return str(first.get("name", ""))
+        return first_name(dig(spec, "containers") or dig(spec, "template", "spec", "containers"))
 
     @property
     def has_own_name_hash(self) -> bool:
@@ -120,4 +119,12 @@ def whole_number(text: str) -> int | None:
 
 def mappings(value: Any) -> list[Json]:
     """The mappings in what should be a list of them."""
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+    if not isinstance(value, list):
+        return []
+    return [item for item in value if isinstance(item, dict)]
+
+
+def first_name(containers: Any) -> str:
+    """The name of the first container in what should be a list of them."""
+    found = mappings(containers)
+    return str(found[0].get("name", "")) if found else ""

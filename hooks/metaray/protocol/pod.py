@@ -7,13 +7,16 @@ from pydantic import Field
 from metaray.api.base import Model
 from metaray.api.causes import Cause, Wait
 from metaray.kube import labels
+from metaray.kube.wording import with_detail
 from metaray.protocol.objects import Meta, time_in
 
 _PASSING_STATES = ("", "ContainerCreating", "PodInitializing")
 _FIRST_REPORT = timedelta(seconds=2)
 """A kubelet that is busy writes a pod's first status after its containers have started."""
 _CAUSES = {
-    **dict.fromkeys(("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull"), Cause.IMAGE_PULL_FAILED),
+    "ErrImagePull": Cause.IMAGE_PULL_FAILED,
+    "ImagePullBackOff": Cause.IMAGE_PULL_FAILED,
+    "ErrImageNeverPull": Cause.IMAGE_PULL_FAILED,
     "InvalidImageName": Cause.IMAGE_PULL_FAILED,
     "CreateContainerConfigError": Cause.CONTAINER_CONFIG_ERROR,
     "CrashLoopBackOff": Cause.CRASH_LOOP,
@@ -117,7 +120,9 @@ class Pod(Model):
     def ray(self) -> ContainerStatus | None:
         """The container in which Ray runs."""
         named = self.container(self.metadata.applied_container or self.container_in_spec)
-        return named or next((self.container(first.name) for first in self.spec.containers), None)
+        if named or not self.spec.containers:
+            return named
+        return self.container(self.spec.containers[0].name)
 
     @property
     def failure(self) -> str:
@@ -130,9 +135,12 @@ class Pod(Model):
     @property
     def how_it_ended(self) -> str:
         """Why a dead pod is dropped, in words that pods of one fate share."""
-        ended = next(filter(None, (container.state.terminated for container in self.status.container_statuses)), None)
-        how = self.status.reason or (f"{ended.reason or 'Error'}, exit code {ended.exit_code}" if ended else "")
-        return f"Ray has ended in it ({how})" if how else "Ray has ended in it"
+        if self.status.reason:
+            return f"Ray has ended in it ({self.status.reason})"
+        for container in self.status.container_statuses:
+            if ended := container.state.terminated:
+                return f"Ray has ended in it ({ended.reason or 'Error'}, exit code {ended.exit_code})"
+        return "Ray has ended in it"
 
     @property
     def is_alive(self) -> bool:
@@ -150,7 +158,7 @@ class Pod(Model):
             which = f"Container {container.name} of pod {self.name}"
             if waiting and waiting.reason not in _PASSING_STATES:
                 cause = _CAUSES.get(waiting.reason, Cause.CONTAINER_NOT_STARTED)
-                return Wait(cause, f"{which} waits in {waiting.reason}: {waiting.message}".rstrip(": "))
+                return Wait(cause, with_detail(f"{which} waits in {waiting.reason}", waiting.message))
             if ended and ended.exit_code:
                 return Wait(Cause.CONTAINER_FAILED, f"{which} exited with {ended.exit_code} ({ended.reason})")
             if container.restart_count > 1 and self.is_unready_since_a_crash_of(container):
@@ -160,9 +168,14 @@ class Pod(Model):
     @property
     def running_since(self) -> datetime | None:
         """When the last of its containers started, if all of them run."""
-        running = [container.state.running for container in self.status.container_statuses]
-        starts = [time_in(state.started_at) if state else None for state in running]
-        return max(filter(None, starts)) if starts and all(starts) else None
+        starts = []
+        for container in self.status.container_statuses:
+            running = container.state.running
+            start = time_in(running.started_at) if running else None
+            if not start:
+                return None
+            starts.append(start)
+        return max(starts, default=None)
 
     @property
     def readiness_lost_at(self) -> datetime | None:

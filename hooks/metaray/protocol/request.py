@@ -33,13 +33,15 @@ class Children(Model):
 
     def split(self, is_ours: Callable[[Kind, Meta], bool]) -> tuple["Children", "Children"]:
         """The children that pass a test, and the others. Those of a kind that we do not know pass."""
-        sides: dict[bool, dict[str, dict[str, Pod | Object]]] = {True: {}, False: {}}
+        ours: dict[str, dict[str, Pod | Object]] = {}
+        others: dict[str, dict[str, Pod | Object]] = {}
         groups: dict[str, Mapping[str, Pod | Object]] = {kinds.POD.key: self.pods, **self.__pydantic_extra__}
         for key, group in groups.items():
             kind = kinds.BY_KEY.get(key)
             for name, child in group.items():
-                sides[not kind or is_ours(kind, child.metadata)].setdefault(key, {})[name] = child
-        return Children.model_validate(sides[True]), Children.model_validate(sides[False])
+                side = ours if not kind or is_ours(kind, child.metadata) else others
+                side.setdefault(key, {})[name] = child
+        return Children.model_validate(ours), Children.model_validate(others)
 
     @property
     def is_empty(self) -> bool:

@@ -30,7 +30,7 @@ def create_app(settings: Settings, live: Live | None = None, token: CallerToken 
             await live.close()
 
     async def respond(route: Route, request: Request) -> Response:
-        if token and not token.admits(request.headers.get("authorization", "")):
+        if token and not token.authenticate(request.headers.get("authorization", "")):
             return json_response(
                 {"detail": "Authorization: needs the bearer token"}, 401, {"WWW-Authenticate": "Bearer"}
             )

@@ -48,7 +48,8 @@ def bad_request(problems: list[Problem]) -> Response:
 
 
 def new_sync(request: CompositeRequest, settings: Settings, read: Read | None = None) -> Sync:
-    now, facts = datetime.now(UTC), Facts(read) if read else RequestFacts(request)
+    now = datetime.now(UTC)
+    facts = Facts(read) if read else RequestFacts(request)
     return Sync(request.parent, request.children, request.controller, settings, now, secrets.token_bytes, facts)
 
 
@@ -66,7 +67,8 @@ class Hooks:
         except NotNow as refusal:
             return _not_now(str(refusal), refusal.retry_after)
         except (Unreadable, TimeoutError) as error:
-            detail = f"Kubernetes cannot be read: {str(error) or f'no answer within {READ_SECONDS} s'}"
+            why = str(error) or f"no answer within {READ_SECONDS} s"
+            detail = f"Kubernetes cannot be read: {why}"
             logs.problem(route, parent, detail)
             self.metrics.count_unreadable(route.path)
             return _not_now(detail, _OUTAGE_RETRY_SECONDS)
@@ -90,5 +92,5 @@ class Hooks:
             return asyncio.run_coroutine_threadsafe(read(query), loop).result()
 
         sync = new_sync(request, self.settings, wait_for if live else None)
-        sync.load = self.pace.load(loop.time())
+        sync.load = self.pace.count_call(loop.time())
         return await loop.run_in_executor(_THREADS, route.decide, sync)

@@ -26,9 +26,11 @@ _LIST_SECONDS = 30
 
 class Metrics(Collector):
     def __init__(self, live: Live | None, settings: Settings) -> None:
-        self._live, self._settings, self._registry = live, settings, CollectorRegistry()
+        self._live, self._settings = live, settings
+        self._registry = CollectorRegistry()
         self._families: list[GaugeMetricFamily] = []
-        self._listed_at, self._listing = -float("inf"), asyncio.Lock()
+        self._listed_at = -float("inf")
+        self._listing = asyncio.Lock()
         buckets = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
         own = self._registry
         self._latency = Histogram(
@@ -46,7 +48,9 @@ class Metrics(Collector):
     def observe(self, hook: str, code: int, seconds: float) -> None:
         self._latency.labels(hook).observe(seconds)
         self._requests.labels(hook, code).inc()
-        self._errors.labels(hook).inc(code not in (200, 429))
+        errors = self._errors.labels(hook)  # this makes the series, so that it is there before the first error
+        if code not in (200, 429):
+            errors.inc()
 
     def count_unreadable(self, hook: str) -> None:
         self._errors.labels(hook).inc()

@@ -10,8 +10,8 @@ class Pace:
     def __init__(self) -> None:
         self._calls: deque[float] = deque()
 
-    def load(self, now: float) -> float:
-        """Counts a call, and returns the recent rate of calls as a multiple of the rate that costs little."""
+    def count_call(self, now: float) -> float:
+        """Returns the load: the recent rate of calls as a multiple of the rate that costs little."""
         self._calls.append(now)
         while self._calls[0] < now - _WINDOW_SECONDS:
             self._calls.popleft()

@@ -29,7 +29,8 @@ class BodyParser:
         if int(request.headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
             raise TooLarge
         body, stream = bytearray(), request.stream()
-        if await _read(stream, body, up_to=_LARGE_BYTES):
+        await _read(stream, body, up_to=_LARGE_BYTES)
+        if len(body) <= _LARGE_BYTES:
             return _checked(route, _parse_small(route, body))
         async with self._turns:
             await _read(stream, body, up_to=MAX_REQUEST_BYTES)
@@ -37,15 +38,14 @@ class BodyParser:
         return _checked(route, parsed)
 
 
-async def _read(stream: AsyncIterator[bytes], body: bytearray, *, up_to: int) -> bool:
-    """Says whether the stream has ended within that size."""
+async def _read(stream: AsyncIterator[bytes], body: bytearray, *, up_to: int) -> None:
+    """Adds to the body until the stream ends, or the body is over that size."""
     async for chunk in stream:
         body += chunk
         if len(body) > MAX_REQUEST_BYTES:
             raise TooLarge
         if len(body) > up_to:
-            return False
-    return True
+            return
 
 
 def _parse_small(route: Route, body: bytearray) -> CompositeRequest:
