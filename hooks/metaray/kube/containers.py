@@ -25,6 +25,13 @@ def named(items: list[Json], name: str) -> Json | None:
     return next((item for item in reversed(items) if item.get("name") == name), None)
 
 
+def value_of(env: list[Json], name: str) -> str:
+    """A variable's literal value, which is empty if it has none or is not there."""
+    entry = named(env, name) or {}
+    value: str = entry.get("value", "")
+    return value
+
+
 def main_container(pod_spec: Json, name: str) -> Json:
     """The container that we put first, in a live object. A mesh may have put its own before it."""
     found: list[Json] = pod_spec.get("containers") or [{}]

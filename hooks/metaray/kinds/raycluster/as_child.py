@@ -45,9 +45,11 @@ def _distinct_variables(env: list[Json]) -> list[Json]:
         return f"$({current[match[1]]})" if match[1] in current else match[0]
 
     for index, entry in enumerate(env):
-        value = {"value": _REFERENCE.sub(renamed, entry["value"])} if "value" in entry else {}
-        current[entry["name"]] = entry["name"] if last[entry["name"]] == index else f"{entry['name']}__{index}"
-        result.append({**entry, **value, "name": current[entry["name"]]})
+        copy, name = dict(entry), entry["name"]
+        if "value" in entry:
+            copy["value"] = _REFERENCE.sub(renamed, entry["value"])
+        current[name] = name if last[name] == index else f"{name}__{index}"
+        result.append(copy | {"name": current[name]})
     return [entry for entry in result if entry["name"] in last or entry["name"] in used]
 
 
@@ -63,4 +65,6 @@ def _distinct_aliases(aliases: list[Json]) -> list[Json]:
     hostnames: dict[str, list[str]] = {}
     for alias in aliases:
         hostnames.setdefault(alias["ip"], []).extend(alias.get("hostnames", []))
-    return aliases if len(hostnames) == len(aliases) else [{"ip": ip, "hostnames": n} for ip, n in hostnames.items()]
+    if len(hostnames) == len(aliases):
+        return aliases
+    return [{"ip": ip, "hostnames": names} for ip, names in hostnames.items()]

@@ -124,7 +124,7 @@ def _for_its_group(name_of: Callable[[str, str | None], str], cluster: str, chil
 
 
 def _is_copy_of_a_pod(pod: Meta) -> bool:
-    """KubeRay's pods have no serial, and nothing tells them from their copies."""
+    """KubeRay's pods have no serial, so they cannot be told from their copies."""
     if labels.SERIAL not in pod.labels:
         return False
     if pod.labels.get(labels.NODE_TYPE) == "worker" and not names.is_workers(pod.name):

@@ -43,7 +43,7 @@ class RayClusterDefinition(Definition[RayClusterSpec, RayClusterStatus]):
         update = rolling_update.report(sync, cluster, owned, status)
         owned.commit(cluster, status)
         reports.report_pods(sync, owned, cluster.head_service_name, status)
-        self._not_ready = obstacle or reports.why_not_ready(sync, draft, owned, status)
+        self._not_ready = obstacle or reports.wait_for_pods(sync, draft, cluster, owned, status)
         if update and not obstacle:
             return update
         return self._not_ready.wait if self._not_ready else None

@@ -19,8 +19,10 @@ class ObservedCluster:
 
     @classmethod
     def of(cls, sync: Sync, found: Object | None) -> "ObservedCluster | None":
-        spec = read_spec(RayClusterSpec, found.spec, found.metadata.annotations).model if found else None
-        if not found or not spec or not spec.head_group_spec.containers:
+        if not found:
+            return None
+        spec = read_spec(RayClusterSpec, found.spec, found.metadata.annotations).model
+        if not spec or not spec.head_group_spec.containers:
             return None
         meta = found.metadata.model_copy(update={"namespace": sync.meta.namespace})
         return cls(Cluster(meta, spec, sync.settings), RayClusterStatus.from_stored(found.status))
@@ -47,12 +49,14 @@ class ObservedCluster:
     def dashboard_port(self) -> int | None:
         """Its port on the head Service. A headless Service leads to every port, listed or not."""
         spec = services.head_service(self.cluster)["spec"]
-        listed = {port.get("name"): port["port"] for port in spec["ports"]}
         if spec.get("clusterIP") == "None":
             return services.head_ports(self.cluster).get("dashboard", self.cluster.dashboard_port)
-        by_number = self.cluster.dashboard_port if self.cluster.dashboard_port in listed.values() else None
-        port: int | None = listed.get("dashboard", by_number)
-        return port
+        listed: dict[str | None, int] = {port.get("name"): port["port"] for port in spec["ports"]}
+        if "dashboard" in listed:
+            return listed["dashboard"]
+        if self.cluster.dashboard_port in listed.values():
+            return self.cluster.dashboard_port
+        return None
 
     @property
     def dashboard_address(self) -> str:

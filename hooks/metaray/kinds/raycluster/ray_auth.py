@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from metaray.kube import containers, kinds
-from metaray.kube.containers import named
+from metaray.kube.containers import named, value_of
 from metaray.kube.json import Json, dig, pick
 from metaray.reconcile.sync import Sync
 
@@ -27,19 +27,20 @@ class RayAuth:
     def of(cls, pod_spec: Json, ray_container: str = "") -> "RayAuth":
         ray = containers.main_container(pod_spec, ray_container)
         env = [entry for entry in ray.get("env", []) if entry["name"].startswith(("RAY_AUTH_", DELEGATED))]
-        files = [f"{ACCOUNT_DIRECTORY}/token", (named(env, TOKEN_PATH) or {}).get("value", "")]
-        mounts = [
-            (volume, mount)
-            for mount in ray.get("volumeMounts", [])
-            if any(PurePosixPath(file).is_relative_to(mount["mountPath"]) for file in files)
-            and (volume := named(pod_spec.get("volumes", []), mount["name"]))
-        ]
-        return cls(list({entry["name"]: entry for entry in env}.values()), mounts)
+        files = [PurePosixPath(ACCOUNT_DIRECTORY, "token"), PurePosixPath(value_of(env, TOKEN_PATH))]
+        mounts = []
+        for mount in ray.get("volumeMounts", []):
+            if not any(file.is_relative_to(mount["mountPath"]) for file in files):
+                continue
+            if volume := named(pod_spec.get("volumes", []), mount["name"]):
+                mounts.append((volume, mount))
+        last_of_each_name = {entry["name"]: entry for entry in env}
+        return cls(list(last_of_each_name.values()), mounts)
 
     @property
     def is_delegated(self) -> bool:
         """Whether Kubernetes checks callers, so that the cluster has no token of its own."""
-        return (named(self.env, DELEGATED) or {}).get("value", "").lower() in ("true", "1")
+        return value_of(self.env, DELEGATED).lower() in ("true", "1")
 
     @property
     def sets_a_mode(self) -> bool:
@@ -48,7 +49,7 @@ class RayAuth:
 
     @property
     def has_token(self) -> bool:
-        mode = (named(self.env, MODE) or {}).get("value", "").lower()
+        mode = value_of(self.env, MODE).lower()
         return mode == "token" or (mode != "disabled" and self.sets_a_mode)
 
     def grant(self, pod_spec: Json, container: Json) -> None:
@@ -68,7 +69,7 @@ class RayAuth:
             return ""
 
     def _mounted_secret(self) -> Json:
-        path = PurePosixPath((named(self.env, TOKEN_PATH) or {}).get("value", ""))
+        path = PurePosixPath(value_of(self.env, TOKEN_PATH))
         for volume, mount in self.mounts:
             if "secret" in volume and path.is_relative_to(mount["mountPath"]):
                 file = mount.get("subPath") or str(path.relative_to(mount["mountPath"]))

@@ -74,7 +74,7 @@ class Cluster:
         """Whether Serve runs its HTTP proxy on workers too."""
         return self.origin == "RayService" and labels.SERVE_PROXY not in self.meta.annotations
 
-    def is_marked(self, annotation: str) -> bool:
+    def has_true_annotation(self, annotation: str) -> bool:
         return self.meta.annotations.get(annotation, "").lower() == "true"
 
     @cached_property

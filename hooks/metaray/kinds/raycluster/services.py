@@ -26,7 +26,8 @@ def head_ports(cluster: Cluster) -> dict[str, int]:
         port.get("name") or f"{port['containerPort']}-port": port["containerPort"]
         for port in cluster.head.ray_container.get("ports", [])
     }
-    return dict(sorted(({"metrics": METRICS_PORT} | (declared or _DEFAULT_PORTS)).items()))
+    ports = {"metrics": METRICS_PORT} | (declared or _DEFAULT_PORTS)
+    return dict(sorted(ports.items()))
 
 
 def serve_ports(cluster: Cluster) -> dict[str, int]:
@@ -35,10 +36,7 @@ def serve_ports(cluster: Cluster) -> dict[str, int]:
 
 def head_service(cluster: Cluster, live_head_labels: dict[str, str] | None = None) -> Json:
     """The head Service. It selects the running head, whose labels may be older than the spec's."""
-    own = cluster.node_labels("head")
-    on_pod = live_head_labels or (dig(cluster.head.template, "metadata", "labels") or {}) | cluster.head.labels
-    fixed = (labels.CLUSTER, labels.NODE_TYPE)
-    selector = {key: value if key in fixed else on_pod.get(key, value) for key, value in own.items()}
+    selector = _head_selector(cluster, live_head_labels)
     base = cluster.head.head_service or {}
     spec = {**present(type=cluster.head.service_type), **present(**base.get("spec", {})), "selector": selector}
     generated = [{"name": name, "port": port, "appProtocol": "tcp"} for name, port in head_ports(cluster).items()]
@@ -54,6 +52,17 @@ def head_service(cluster: Cluster, live_head_labels: dict[str, str] | None = Non
     )
 
 
+def _head_selector(cluster: Cluster, live_head_labels: dict[str, str] | None) -> dict[str, str]:
+    """The user may give the head's pod other values for all of these but the cluster and the node's type."""
+    in_spec = (dig(cluster.head.template, "metadata", "labels") or {}) | cluster.head.labels
+    on_pod = live_head_labels or in_spec
+    selector = cluster.node_labels("head")
+    for key in selector:
+        if key in on_pod and key not in (labels.CLUSTER, labels.NODE_TYPE):
+            selector[key] = on_pod[key]
+    return selector
+
+
 def name_hash(base: Json) -> dict[str, str]:
     """The annotation by which we know a Service whose name the user chose, once the spec has another."""
     name = dig(base, "metadata", "name")
@@ -64,13 +73,10 @@ def exposure(cluster: Cluster) -> tuple[Json, dict[str, str]]:
     """The spec and annotations of another Service that takes `serviceType`. They may be all that keeps it private."""
     if cluster.head.service_type in ("", "ClusterIP"):
         return present(type=cluster.head.service_type), {}
-    base = dig(cluster.head.head_service, "spec") or {}
-    limits = (
-        pick(base, "loadBalancerSourceRanges", "loadBalancerClass")
-        if cluster.head.service_type == "LoadBalancer"
-        else {}
-    )
-    return {"type": cluster.head.service_type, **limits}, _head_annotations(cluster)
+    spec = {"type": cluster.head.service_type}
+    if cluster.head.service_type == "LoadBalancer":
+        spec |= pick(dig(cluster.head.head_service, "spec") or {}, "loadBalancerSourceRanges", "loadBalancerClass")
+    return spec, _head_annotations(cluster)
 
 
 def owners_head_service(cluster: Cluster, kind: str, owner: str) -> Json:
@@ -103,13 +109,21 @@ def distinct_ports(ports: list[Json]) -> list[Json]:
 def want_service(sync: Sync, draft: Draft, service: Json, reason: str, *, unless_taken: bool = False) -> None:
     """Wants a Service, and replaces it where it cannot be changed in place."""
     observed = sync.children.get(kinds.SERVICE, service["metadata"]["name"])
-    wanted_ip, has_ip = service["spec"].get("clusterIP"), observed and observed.spec.get("clusterIP")
-    if observed and has_ip and (wanted_ip != has_ip if wanted_ip else has_ip == "None"):
+    if observed and _needs_another_ip(observed.spec, service["spec"]):
         draft.drop(kinds.SERVICE, observed.metadata, "its cluster IP cannot be changed in place")
     elif unless_taken:
         draft.provide(service, reason)
     else:
         draft.want(service, reason)
+
+
+def _needs_another_ip(observed: Json, wanted: Json) -> bool:
+    present_ip, wanted_ip = observed.get("clusterIP"), wanted.get("clusterIP")
+    if not present_ip:
+        return False
+    if wanted_ip:
+        return bool(wanted_ip != present_ip)
+    return bool(present_ip == "None")
 
 
 def want_all(sync: Sync, draft: Draft, cluster: Cluster, live_head_labels: dict[str, str] | None) -> None:
@@ -122,7 +136,7 @@ def want_all(sync: Sync, draft: Draft, cluster: Cluster, live_head_labels: dict[
         draft.want(service, "a group has several hosts")
     if _wants_serve_service(cluster):
         draft.provide(_serve_service(cluster), f"{_SERVE_ANNOTATION} is set")
-    elif cluster.is_marked(OWN_SERVE_SERVICE) and serve_ports(cluster):
+    elif cluster.has_true_annotation(OWN_SERVE_SERVICE) and serve_ports(cluster):
         draft.want(_serve_service(cluster), "a route leads to it")
     elif cluster.origin == "RayService":  # KubeRay makes it without an annotation
         draft.hold(kinds.SERVICE, child_names.serve_service(cluster.name))
@@ -137,8 +151,9 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
         ("serviceType",): cluster.head.service_type,
         ("headService", "spec", "type"): dig(cluster.head.head_service, "spec", "type"),
     }
-    for field in (field for field, type in types.items() if type == "ExternalName"):
-        yield Problem(("headGroupSpec", *field), "cannot be ExternalName, which would not lead to the head")
+    for field, type in types.items():
+        if type == "ExternalName":
+            yield Problem(("headGroupSpec", *field), "cannot be ExternalName, which would not lead to the head")
     if _wants_serve_service(cluster) and not serve_ports(cluster):
         path = ("headGroupSpec", "template", "spec", "containers", 0, "ports")
         yield Problem(path, f"must include one named serve for the annotation {_SERVE_ANNOTATION}")
@@ -154,7 +169,9 @@ def _wants_serve_service(cluster: Cluster) -> bool:
 
 def _serve_service(cluster: Cluster) -> Json:
     ports = distinct_ports([{"name": name, "port": port} for name, port in serve_ports(cluster).items()])
-    selector = {labels.CLUSTER: cluster.name, **({labels.SERVE: "true"} if cluster.origin == "RayService" else {})}
+    selector = {labels.CLUSTER: cluster.name}
+    if cluster.origin == "RayService":
+        selector[labels.SERVE] = "true"
     exposed, annotations = exposure(cluster)
     spec = {**exposed, "selector": selector, "ports": ports}
     label_set = labels.origin("RayCluster", cluster.name) | {labels.SERVE: f"{cluster.name}-serve"}

@@ -13,6 +13,7 @@ from metaray.kinds.raycluster.pods.suspension import SUSPENDED, SUSPENDING
 from metaray.kinds.raycluster.raycluster import Cluster
 from metaray.kube import kinds, quantity
 from metaray.kube.json import Json
+from metaray.kube.wording import with_detail
 from metaray.protocol.objects import mappings, time_in
 from metaray.protocol.pod import Pod
 from metaray.reconcile.draft import Draft
@@ -48,8 +49,8 @@ def report_spec(sync: Sync, cluster: Cluster, owned: OwnedPods, status: RayClust
 
 def report_pods(sync: Sync, owned: OwnedPods, service_name: str, status: RayClusterStatus) -> None:
     workers = [pod for pod in owned.workers if owned.stays(pod)]
-    status.available_worker_replicas = sum(pod.is_running for pod in workers)
-    status.ready_worker_replicas = sum(pod.is_ready for pod in workers)
+    status.available_worker_replicas = len([pod for pod in workers if pod.is_running])
+    status.ready_worker_replicas = len([pod for pod in workers if pod.is_ready])
     status.pod_losses = losses.updated(status.pod_losses, owned.all, _vanished_head(sync, status), sync.stamp)
     status.pods_scheduled_time = status.pods_scheduled_time or _scheduled_time(owned, status)
     head, service = owned.head, sync.children.get(kinds.SERVICE, service_name)
@@ -72,15 +73,17 @@ def report_refusal(sync: Sync, refusal: Refusal | None, status: RayClusterStatus
         return
     change, reason = refusal.change, refusal.reason
     if change.kind is kinds.POD:
-        is_head = change.node_type == "head"
-        reason = f"Failed{change.action}{'HeadPod' if is_head else 'WorkerPod'}"
+        what = "HeadPod" if change.node_type == "head" else "WorkerPod"
+        reason = f"Failed{change.action}{what}"
         if change.action == "Delete" and status.is_condition_true(SUSPENDING):
             reason = "FailedDeleteAllPods"
     status.set_condition("ReplicaFailure", True, reason, refusal.wait.message, sync.now)
 
 
-def why_not_ready(sync: Sync, draft: Draft, owned: OwnedPods, status: RayClusterStatus) -> NotReady | None:
-    return _suspension(sync, owned, status) or _what_pods_lack(sync, draft, owned, status)
+def wait_for_pods(
+    sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus
+) -> NotReady | None:
+    return _suspension(cluster, owned, status) or _wait_until_ready(sync, draft, owned, status)
 
 
 def report_state(sync: Sync, waiting: NotReady | None, status: RayClusterStatus) -> None:
@@ -108,16 +111,21 @@ def report_state(sync: Sync, waiting: NotReady | None, status: RayClusterStatus)
 def _vanished_head(sync: Sync, status: RayClusterStatus) -> str:
     """The head that the stored status names, if it is gone. A stale cache can hide one that lives."""
     name = status.head.pod_name
-    return name if name and not sync.children.has(kinds.POD, name) and not sync.get(kinds.POD, name) else ""
+    if not name or sync.children.has(kinds.POD, name) or sync.get(kinds.POD, name):
+        return ""
+    return name
 
 
 def _scheduled_time(owned: OwnedPods, status: RayClusterStatus) -> datetime | None:
     if not owned.heads or len(owned.workers) < status.desired_worker_replicas:
         return None
-    times = [
-        c.last_transition_time if (c := p.condition("PodScheduled")) and c.status == "True" else "" for p in owned.all
-    ]
-    return time_in(max(filter(None, times))) if all(times) else None
+    times = []
+    for pod in owned.all:
+        scheduled = pod.condition("PodScheduled")
+        if not scheduled or scheduled.status != "True" or not scheduled.last_transition_time:
+            return None
+        times.append(scheduled.last_transition_time)
+    return time_in(max(times))
 
 
 def _endpoint(port: Json) -> str:
@@ -134,45 +142,49 @@ def _head_readiness(head: Pod | None) -> tuple[bool, str, str]:
         return (True, "HeadPodRunningAndReady", "") if head.is_ready else (False, "Unknown", "")
     if ready.status == "True":
         return True, ready.reason or "HeadPodRunningAndReady", ready.message
-    halted = next((c for c in head.status.container_statuses if c.stopped and c.stopped.reason), None)
-    if ready.reason == "ContainersNotReady" and halted and halted.stopped:
-        return False, halted.stopped.reason, f"{ready.message}; {halted.name}: {halted.stopped.message}".rstrip(": ")
+    if ready.reason == "ContainersNotReady":
+        for container in head.status.container_statuses:
+            stopped = container.stopped
+            if stopped and stopped.reason:
+                return False, stopped.reason, with_detail(f"{ready.message}; {container.name}", stopped.message)
     return False, ready.reason or "Unknown", ready.message
 
 
-def _suspension(sync: Sync, owned: OwnedPods, status: RayClusterStatus) -> NotReady | None:
+def _suspension(cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) -> NotReady | None:
     if status.is_condition_true(SUSPENDING):
         message = f"Suspending: waiting for pod {min(pod.name for pod in owned.all)} to go" if owned.all else ""
         return NotReady("Suspending", Wait(Cause.TERMINATING, message))
-    if status.is_condition_true(SUSPENDED) and (suspended := status.condition(SUSPENDED)):
-        cause = Cause.IDLE_SUSPENDED if sync.parent.spec.get("idleSuspend") else Cause.SUSPENDED
+    suspended = status.condition(SUSPENDED)
+    if suspended and suspended.status == "True":
+        cause = Cause.IDLE_SUSPENDED if cluster.spec.idle_suspend else Cause.SUSPENDED
         return NotReady("Suspended", Wait(cause, suspended.message or "The cluster is suspended"))
     return None
 
 
-def _what_pods_lack(sync: Sync, draft: Draft, owned: OwnedPods, status: RayClusterStatus) -> NotReady | None:
-    head, pods = owned.head, [pod for pod in owned.all if owned.stays(pod)]
-    heads = [pod.name for pod in owned.heads if owned.stays(pod)]
-    unready = sorted((pod for pod in pods if not pod.is_ready), key=lambda pod: (pod is not head, pod.name))
+def _wait_until_ready(sync: Sync, draft: Draft, owned: OwnedPods, status: RayClusterStatus) -> NotReady | None:
+    heads = [pod for pod in owned.heads if owned.stays(pod)]
     if len(heads) > 1:
-        message = f"The cluster has several heads: {', '.join(sorted(heads))}. Delete all but one"
+        message = f"The cluster has several heads: {', '.join(sorted(pod.name for pod in heads))}. Delete all but one"
         return NotReady("SeveralHeads", Wait(Cause.SEVERAL_HEADS, message))
-    if stuck := next(filter(None, (pod.stuck for pod in unready)), None):
-        return NotReady("PodStuck", stuck)
-    lacks_head = not heads or not status.is_condition_true("HeadPodReady")
-    # Workers cannot be ready without their head.
-    suspects = [pod for pod in unready if pod is head] if lacks_head else unready
-    if not_starting := readiness.wait_for_unready(sync, draft, suspects):
-        return NotReady("HeadNotReady" if lacks_head else "WorkersNotReady", not_starting)
-    if lacks_head:
-        message = f"Waiting for the head{f', {heads[0]},' if heads else ''} to be ready"
-        return NotReady("HeadNotReady", Wait(Cause.STARTING, message))
-    if unready or status.ready_worker_replicas < status.desired_worker_replicas:
-        wanted = max(status.desired_worker_replicas, len(pods) - 1)
-        counts = f"{status.ready_worker_replicas} of {wanted} workers are ready"
-        if not unready and owned.awaited:
-            message = f"{counts}; waiting for {min(pod.name for pod in owned.awaited)} to go"
-            return NotReady("WorkersNotReady", Wait(Cause.TERMINATING, message))
-        message = f"{counts}; waiting for {unready[0].name}" if unready else counts
-        return NotReady("WorkersNotReady", Wait(Cause.STARTING, message))
-    return None
+    workers = [pod for pod in owned.workers if owned.stays(pod)]
+    unready_heads = [pod for pod in heads if not pod.is_ready]
+    unready_workers = sorted((pod for pod in workers if not pod.is_ready), key=lambda pod: pod.name)
+    unready = unready_heads + unready_workers
+    for pod in unready:
+        if stuck := pod.stuck:
+            return NotReady("PodStuck", stuck)
+    if not heads or not status.is_condition_true("HeadPodReady"):  # workers cannot be ready without their head
+        message = f"Waiting for the head, {heads[0].name}, to be ready" if heads else "Waiting for the head to be ready"
+        wait = readiness.wait_for_unready(sync, draft, unready_heads)
+        return NotReady("HeadNotReady", wait or Wait(Cause.STARTING, message))
+    if not unready and status.ready_worker_replicas >= status.desired_worker_replicas:
+        return None
+    if wait := readiness.wait_for_unready(sync, draft, unready):
+        return NotReady("WorkersNotReady", wait)
+    counts = f"{status.ready_worker_replicas} of {max(status.desired_worker_replicas, len(workers))} workers are ready"
+    if unready:
+        return NotReady("WorkersNotReady", Wait(Cause.STARTING, f"{counts}; waiting for {unready[0].name}"))
+    if owned.awaited:
+        message = f"{counts}; waiting for {min(pod.name for pod in owned.awaited)} to go"
+        return NotReady("WorkersNotReady", Wait(Cause.TERMINATING, message))
+    return NotReady("WorkersNotReady", Wait(Cause.STARTING, counts))

@@ -28,7 +28,12 @@ def ignored(sync: Sync, spec: RayClusterSpec, *path: str) -> list[Problem]:
 
 
 def _placed(problems: list[Problem], path: tuple[str, ...]) -> list[Problem]:
-    return [p if p.path[:1] in (("metadata",), ("settings",)) else p.under(*path) for p in problems]
+    """Those of the object's metadata, or of the operator's settings, are not under the spec."""
+    placed = []
+    for problem in problems:
+        is_outside = problem.path[:1] in (("metadata",), ("settings",))
+        placed.append(problem if is_outside else problem.under(*path))
+    return placed
 
 
 def _rules(sync: Sync, spec: RayClusterSpec) -> list[Problem]:
@@ -63,7 +68,9 @@ def _of_groups(cluster: Cluster) -> Iterator[Problem]:
             yield Problem((*path, "minReplicas"), "cannot be negative")
         if group.max_replicas < max(group.min_replicas, 0):
             yield Problem((*path, "maxReplicas"), "cannot be negative or below minReplicas")
-        if pods <= MAX_PODS < (pods := pods + group.desired_replicas * group.hosts):
+        was_within_limit = pods <= MAX_PODS
+        pods += group.desired_replicas * group.hosts
+        if was_within_limit and pods > MAX_PODS:
             yield Problem((*path, "replicas"), f"takes the cluster past the limit of {MAX_PODS:,} pods")
 
 

@@ -40,7 +40,10 @@ def manifest(sync: Sync, spec: RayCronJobSpec, name: str, annotations: dict[str,
 def pod_templates(spec: RayCronJobSpec) -> Iterator[tuple[Path, Json]]:
     """Those under `jobTemplate.spec`."""
     job = spec.job_template.spec
-    if job and job.submitter_pod_template:
+    if not job:
+        return
+    if job.submitter_pod_template:
         yield ("submitterPodTemplate",), job.submitter_pod_template
-    for path, group in job.ray_cluster_spec.groups_by_path if job and job.ray_cluster_spec else ():
-        yield ("rayClusterSpec", *path, "template"), group.template
+    if job.ray_cluster_spec:
+        for path, group in job.ray_cluster_spec.groups_by_path:
+            yield ("rayClusterSpec", *path, "template"), group.template

@@ -54,9 +54,11 @@ def drop_old(sync: Sync, draft: Draft, spec: RayCronJobSpec, children: list[Chil
     """Those beyond the history's limits, and those that have expired."""
     finished = [child for child in children if not child.may_run and not child.job.metadata.is_terminating]
     finished.sort(key=lambda child: child.tick or datetime.min.replace(tzinfo=UTC), reverse=True)
+    complete = [child for child in finished if not child.has_failed]
+    failed = [child for child in finished if child.has_failed]
     handled = 0
-    for has_failed, limit in ((False, spec.successful_jobs_history_limit), (True, spec.failed_jobs_history_limit)):
-        for rank, child in enumerate(child for child in finished if child.has_failed == has_failed):
+    for history, limit in ((complete, spec.successful_jobs_history_limit), (failed, spec.failed_jobs_history_limit)):
+        for rank, child in enumerate(history):
             if handled >= BATCH:
                 draft.requeue_after(AT_ONCE)
                 return
@@ -72,7 +74,7 @@ def drop_old(sync: Sync, draft: Draft, spec: RayCronJobSpec, children: list[Chil
 
 
 def drop(draft: Draft, child: Child, recorded: datetime | None, reason: str) -> bool:
-    """A job is the only proof that its tick ran, until the stored status covers that tick."""
+    """Says whether it has. A job is the only proof that its tick ran, until the stored status covers that tick."""
     is_covered = not child.tick or bool(recorded and child.tick <= recorded)
     if is_covered:
         draft.drop(kinds.RAY_JOB, child.job.metadata, reason)

@@ -11,8 +11,12 @@ _MESSAGE_CHARACTERS = 1000
 def of(name: str, tick: datetime | None, job: RayJobStatus) -> JobOutcome | None:
     if not tick or not (job.is_finished or job.job_deployment_status == State.VALIDATION_FAILED):
         return None
-    last = job.attempts[-1] if job.attempts else None
-    cause, message = (last.cause, last.message) if last else (job.reason, job.message if job.reason else "")
+    if job.attempts:
+        cause, message = job.attempts[-1].cause, job.attempts[-1].message
+    elif job.reason:
+        cause, message = job.reason, job.message
+    else:
+        cause, message = "", ""
     state = job.job_deployment_status
     return JobOutcome(
         job_name=name, state=state, cause=cause, message=message[:_MESSAGE_CHARACTERS], schedule_time=tick

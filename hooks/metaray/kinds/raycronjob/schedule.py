@@ -20,6 +20,8 @@ _DESCRIPTORS = {
     "@hourly": "0 * * * *",
 }
 _BOUNDS = ((0, 59), (0, 23), (1, 31), (1, 12), (0, 6))
+_TIME_OF_DAY = (0, 1)
+"""The indexes of the minute and the hour."""
 _VALUE = r"(?:[0-9]{1,2}|[A-Za-z]{3})"
 _TERM = re.compile(rf"(?:(?P<any>[*?])|(?P<first>{_VALUE})(?:-(?P<last>{_VALUE}))?)(?:/(?P<step>[0-9]{{1,4}}))?")
 
@@ -80,19 +82,26 @@ class Schedule:
 
 
 def _field(text: str, index: int) -> str:
-    """A field in cronsim's terms. To Kubernetes, `*/2` restricts the day as any range does, and `5/2` is a range."""
-    lowest, highest = _BOUNDS[index]
+    """A field in cronsim's terms."""
     terms = []
     for term in text.split(","):
         match = _TERM.fullmatch(term)
         if not match or int(match["step"] or 1) == 0:
             raise ValueError(f"has a bad field: {text}")
-        step = f"/{int(match['step'])}" if match["step"] else ""
-        if match["any"] and step in ("", "/1"):
-            terms.append("*")
-        elif match["any"]:
-            terms.append(f"*{step}" if index < 2 else f"{lowest}-{highest}{step}")
-        else:
-            last = match["last"] or (highest if step else None)
-            terms.append(match["first"] + (f"-{last}" if last is not None else "") + step)
+        terms.append(_term(match, index))
     return "*" if "*" in terms else ",".join(terms)
+
+
+def _term(match: re.Match[str], index: int) -> str:
+    """To Kubernetes, `*/2` restricts the day as any range does, and `5/2` is a range."""
+    lowest, highest = _BOUNDS[index]
+    step = f"/{int(match['step'])}" if match["step"] else ""
+    if match["any"] and step in ("", "/1"):
+        return "*"
+    if match["any"] and index in _TIME_OF_DAY:
+        return f"*{step}"
+    if match["any"]:
+        return f"{lowest}-{highest}{step}"
+    if match["last"] or step:
+        return f"{match['first']}-{match['last'] or highest}{step}"
+    return match["first"]

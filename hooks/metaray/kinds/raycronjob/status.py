@@ -14,7 +14,8 @@ _EVENTS = {"Suspended": "SuspendedRayCronJob", "MissedDeadline": "MissedDeadline
 
 def wait_of_a_stuck_job(children: list[Child]) -> Wait | None:
     for child in children:
-        if child.is_active and (wait := child.status.wait) and wait.cause.needs_a_person:
+        wait = child.status.wait
+        if child.is_active and wait and wait.cause.needs_a_person:
             return Wait(wait.cause, f"RayJob {child.job.name} cannot go on").because(wait)
     return None
 
@@ -26,20 +27,20 @@ def report_jobs(sync: Sync, children: list[Child], status: RayCronJobStatus) -> 
     status.last_schedule_time = max(filter(None, ticks), default=None)
     status.last_successful_time = max(filter(None, ends), default=None)
     outcomes = [last_outcome.of(child.job.name, child.tick, child.status) for child in children]
-    status.last_outcome, status.next_schedule_time = last_outcome.latest([*outcomes, status.last_outcome]), None
+    status.last_outcome = last_outcome.latest([*outcomes, status.last_outcome])
+    status.next_schedule_time = None
     kind = {"apiVersion": kinds.RAY_JOB.api_version, "kind": kinds.RAY_JOB.name, "namespace": sync.meta.namespace}
     status.active = [{**kind, "name": c.job.name, "uid": c.job.metadata.uid} for c in children if c.is_active]
 
 
 def add_events(draft: Draft, before: RayCronJobStatus, after: RayCronJobStatus, children: list[Child]) -> None:
     was_active = {reference.get("name") for reference in before.active}
-    for child in (child for child in children if child.job.name in was_active and not child.may_run):
+    for child in children:
+        if child.job.name not in was_active or child.may_run:
+            continue
         if child.has_failed:
-            draft.event(
-                "SawFailedJob",
-                f"RayJob {child.job.name} has failed: {child.status.cause or child.status.reason}",
-                is_warning=True,
-            )
+            message = f"RayJob {child.job.name} has failed: {child.status.cause or child.status.reason}"
+            draft.event("SawFailedJob", message, is_warning=True)
         elif child.status.is_finished:
             draft.event("SawCompletedJob", f"RayJob {child.job.name} is complete")
     old, ready = before.condition("Ready"), after.condition("Ready")

@@ -37,7 +37,8 @@ def start_due(
     if spec.suspend:
         return Readiness(False, "Suspended", "The schedule is suspended")
     tick = schedule.latest(last, sync.now) if last < sync.now else None
-    upcoming = status.next_schedule_time = schedule.next(tick or last)
+    upcoming = schedule.next(tick or last)
+    status.next_schedule_time = upcoming
     draft.requeue_at(upcoming)
     outlook = f"The next job starts at {timestamp(upcoming)}" if upcoming else "The schedule has no further tick"
     if not tick:
@@ -60,12 +61,20 @@ def start_due(
         return Readiness(
             True, "WaitingForJob", f"Waiting for RayJob {running[0]} to finish, as concurrencyPolicy demands"
         )
-    replaced = [child for child in children if child.is_active and spec.concurrency_policy == "Replace"]
-    dropped = [jobs.drop(draft, child, recorded, "concurrencyPolicy is Replace") for child in replaced]
-    if all(dropped):
+    has_room = True
+    if spec.concurrency_policy == "Replace":
+        has_room = _drop_active(draft, children, recorded)
+    if has_room:
         job = job_template.manifest(sync, spec, name, {jobs.TICK: timestamp(tick)})
         draft.want(job, f"the tick of {timestamp(tick)} is due")
     return Readiness(True, "Scheduled", outlook)
+
+
+def _drop_active(draft: Draft, children: list[Child], recorded: datetime | None) -> bool:
+    """Says whether it has dropped them all."""
+    active = [child for child in children if child.is_active]
+    dropped = [jobs.drop(draft, child, recorded, "concurrencyPolicy is Replace") for child in active]
+    return all(dropped)
 
 
 def _confirm_no_job_is_hidden(sync: Sync) -> None:

@@ -1,6 +1,7 @@
 """Serve on one cluster: read its state from Ray, and have a child Job send it what it lacks."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from metaray.api.causes import Cause, Wait
 from metaray.api.raycluster import PROVISIONED
@@ -35,6 +36,12 @@ class ConfigState:
         return None if self.is_applied else Wait(self.cause, self.message)
 
 
+class NotRunning(NamedTuple):
+    reason: str
+    """That of the condition `ApplicationsRunning`."""
+    wait: Wait
+
+
 def observe(rayservice: RayService, serving: ServingStatus, cluster: ObservedCluster) -> Json | ConfigState:
     """Ray's answer, copied into the status, or why there is none."""
     if not cluster.head_is_ready:
@@ -62,69 +69,84 @@ def apply(rayservice: RayService, serving: ServingStatus, cluster: ObservedClust
         if job or (config and is_new and cluster.status.head.pod_name):  # its pod starts while the head does
             _send(rayservice, cluster, name, wanted, is_whole=bool(config))
         return answer
-    if serve_config.is_live(wanted, answer) if config else serve_config.has_capacity(wanted, answer):
+    has_it = serve_config.is_live(wanted, answer) if config else serve_config.has_capacity(wanted, answer)
+    if has_it:
         if job and not _has_ended(rayservice, job):
             rayservice.draft.hold(kinds.JOB, name)  # its PUT may not have returned yet
         return ConfigState(True, "Applied", f"RayCluster {cluster.name} has the config")
-    if job and (ended := _after_job(rayservice, job, wanted if config else None, answer)):
-        return ended
+    if job and _has_ended(rayservice, job):
+        return _handle_ended_job(rayservice, job, wanted if config else None, answer)
     _send(rayservice, cluster, name, wanted, is_whole=bool(config))
     sending = Wait(Cause.DEPLOYING, f"Waiting for Job {name} to send the Serve config to {cluster.name}")
     wait = sending.because(helper_pods.why_not_running(rayservice.sync, job) if job else None)
     return ConfigState(False, "Sending", wait.message, wait.cause)
 
 
-def not_running(serving: ServingStatus) -> tuple[str, Wait] | None:
-    """A reason and a wait for the first application that does not run, the failed ones first."""
-    apps = sorted(serving.application_statuses.items(), key=lambda app: (app[1].status not in _FAILED, app[0]))
-    for name, app in apps:
-        if app.status != "RUNNING":
-            details = [
-                app.message,
-                *(d.message for d in app.serve_deployment_statuses.values() if d.status != "HEALTHY"),
-            ]
-            reason = app.status.title().replace("_", "") if app.status.replace("_", "").isalpha() else "Unknown"
-            message = f"Application {name} is {app.status}. {' '.join(filter(None, details))}".strip()
-            return reason, Wait(Cause.APPLICATION_FAILED if app.status in _FAILED else Cause.DEPLOYING, message)
-    if apps:
-        return None
-    return "NoApplications", Wait(Cause.DEPLOYING, f"RayCluster {serving.ray_cluster_name} has no application")
+def not_running(serving: ServingStatus) -> NotRunning | None:
+    """For the first application that does not run, the failed ones first."""
+    apps = serving.application_statuses
+    if not apps:
+        message = f"RayCluster {serving.ray_cluster_name} has no application"
+        return NotRunning("NoApplications", Wait(Cause.DEPLOYING, message))
+    for name in sorted(apps):
+        if apps[name].status in _FAILED:
+            return _not_running(name, apps[name], Cause.APPLICATION_FAILED)
+    for name in sorted(apps):
+        if apps[name].status != "RUNNING":
+            return _not_running(name, apps[name], Cause.DEPLOYING)
+    return None
 
 
-def _after_job(rayservice: RayService, job: Object, config: Json | None, answer: Json) -> ConfigState | None:
-    """What a Job that has ended means, when Ray's answer does not show its config."""
-    sync, born = rayservice.sync, job.metadata.creation_timestamp or rayservice.sync.now
+def _not_running(name: str, app: ApplicationStatus, cause: Cause) -> NotRunning:
+    unhealthy = [deployment for deployment in app.serve_deployment_statuses.values() if deployment.status != "HEALTHY"]
+    sentences = [f"Application {name} is {app.status}.", app.message, *(deployment.message for deployment in unhealthy)]
+    reason = app.status.title().replace("_", "")
+    message = " ".join(sentence for sentence in sentences if sentence).strip()
+    return NotRunning(reason if reason.isalpha() else "Unknown", Wait(cause, message))
+
+
+def _handle_ended_job(rayservice: RayService, job: Object, config: Json | None, answer: Json) -> ConfigState:
+    """For when Ray's answer does not show the Job's config. The Job is kept until it is time to send that again."""
+    sync, draft = rayservice.sync, rayservice.draft
+    born = job.metadata.creation_timestamp or sync.now
     unapplied = rayservice.status.condition("ServeConfigApplied")
     since = unapplied.last_transition_time if unapplied and unapplied.status == "False" else born
-    if not _has_ended(rayservice, job):
-        return None
-    if job.true_condition("Failed") or any(end.get("exitCode") for end in helper_pods.exits(sync, job)):
+    if _has_failed(rayservice, job):
         report = helper_pods.termination_message(sync, job)
-        if report.get("refused") or sync.now < backoff.retry_time(since, born, _RETRY_SECONDS):
-            rayservice.draft.hold(kinds.JOB, job.name)
-            if not report.get("refused"):
-                return _failed(rayservice, job)
-            cause = report.get("message")
-            return ConfigState(
-                False, "Refused", f"spec.serveConfigV2: Ray has refused it: {cause}", Cause.INVALID_SERVE_CONFIG
-            )
+        if report.get("refused"):
+            draft.hold(kinds.JOB, job.name)
+            message = f"spec.serveConfigV2: Ray has refused it: {report.get('message')}"
+            return ConfigState(False, "Refused", message, Cause.INVALID_SERVE_CONFIG)
+        if sync.now < backoff.retry_time(since, born, _RETRY_SECONDS):
+            draft.hold(kinds.JOB, job.name)
+            return _failed(rayservice, job)
     elif config and serve_config.was_sent_after(config, answer, born.timestamp() - _CLOCK_SKEW_SECONDS):
-        rayservice.draft.hold(kinds.JOB, job.name)
+        draft.hold(kinds.JOB, job.name)
         return ConfigState(True, "Applied", f"Job {job.name} has sent the config")
     elif sync.now < backoff.retry_time(since, born, _RESEND_SECONDS):
-        rayservice.draft.hold(kinds.JOB, job.name)
+        draft.hold(kinds.JOB, job.name)
     return ConfigState(False, "Sending", "Ray does not have the Serve config, so it is sent again")
+
+
+def _has_failed(rayservice: RayService, job: Object) -> bool:
+    if job.true_condition("Failed"):
+        return True
+    return any(end.get("exitCode") for end in helper_pods.exits(rayservice.sync, job))
 
 
 def _has_ended(rayservice: RayService, job: Object) -> bool:
     """A mesh's sidecar can keep the Job itself from ending."""
-    is_late = rayservice.sync.seconds_since(job.metadata.creation_timestamp or rayservice.sync.now) > _RETRY_SECONDS
-    return bool(job.true_condition("Complete", "Failed") or (is_late and helper_pods.exits(rayservice.sync, job)))
+    sync = rayservice.sync
+    if job.true_condition("Complete", "Failed"):
+        return True
+    is_late = sync.seconds_since(job.metadata.creation_timestamp or sync.now) > _RETRY_SECONDS
+    return is_late and bool(helper_pods.exits(sync, job))
 
 
 def _failed(rayservice: RayService, job: Object) -> ConfigState:
     failed = Wait(Cause.CONTAINER_FAILED, f"Job {job.name} has failed to send the Serve config, and will try again")
-    wait = failed.because(next(filter(None, (pod.stuck for pod in helper_pods.of_job(rayservice.sync, job))), None))
+    stuck = next((pod.stuck for pod in helper_pods.of_job(rayservice.sync, job) if pod.stuck), None)
+    wait = failed.because(stuck)
     return ConfigState(False, "Refused", wait.message, wait.cause)
 
 

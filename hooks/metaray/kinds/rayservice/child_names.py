@@ -24,7 +24,9 @@ def is_derived(parent: Parent, kind: Kind, child: Meta) -> bool:
 
 
 def _is_cluster(parent: Parent, name: str) -> bool:
-    serving = (dig(parent.status, key, "rayClusterName") for key in ("activeServiceStatus", "pendingServiceStatus"))
+    """The children are sorted out before the status is parsed, so this reads it as JSON."""
+    if names.has_suffix(name, parent.name) or names.has_suffix(name, f"{parent.name}-raycluster"):
+        return True
+    serving = [dig(parent.status, key, "rayClusterName") for key in ("activeServiceStatus", "pendingServiceStatus")]
     retired = dig(parent.status, "retiredClusters")
-    is_recorded = name in serving or (isinstance(retired, dict) and name in retired)
-    return is_recorded or any(names.has_suffix(name, prefix) for prefix in (parent.name, f"{parent.name}-raycluster"))
+    return name in serving or (isinstance(retired, dict) and name in retired)

@@ -7,11 +7,9 @@ from metaray.api.rayservice import ServingStatus
 from metaray.kinds.rayservice import incremental, ray_cluster_config, traffic
 from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kube import kinds, labels
-from metaray.kube.json import dig
 from metaray.reconcile import sync_errors
 from metaray.reconcile.draft import AT_ONCE
 
-_SERVING_FIELDS = ("activeServiceStatus", "pendingServiceStatus")
 _DELAY_SECONDS = 60
 _PROPAGATION_SECONDS = 3  # the delay starts when every node has stopped sending traffic
 
@@ -20,22 +18,20 @@ def restore(rayservice: RayService) -> None:
     """Rebuilds from the children what the status has lost, or what a failed write never put there."""
     status = rayservice.status
     serials = {name: observed.cluster.meta.number(labels.SERIAL) or 0 for name, observed in rayservice.clusters.items()}
-    if (
-        not rayservice.active.ray_cluster_name
-        and (selected := traffic.selected_cluster(rayservice)) in rayservice.clusters
-    ):
+    selected = traffic.selected_cluster(rayservice)
+    if not rayservice.active.ray_cluster_name and selected in rayservice.clusters:
         if rayservice.pending.ray_cluster_name == selected:
             status.pending_service_status = ServingStatus()
         status.active_service_status = ServingStatus(ray_cluster_name=selected)
-    newest = max(serials, key=serials.__getitem__, default="")
+    newest = max(serials, key=lambda name: serials[name], default="")
     is_unrecorded = serials.get(newest, 0) > status.cluster_serial
     if is_unrecorded and newest not in (rayservice.active.ray_cluster_name, rayservice.pending.ray_cluster_name):
         status.pending_service_status = ServingStatus(ray_cluster_name=newest)
     status.cluster_serial = max([status.cluster_serial, *serials.values()])
 
 
-def unclaimed(rayservice: RayService) -> Wait | None:
-    """Why nothing may change: a cluster of this service that Metacontroller does not show us."""
+def wait_for_unclaimed(rayservice: RayService) -> Wait | None:
+    """Nothing may change while this service has a cluster that Metacontroller does not show us."""
     named = {rayservice.active.ray_cluster_name, rayservice.pending.ray_cluster_name} - {""}
     if named and named <= rayservice.clusters.keys():
         return None
@@ -52,9 +48,7 @@ def choose(rayservice: RayService) -> None:
     """Makes the pending cluster the one that the spec calls for, if the active one is not."""
     _forget_lost_active(rayservice)
     _review_pending(rayservice)
-    if not rayservice.pending.ray_cluster_name and (
-        not rayservice.cluster_of(rayservice.active) or _needs_upgrade(rayservice)
-    ):
+    if not rayservice.pending.ray_cluster_name and _needs_a_cluster(rayservice):
         ray_cluster_config.begin(rayservice)
     if rayservice.pending.ray_cluster_name and not rayservice.cluster_of(rayservice.pending):
         ray_cluster_config.create(rayservice)
@@ -63,15 +57,17 @@ def choose(rayservice: RayService) -> None:
 def retire(rayservice: RayService, *, at_once_if_unused: bool = True) -> None:
     """Deletes the other clusters: after the delay if they have served, and never while a Service leads to them."""
     sync, status, lifetime = rayservice.sync, rayservice.status, _lifetime(rayservice)
-    was_active, was_pending = (dig(sync.parent.status, serving, "rayClusterName") for serving in _SERVING_FIELDS)
-    before, status.retired_clusters = status.retired_clusters, {}
-    for name in sorted(
-        rayservice.clusters.keys() - {rayservice.active.ray_cluster_name, rayservice.pending.ray_cluster_name}
-    ):
+    was_active = rayservice.stored.active_service_status.ray_cluster_name
+    was_pending = rayservice.stored.pending_service_status.ray_cluster_name
+    in_use = {rayservice.active.ray_cluster_name, rayservice.pending.ray_cluster_name}
+    before = status.retired_clusters
+    status.retired_clusters = {}
+    for name in sorted(rayservice.clusters.keys() - in_use):
         if traffic.leads_to(rayservice, name):
             continue
         never_served = at_once_if_unused and name == was_pending and not rayservice.incremental
-        since = before.get(name) or (sync.stamp - lifetime if never_served else sync.stamp)
+        retired_now = sync.stamp - lifetime if never_served else sync.stamp
+        since = before.get(name, retired_now)
         status.retired_clusters[name] = since
         rayservice.draft.requeue_at(since + lifetime)
         if name in (was_active, was_pending):  # record, then destroy
@@ -82,7 +78,9 @@ def retire(rayservice: RayService, *, at_once_if_unused: bool = True) -> None:
 
 def _lifetime(rayservice: RayService) -> timedelta:
     delay = rayservice.spec.ray_cluster_deletion_delay_seconds
-    return timedelta(seconds=(_DELAY_SECONDS if delay is None else delay) + _PROPAGATION_SECONDS)
+    if delay is None:
+        delay = _DELAY_SECONDS
+    return timedelta(seconds=delay + _PROPAGATION_SECONDS)
 
 
 def _forget_lost_active(rayservice: RayService) -> None:
@@ -111,19 +109,19 @@ def _review_pending(rayservice: RayService) -> None:
         rayservice.abandon("the spec is the active cluster's again")
 
 
+def _needs_a_cluster(rayservice: RayService) -> bool:
+    return not rayservice.cluster_of(rayservice.active) or _needs_upgrade(rayservice)
+
+
 def _needs_upgrade(rayservice: RayService) -> bool:
     active = rayservice.cluster_of(rayservice.active)
-    return bool(
-        active
-        and rayservice.upgrades
-        and not ray_cluster_config.is_foreign(active)
-        and not ray_cluster_config.fits(rayservice, active)
-    )
+    if not active or not rayservice.upgrades or ray_cluster_config.is_foreign(active):
+        return False
+    return not ray_cluster_config.fits(rayservice, active)
 
 
 def _was_lost(rayservice: RayService) -> bool:
     """Whether the pending cluster has existed, as opposed to being on its way."""
     pending = rayservice.pending
-    return bool(pending.ray_cluster_status.conditions) or rayservice.sync.children.has(
-        kinds.RAY_CLUSTER, pending.ray_cluster_name
-    )
+    has_reported = bool(pending.ray_cluster_status.conditions)
+    return has_reported or rayservice.sync.children.has(kinds.RAY_CLUSTER, pending.ray_cluster_name)

@@ -26,7 +26,7 @@ class RayServiceDefinition(Definition[RayServiceSpec, RayServiceStatus]):
 
     def reconcile(self) -> Wait | None:
         if spec := self.validated.valid_spec:
-            rayservice = RayService(self.sync, self.draft, spec, self.status)
+            rayservice = RayService(self.sync, self.draft, spec, self.stored, self.status)
             advance(rayservice)
             return rayservice.waiting
         if reports.has_timed_out(self.status):

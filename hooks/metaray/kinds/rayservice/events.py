@@ -1,6 +1,6 @@
-"""What a RayService's Events tell beyond its children, read from the change in its status."""
+"""What a RayService's Events say beyond its children, read from the change in its status."""
 
-from metaray.api.rayservice import RayServiceStatus
+from metaray.api.rayservice import RayServiceStatus, ServingStatus
 from metaray.kube import kinds
 from metaray.reconcile.draft import Draft
 from metaray.reconcile.sync import Sync
@@ -25,11 +25,20 @@ def add(sync: Sync, draft: Draft, before: RayServiceStatus, after: RayServiceSta
         (before.active_service_status, after.active_service_status),
         (before.pending_service_status, after.pending_service_status),
     ):
-        is_same = new.ray_cluster_name and new.ray_cluster_name == old.ray_cluster_name
-        if is_same and None not in (capacities := {old.target_capacity, new.target_capacity}) and len(capacities) > 1:
+        if _has_changed_capacity(old, new):
             message = f"RayCluster {new.ray_cluster_name} goes to {new.target_capacity}% of its capacity"
             draft.event("UpdatedServeTargetCapacity", message)
     for condition in after.conditions:
-        told, earlier = _OF_CONDITIONS.get((condition.type, condition.reason)), before.condition(condition.type)
-        if told and not (earlier and earlier.reason == condition.reason):
-            draft.event(told[0], condition.message, is_warning=told[1])
+        earlier = before.condition(condition.type)
+        is_new = not earlier or earlier.reason != condition.reason
+        if is_new and (condition.type, condition.reason) in _OF_CONDITIONS:
+            reason, is_warning = _OF_CONDITIONS[condition.type, condition.reason]
+            draft.event(reason, condition.message, is_warning=is_warning)
+
+
+def _has_changed_capacity(old: ServingStatus, new: ServingStatus) -> bool:
+    if not new.ray_cluster_name or new.ray_cluster_name != old.ray_cluster_name:
+        return False
+    if old.target_capacity is None or new.target_capacity is None:
+        return False
+    return old.target_capacity != new.target_capacity

@@ -6,7 +6,7 @@ from metaray.kinds.raycluster import child_names
 from metaray.kinds.rayservice import traffic
 from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kube import kinds
-from metaray.kube.json import Json, dig
+from metaray.kube.json import Json
 from metaray.protocol.objects import Object, mappings
 from metaray.reconcile.facts import Get
 
@@ -63,21 +63,24 @@ def _missing(reference: GatewayReference) -> Wait:
 
 def _refusal(route: Object) -> Wait | None:
     """Why the Gateway does not take the route, as when it allows none from this namespace."""
-    conditions = (c for parent in mappings(route.status.get("parents")) for c in mappings(parent.get("conditions")))
-    refusal = next((c for c in conditions if (c.get("type"), c.get("status")) == ("Accepted", "False")), None)
-    return Wait(Cause.CHILD_FORBIDDEN, f"{refusal.get('reason')}: {refusal.get('message')}") if refusal else None
+    for parent in mappings(route.status.get("parents")):
+        for condition in mappings(parent.get("conditions")):
+            if condition.get("type") == "Accepted" and condition.get("status") == "False":
+                return Wait(Cause.CHILD_FORBIDDEN, f"{condition.get('reason')}: {condition.get('message')}")
+    return None
 
 
 def _is_accepted(route: Object) -> bool:
-    def holds(parent: Json, type: str) -> bool:
-        current = (
-            c
-            for c in mappings(parent.get("conditions"))
-            if c.get("observedGeneration") in (None, route.metadata.generation)
-        )
-        return any(c.get("type") == type and c.get("status") == "True" for c in current)
-
-    return any(holds(p, "Accepted") and holds(p, "ResolvedRefs") for p in mappings(dig(route.status, "parents")))
+    for parent in mappings(route.status.get("parents")):
+        true_now = [
+            condition.get("type")
+            for condition in mappings(parent.get("conditions"))
+            if condition.get("status") == "True"
+            and condition.get("observedGeneration") in (None, route.metadata.generation)
+        ]
+        if "Accepted" in true_now and "ResolvedRefs" in true_now:
+            return True
+    return False
 
 
 def route_name(rayservice: RayService) -> str:
@@ -86,20 +89,24 @@ def route_name(rayservice: RayService) -> str:
 
 def _backends(rayservice: RayService) -> list[Json]:
     """In the form that the API server stores, since the list of rules is replaced whole."""
-    return [
-        {
+    if not rayservice.active.ray_cluster_name:
+        return []
+    backends = []
+    for serving in (rayservice.active, rayservice.pending):
+        cluster = rayservice.cluster_of(serving)
+        ports = traffic.ports(rayservice, cluster) if cluster else []
+        if not ports:
+            continue
+        backend = {
             "group": "",
             "kind": "Service",
-            "name": child_names.serve_service(cluster.name),
+            "name": child_names.serve_service(serving.ray_cluster_name),
             "namespace": rayservice.sync.meta.namespace,
             "port": ports[0]["port"],
             "weight": serving.traffic_routed_percent,
         }
-        for serving in (rayservice.active, rayservice.pending)
-        if rayservice.active.ray_cluster_name
-        and (cluster := rayservice.cluster_of(serving))
-        and (ports := traffic.ports(rayservice, cluster))
-    ]
+        backends.append(backend)
+    return backends
 
 
 def _route(rayservice: RayService, backends: list[Json]) -> Json:

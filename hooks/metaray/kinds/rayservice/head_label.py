@@ -6,7 +6,7 @@ A pod's own hook cannot relabel it, so a decorator does.
 from metaray.kube import kinds, labels
 from metaray.kube.containers import main_container, named
 from metaray.kube.json import Json, dig
-from metaray.protocol.objects import Object, mappings
+from metaray.protocol.objects import Object, first_name
 from metaray.protocol.pod import Pod
 from metaray.protocol.response import Answer
 from metaray.reconcile.facts import AskProxy
@@ -27,18 +27,26 @@ def decide(sync: Sync) -> Answer:
         return Answer({})
     was_serving = pod.metadata.labels.get(labels.SERVE) == "true"
     is_excluded = bool(service.spec.get("excludeHeadPodFromServeSvc"))
-    serves = not is_excluded and _answers(sync, pod, _serve_port(cluster, pod, found), tries=2 if was_serving else 1)
+    if is_excluded:
+        serves, why = False, "it is excluded"
+    elif _answers(sync, pod, _serve_port(cluster, pod, found), tries=2 if was_serving else 1):
+        serves, why = True, "its proxy answers"
+    else:
+        serves, why = False, "its proxy does not answer"
     is_young = sync.seconds_since(pod.metadata.creation_timestamp or sync.now) < _EAGER_FOR_SECONDS
     is_awaited = pod.is_ready and is_young and not serves and not is_excluded
-    body = {"labels": {labels.SERVE: str(serves).lower()}, "resyncAfterSeconds": 0.3 if is_awaited else 2}
-    why = "it is excluded" if is_excluded else f"its proxy {'answers' if serves else 'does not answer'}"
-    return Answer(body, [f"Set {labels.SERVE} to {str(serves).lower()}: {why}"] if serves != was_serving else [])
+    value = "true" if serves else "false"
+    body = {"labels": {labels.SERVE: value}, "resyncAfterSeconds": 0.3 if is_awaited else 2}
+    if serves == was_serving:
+        return Answer(body)
+    return Answer(body, [f"Set {labels.SERVE} to {value}: {why}"])
 
 
 def _serve_port(cluster: Object, pod: Pod, found: Json) -> int:
-    in_spec = next(iter(mappings(dig(cluster.spec, "headGroupSpec", "template", "spec", "containers"))), {})
-    ray = main_container(found["spec"], pod.metadata.applied_container or in_spec.get("name", ""))
-    return int((named(ray.get("ports") or [], "serve") or {}).get("containerPort", 8000))
+    in_spec = first_name(dig(cluster.spec, "headGroupSpec", "template", "spec", "containers"))
+    ray = main_container(found["spec"], pod.metadata.applied_container or in_spec)
+    port = named(ray.get("ports") or [], "serve") or {}
+    return int(port.get("containerPort", 8000))
 
 
 def _answers(sync: Sync, pod: Pod, port: int, tries: int) -> bool:

@@ -26,9 +26,10 @@ def fill_shares(rayservice: RayService) -> None:
     if not rayservice.incremental:
         for serving in (active, pending):
             serving.target_capacity = serving.traffic_routed_percent = serving.last_traffic_migrated_time = None
-    elif not active.ray_cluster_name or not pending.ray_cluster_name:
-        only = active if active.ray_cluster_name else pending
-        only.target_capacity, only.traffic_routed_percent = 100, 100 if only is active else 0
+    elif not active.ray_cluster_name:
+        pending.target_capacity, pending.traffic_routed_percent = 100, 0
+    elif not pending.ray_cluster_name:
+        active.target_capacity, active.traffic_routed_percent = 100, 100
     elif pending.target_capacity is None or active.target_capacity is None:
         route = rayservice.sync.children.get(kinds.HTTP_ROUTE, gateway.route_name(rayservice))
         weight = min(traffic.weights(route).get(pending.ray_cluster_name, 0), 100) if route else 0
@@ -39,22 +40,26 @@ def fill_shares(rayservice: RayService) -> None:
 def standstill(options: ClusterUpgradeOptions) -> Problem | None:
     """KubeRay takes a surge or a step of 0. The service runs on with either, but no upgrade can end."""
     paces = {"maxSurgePercent": options.max_surge_percent, "stepSizePercent": options.step_size_percent}
-    field = next((field for field, percent in paces.items() if not percent), None)
-    path = ("spec", "upgradeStrategy", "clusterUpgradeOptions")
-    return Problem((*path, field), "is 0, so an upgrade cannot move any traffic") if field else None
+    for field, percent in paces.items():
+        if not percent:
+            path = ("spec", "upgradeStrategy", "clusterUpgradeOptions", field)
+            return Problem(path, "is 0, so an upgrade cannot move any traffic")
+    return None
 
 
 def step(rayservice: RayService, options: ClusterUpgradeOptions, *, obstacle: Wait | None, loser_is_set: bool) -> None:
     """Takes one step. `obstacle` is why the cluster that gains cannot take more traffic yet."""
     back = rayservice.is_rolling_back
     gainer, loser = (rayservice.active, rayservice.pending) if back else (rayservice.pending, rayservice.active)
-    gained, kept, weight = gainer.target_capacity or 0, loser.target_capacity or 0, gainer.traffic_routed_percent or 0
+    gained, kept = gainer.target_capacity or 0, loser.target_capacity or 0
+    weight = gainer.traffic_routed_percent or 0
     loser_cluster = rayservice.cluster_of(loser)
+    is_loser_done = kept == 0 or not loser_cluster or not loser_cluster.head_is_ready
     progress = f"RayCluster {gainer.ray_cluster_name} has {weight}% of the traffic, at {gained}% capacity"
     rayservice.waiting = Wait(Cause.UPDATING, progress)
     if unready := gateway.not_ready(rayservice):
         rayservice.waiting = unready
-    elif weight == 100 and (kept == 0 or not (loser_cluster and loser_cluster.head_is_ready)):
+    elif weight == 100 and is_loser_done:
         if back:
             rayservice.abandon("the rollback is complete")
         else:

@@ -44,9 +44,10 @@ def _of_group(group: GroupSpec) -> Json:
 
 
 def _set_changed(live: Json, before: Json | None, after: Json, field: str) -> None:
-    if field in after and (before is None or before.get(field) != after[field]):
-        live[field] = after[field]
-    elif field not in after and before is not None and field in before:
+    if field in after:
+        if before is None or before.get(field) != after[field]:
+            live[field] = after[field]
+    elif before is not None and field in before:
         live.pop(field, None)
         if field == "suspend":  # Metacontroller removes only a field that we have applied before
             live[field] = False
@@ -58,5 +59,8 @@ def _merge_list(group: Json, path: tuple[str, ...], field: str, before: list[Jso
     holder: Any = group
     for key in path:
         holder = holder.setdefault(key, {})
-    kept = [item for item in mappings(holder.pop(field, None)) if item in after or item not in before]
-    holder |= present(**{field: [*kept, *(item for item in after if item not in kept and item not in before)]})
+    removed = [item for item in before if item not in after]
+    kept = [item for item in mappings(holder.pop(field, None)) if item not in removed]
+    added = [item for item in after if item not in before and item not in kept]
+    if kept or added:
+        holder[field] = kept + added

@@ -18,6 +18,8 @@ class RayService:
     sync: Sync
     draft: Draft
     spec: RayServiceSpec
+    stored: RayServiceStatus
+    """The status as the API server has it."""
     status: RayServiceStatus
     waiting: Wait | None = None
 
@@ -57,9 +59,9 @@ class RayService:
     def upgrades(self) -> bool:
         """Whether a changed cluster spec gets a new cluster."""
         chosen = self.spec.upgrade_strategy.type
-        return (
-            bool(self.incremental) or chosen == "NewCluster" or (not chosen and self.sync.settings.enable_zero_downtime)
-        )
+        if not chosen:
+            return self.sync.settings.enable_zero_downtime
+        return chosen == "NewCluster" or bool(self.incremental)
 
     @property
     def is_rolling_back(self) -> bool:
@@ -68,7 +70,8 @@ class RayService:
     def promote(self) -> None:
         new, old = self.pending.ray_cluster_name, self.active.ray_cluster_name
         self.draft.note(f"Switch traffic to RayCluster {new}: it answers")
-        self.draft.event("SwitchedTraffic", f"RayCluster {new} serves{f', in place of {old}' if old else ''}")
+        message = f"RayCluster {new} serves, in place of {old}" if old else f"RayCluster {new} serves"
+        self.draft.event("SwitchedTraffic", message)
         self.status.active_service_status, self.status.pending_service_status = self.pending, ServingStatus()
 
     def abandon(self, reason: str) -> None:

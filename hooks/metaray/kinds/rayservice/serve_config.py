@@ -1,4 +1,4 @@
-"""`serveConfigV2`: reading it, and telling from Ray's answer whether it is the one that is live."""
+"""`serveConfigV2`: reading it, and judging from Ray's answer whether it is the one that is live."""
 
 from functools import lru_cache
 from typing import Any
@@ -36,8 +36,9 @@ def proxy_location(text: str) -> str:
 def emptiness(text: str) -> Problem | None:
     """Ray takes an empty list, and deletes every application. A service with none never answers."""
     config = read(text)
-    is_empty = not isinstance(config, Problem) and not config["applications"]
-    return Problem(_FIELD, "lists no application, so the service has nothing to answer with") if is_empty else None
+    if isinstance(config, Problem) or config["applications"]:
+        return None
+    return Problem(_FIELD, "lists no application, so the service has nothing to answer with")
 
 
 def applications(answer: Json) -> dict[str, Json]:
@@ -48,8 +49,7 @@ def applications(answer: Json) -> dict[str, Json]:
 
 
 def has_capacity(config: Json, answer: Json) -> bool:
-    wanted, live = config.get("target_capacity"), answer.get("target_capacity")
-    return bool((100 if wanted is None else wanted) == (100 if live is None else live))
+    return bool(_capacity(config) == _capacity(answer))
 
 
 def is_live(config: Json, answer: Json) -> bool:
@@ -72,11 +72,19 @@ def was_sent_after(config: Json, answer: Json, moment: float) -> bool:
     return not answer.get("applied_config_id") and live.keys() == _by_name(config).keys() and is_recent
 
 
+def _capacity(fields: Json) -> Any:
+    capacity = fields.get("target_capacity")
+    return 100 if capacity is None else capacity
+
+
 def _by_name(config: Json) -> dict[str, Json]:
     return {str(app.get("name") or "default"): app for app in mappings(config["applications"])}
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: item for key, raw in value.items() if (item := _plain(raw)) not in (None, {}, [])}
-    return [_plain(item) for item in value] if isinstance(value, list) else value
+        fields = {key: _plain(item) for key, item in value.items()}
+        return {key: item for key, item in fields.items() if item not in (None, {}, [])}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return value

@@ -15,26 +15,26 @@ def has_timed_out(status: RayServiceStatus) -> bool:
     return bool(ready and ready.reason == _TIMED_OUT)
 
 
-def check_timeout(rayservice: RayService) -> bool:
-    """Says whether the service has used up its time to become ready, which is final."""
+def enforce_timeout(rayservice: RayService) -> None:
+    """Fails a service that has used up its time to become ready, which is final."""
     sync, status = rayservice.sync, rayservice.status
     ready, limit = status.condition("Ready"), validation.initializing_timeout(sync)
     if not ready or not limit or ready.reason != "Initializing" or rayservice.active.ray_cluster_name:
-        return has_timed_out(status)
+        return
     timer = rayservice.draft.run_timer("Initializing", limit.total_seconds())
     if timer.has_run_out:
         message = f"RayService failed to become ready within the configured timeout of {limit}. {ready.message}"
         status.set_condition("Ready", False, _TIMED_OUT, message, sync.now)
         status.pending_service_status = ServingStatus()
-    return timer.has_run_out
 
 
 def report_serve(rayservice: RayService, serving: ServingStatus, serve: ConfigState) -> None:
     status, now = rayservice.status, rayservice.sync.now
     status.set_condition("ServeConfigApplied", serve.is_applied, serve.reason, serve.message, now)
-    failing = applications.not_running(serving)
-    reason, message = (failing[0], failing[1].message) if failing else ("Running", "Every application runs")
-    status.set_condition("ApplicationsRunning", not failing, reason, message, now)
+    if failing := applications.not_running(serving):
+        status.set_condition("ApplicationsRunning", False, failing.reason, failing.wait.message, now)
+    else:
+        status.set_condition("ApplicationsRunning", True, "Running", "Every application runs", now)
 
 
 def report(rayservice: RayService) -> None:
@@ -45,7 +45,8 @@ def report(rayservice: RayService) -> None:
     active, pending = rayservice.active.ray_cluster_name, rayservice.pending.ray_cluster_name
     ready = status.condition("Ready")
     has_served = bool(ready and ready.reason in ("NonZeroServeEndpoints", "ZeroServeEndpoints"))
-    count = status.num_serve_endpoints = traffic.count_endpoints(rayservice) if active or has_served else 0
+    count = traffic.count_endpoints(rayservice) if active or has_served else 0
+    status.num_serve_endpoints = count
     status.service_status = "Running" if count else ""
     if count:
         status.set_condition("Ready", True, "NonZeroServeEndpoints", "The service has pods that answer", now)

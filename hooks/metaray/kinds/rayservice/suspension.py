@@ -22,13 +22,15 @@ def apply(rayservice: RayService) -> bool:
     if status.is_condition_true("Suspended") and not has_children:
         return True
     status.active_service_status, status.pending_service_status = ServingStatus(), ServingStatus()
-    status.num_serve_endpoints, status.service_status, status.retired_clusters = 0, "", {}
-    every_kind = [kind for kind in kinds.CHILDREN[kinds.RAY_SERVICE] if sync.children.of(kind)]
-    for kind in every_kind:
+    status.num_serve_endpoints = 0
+    status.service_status = ""
+    status.retired_clusters = {}
+    for kind in kinds.CHILDREN[kinds.RAY_SERVICE]:
         rayservice.draft.drop_unwanted(kind, "the service is suspended")
     waiting = lifecycle.drop_children(sync, rayservice.draft, "the service is suspended")
     if has_children:
-        reason, message = "SuspendInProgress", waiting.message if waiting else "Waiting for the Services to go"
+        reason = "SuspendInProgress"
+        message = waiting.message if waiting else "Waiting for the Services to go"
         rayservice.waiting = Wait(Cause.TERMINATING, message)
         first = "SuspendInProgress" if status.is_condition_true("Suspending") else "SuspendRequested"
         status.set_condition("Suspending", True, first, message, sync.now)

@@ -40,7 +40,8 @@ def weights(route: Object) -> dict[str, int]:
 
 def ports(rayservice: RayService, cluster: ObservedCluster) -> list[Json]:
     """The head's `serve` ports. A port of the user's replaces the one of its name, or all if the head has none."""
-    own = [] if rayservice.incremental else dig(rayservice.spec.serve_service, "spec", "ports") or []
+    written = dig(rayservice.spec.serve_service, "spec", "ports") or []
+    own = [] if rayservice.incremental else written
     by_name = {port.get("name"): port for port in own}
     found = [
         by_name.get(name, {"name": name, "port": port}) for name, port in services.serve_ports(cluster.cluster).items()
@@ -63,27 +64,28 @@ def want_services(rayservice: RayService, cluster: ObservedCluster) -> None:
     services.want_service(
         sync, draft, services.owners_head_service(cluster.cluster, "RayService", rayservice.name), reason
     )
-    if (not rayservice.incremental and ports(rayservice, cluster)) or sync.children.has(
-        kinds.SERVICE, serve_service_name(rayservice)
-    ):
+    has_serve_service = sync.children.has(kinds.SERVICE, serve_service_name(rayservice))
+    if has_serve_service or (not rayservice.incremental and ports(rayservice, cluster)):
         services.want_service(sync, draft, _serve_service(rayservice, cluster), reason)
-    if rayservice.incremental or sync.children.has(kinds.SERVICE, serve_service_name(rayservice)):
+    if has_serve_service or rayservice.incremental:
         draft.drop_unwanted(kinds.SERVICE, "the serve Service has another name now")
 
 
 def count_endpoints(rayservice: RayService) -> int:
-    clusters = filter(None, (rayservice.active.ray_cluster_name, rayservice.pending.ray_cluster_name))
-    names = (
-        [child_names.serve_service(name) for name in clusters]
-        if rayservice.incremental
-        else [serve_service_name(rayservice)]
-    )
-    namespace, ask = rayservice.sync.meta.namespace, rayservice.sync.facts.ask
-    slices = [
-        s for name in names for s in ask(List(kinds.ENDPOINT_SLICE, namespace, f"kubernetes.io/service-name={name}"))
-    ]
-    endpoints = [endpoint for entry in slices for endpoint in entry.get("endpoints") or []]
-    return len({dig(e, "targetRef", "uid") for e in endpoints if dig(e, "conditions", "ready") is not False})
+    """How many pods are ready behind the Services that take the requests."""
+    if rayservice.incremental:
+        clusters = (rayservice.active.ray_cluster_name, rayservice.pending.ray_cluster_name)
+        names = [child_names.serve_service(cluster) for cluster in clusters if cluster]
+    else:
+        names = [serve_service_name(rayservice)]
+    sync, ready = rayservice.sync, set()
+    for name in names:
+        slices = sync.facts.ask(List(kinds.ENDPOINT_SLICE, sync.meta.namespace, f"kubernetes.io/service-name={name}"))
+        for endpoint_slice in slices:
+            for endpoint in endpoint_slice.get("endpoints") or []:
+                if dig(endpoint, "conditions", "ready") is not False:
+                    ready.add(dig(endpoint, "targetRef", "uid"))
+    return len(ready)
 
 
 def _cluster_of(service: Object) -> str:

@@ -29,11 +29,15 @@ def _rules(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
 
 
 def _partial_rules(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
-    if spec.serve_config_v2 and isinstance(config := serve_config.read(spec.serve_config_v2), Problem):
+    config = serve_config.read(spec.serve_config_v2)
+    if spec.serve_config_v2 and isinstance(config, Problem):
         yield config
-    yield from filter(None, [serve_config.emptiness(spec.serve_config_v2)])
+    if empty := serve_config.emptiness(spec.serve_config_v2):
+        yield empty
     options = spec.upgrade_strategy.cluster_upgrade_options
-    if spec.upgrade_strategy.type == INCREMENTAL and options and (standstill := incremental.standstill(options)):
+    if spec.upgrade_strategy.type != INCREMENTAL or not options:
+        return
+    if standstill := incremental.standstill(options):
         yield standstill
 
 
@@ -64,7 +68,8 @@ def _of_strategy(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
         )
     if not spec.ray_cluster_config.enable_in_tree_autoscaling:
         yield Problem(("rayClusterConfig", "enableInTreeAutoscaling"), "must be true for an incremental upgrade")
-    if not (options := strategy.cluster_upgrade_options):
+    options = strategy.cluster_upgrade_options
+    if not options:
         yield Problem(path, "is required for an incremental upgrade")
         return
     if not 0 <= options.max_surge_percent <= 100:

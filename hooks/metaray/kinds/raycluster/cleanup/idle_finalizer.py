@@ -23,20 +23,22 @@ def remove(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
     for pod in sync.children.pods.values():  # under a quota, the Job needs their room
         draft.drop(kinds.POD, pod.metadata, "the cluster was idle, so Ray has deleted it")
     name = child_names.finalizer_job(cluster.name)
-    job, wait = sync.children.get(kinds.JOB, name), f"Waiting for Job {name} to remove the finalizer {FINALIZER}"
+    job = sync.children.get(kinds.JOB, name)
+    wait = Wait(Cause.TERMINATING, f"Waiting for Job {name} to remove the finalizer {FINALIZER}")
     draft.event(
         "DeletedIdleRayCluster", "Ray's autoscaler has deleted the cluster, since it was idle", is_standing=True
     )
     if not job or not job.true_condition("Complete", "Failed"):
         draft.want(_job(sync, cluster, name), "Ray's autoscaler has left its finalizer")
-        return helper_pods.awaited(sync, draft, job, Wait(Cause.TERMINATING, wait))
+        return helper_pods.wait_for_job(sync, draft, job, wait)
     born = job.metadata.creation_timestamp or sync.now
     due = backoff.retry_time(sync.meta.deletion_timestamp or born, born, _RETRY_SECONDS)
     draft.requeue_at(due)
     if sync.now >= due:
         draft.drop(kinds.JOB, job.metadata, "it has not removed the finalizer")
-    why = helper_pods.termination_message(sync, job).get("message")
-    return Wait(Cause.TERMINATING, wait).because(Wait(Cause.CONTAINER_FAILED, str(why)) if why else None)
+    if why := helper_pods.termination_message(sync, job).get("message"):
+        return wait.because(Wait(Cause.CONTAINER_FAILED, str(why)))
+    return wait
 
 
 def _job(sync: Sync, cluster: Cluster, name: str) -> Json:

@@ -8,6 +8,7 @@ from metaray.kinds.raycluster.features import fault_tolerance
 from metaray.kinds.raycluster.features.base import RayPod
 from metaray.kinds.raycluster.helpers import helper_jobs, helper_pods
 from metaray.kinds.raycluster.helpers.programs import program
+from metaray.kinds.raycluster.pods.owned import is_head
 from metaray.kinds.raycluster.ray_auth import RayAuth
 from metaray.kinds.raycluster.raycluster import Cluster
 from metaray.kube import containers, kinds, labels
@@ -27,20 +28,21 @@ def clean(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
     if lifecycle.is_being_collected(sync) and not is_late:
         return Wait(Cause.TERMINATING, "Waiting for the garbage collector, before Redis is cleaned")
     live = sync.list_metadata(kinds.POD, {labels.CLUSTER: cluster.name})
-    if any(pod.labels.get(labels.NODE_TYPE) == "head" and not sync.claims(pod) for pod in live):
+    if any(is_head(pod) and not sync.claims(pod) for pod in live):
         draft.note("Leave Redis as it is: a head that outlives the cluster still uses it")
         return None
     pods = [pod.metadata for pod in sync.children.pods.values()]
     sync.compare(kinds.POD, (pod for pod in pods if pod.labels.get(labels.CLUSTER) == cluster.name), live)
     for pod in pods:
         draft.drop(kinds.POD, pod, "the cluster is being deleted")
-    for head in (pod for pod in pods if pod.labels.get(labels.NODE_TYPE) == "head"):
+    for head in filter(is_head, pods):
         draft.requeue_at(head.overdue_at)
         if not (is_late and head.is_overdue(sync.now)):
             return Wait(Cause.TERMINATING, f"Waiting for the head, {head.name}, to go, before Redis is cleaned")
     name = child_names.redis_cleanup_job(cluster.name)
     job = sync.children.get(kinds.JOB, name)
-    if job and (end := job.true_condition("Complete", "Failed", "FailureTarget")):
+    end = job.true_condition("Complete", "Failed", "FailureTarget") if job else None
+    if end:
         if end["type"] != "Complete":
             draft.note(f"Job {name} failed, so the cluster's keys may remain in Redis")
         return None
@@ -48,7 +50,7 @@ def clean(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
         draft.note("Give up on cleaning Redis, where the cluster's keys may remain")
         return None
     draft.want(_cleanup_job(sync, cluster, name), "the cluster's keys are in Redis")
-    return helper_pods.awaited(sync, draft, job, Wait(Cause.TERMINATING, f"Waiting for Job {name} to clean Redis"))
+    return helper_pods.wait_for_job(sync, draft, job, Wait(Cause.TERMINATING, f"Waiting for Job {name} to clean Redis"))
 
 
 def _timeout(cluster: Cluster) -> int:
@@ -78,11 +80,13 @@ def _remove_buckets(pod_spec: Json) -> None:
     """A sidecar serves such a volume, and this pod has none. A CSI volume of secrets may hold Redis's certificate."""
     volumes = pod_spec.get("volumes", [])
     buckets = {volume["name"] for volume in volumes if "csi" in volume and "secret" not in volume["csi"]["driver"]}
-    if buckets:
-        pod_spec["volumes"] = [volume for volume in volumes if volume["name"] not in buckets]
-        inits = pod_spec.get("initContainers", [])
-        pod_spec["initContainers"] = [
-            c for c in inits if buckets.isdisjoint(m["name"] for m in c.get("volumeMounts", []))
-        ]
-        ray = pod_spec["containers"][0]
-        ray["volumeMounts"] = [mount for mount in ray.get("volumeMounts", []) if mount["name"] not in buckets]
+    if not buckets:
+        return
+
+    def mounts_a_bucket(container: Json) -> bool:
+        return any(mount["name"] in buckets for mount in container.get("volumeMounts", []))
+
+    pod_spec["volumes"] = [volume for volume in volumes if volume["name"] not in buckets]
+    pod_spec["initContainers"] = [init for init in pod_spec.get("initContainers", []) if not mounts_a_bucket(init)]
+    ray = pod_spec["containers"][0]
+    ray["volumeMounts"] = [mount for mount in ray.get("volumeMounts", []) if mount["name"] not in buckets]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from metaray.api.base import Problem
 from metaray.api.causes import Cause, Wait
+from metaray.api.cluster_options import AuthOptions
 from metaray.kinds.raycluster import child_names
 from metaray.kinds.raycluster.features.base import Feature, RayPod
 from metaray.kinds.raycluster.ray_auth import ACCOUNT_DIRECTORY, DELEGATED, MODE, TOKEN, TOKEN_PATH, RayAuth
@@ -33,11 +34,14 @@ def planned_auth(cluster: Cluster, secret: str = "", sync: Sync | None = None) -
     With a `sync` to read its sources, that includes what the head takes from `envFrom`.
     """
     own = RayAuth.of(cluster.head.pod_spec)
-    sourced = [entry for entry in _from_sources(sync, cluster) if not named(own.env, entry["name"])] if sync else []
-    own = RayAuth([*sourced, *own.env], own.mounts)
+    if sync:
+        sourced = [entry for entry in _from_sources(sync, cluster) if not named(own.env, entry["name"])]
+        own = RayAuth([*sourced, *own.env], own.mounts)
     added = [entry for entry in _variables(cluster, own, secret) if not named(own.env, entry["name"])]
-    account = (_ACCOUNT_VOLUME, {"mountPath": ACCOUNT_DIRECTORY, "readOnly": True})
-    return RayAuth([*own.env, *added], [*own.mounts, *([account] if named(added, DELEGATED) else [])])
+    mounts = list(own.mounts)
+    if named(added, DELEGATED):
+        mounts.append((_ACCOUNT_VOLUME, {"mountPath": ACCOUNT_DIRECTORY, "readOnly": True}))
+    return RayAuth([*own.env, *added], mounts)
 
 
 def is_left_to_default(cluster: Cluster) -> bool:
@@ -68,16 +72,20 @@ def live_auth(sync: Sync, cluster: Cluster, pod_name: str) -> RayAuth:
 
 def for_new_pods(sync: Sync, cluster: Cluster, head: Pod | None, worker: Pod | None) -> RayAuth:
     """New workers follow the running head. A new head follows the workers, where only a default could have changed."""
-    leader = head or (worker if is_left_to_default(cluster) else None)
-    applied = dig(leader.metadata.last_applied, "spec") if leader else None
-    if isinstance(applied, dict):
-        return RayAuth.of(applied)
-    live = sync.get(kinds.POD, leader.name) if leader else None
-    return of_live_pod(cluster, live) if live else planned_auth(cluster, _own_secret(sync, cluster) or "", sync)
+    leader = head
+    if not head and is_left_to_default(cluster):
+        leader = worker
+    if leader:
+        applied = dig(leader.metadata.last_applied, "spec")
+        if isinstance(applied, dict):
+            return RayAuth.of(applied)
+        if live := sync.get(kinds.POD, leader.name):
+            return of_live_pod(cluster, live)
+    return planned_auth(cluster, _own_secret(sync, cluster) or "", sync)
 
 
 def provide_secret(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
-    if missing := _missing_source(sync, draft, cluster):
+    if missing := _wait_for_sources(sync, draft, cluster):
         return missing
     name = _own_secret(sync, cluster)
     if not name or sync.children.has(kinds.SECRET, name):
@@ -132,8 +140,8 @@ def _from_sources(sync: Sync, cluster: Cluster) -> list[Json]:
     return list(found.values())
 
 
-def _missing_source(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
-    """It may turn out to hold the token. The head could not start without it anyway."""
+def _wait_for_sources(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
+    """A missing one may turn out to have the token. The head could not start without it anyway."""
     if sync.children.pods or cluster.spec.is_suspended:
         return None
     for kind, source, _ in _sources(sync, cluster):
@@ -149,15 +157,18 @@ def _own_secret(sync: Sync, cluster: Cluster) -> str | None:
 
     It is KubeRay's name, unless a Secret of that name holds no token or holds another cluster's.
     """
-    (usual, other), options = child_names.token_secrets(cluster.name), cluster.spec.auth_options
+    usual, other = child_names.token_secrets(cluster.name)
+    options = cluster.spec.auth_options
     is_named = (options and options.secret_name) or env_entry(cluster.head.ray_container, TOKEN)
     if is_named or _token_variable(usual) not in planned_auth(cluster).env:
         return None
-    if own := next((name for name in (other, usual) if sync.children.has(kinds.SECRET, name)), None):
-        return own
+    for name in (other, usual):
+        if sync.children.has(kinds.SECRET, name):
+            return name
     if named(_from_sources(sync, cluster), TOKEN):
         return None
-    if not (live := sync.get(kinds.SECRET, usual)):
+    live = sync.get(kinds.SECRET, usual)
+    if not live:
         return usual
     meta = Meta.model_validate(live["metadata"])
     is_anothers = meta.labels.get(labels.CLUSTER, cluster.name) != cluster.name
@@ -165,20 +176,24 @@ def _own_secret(sync: Sync, cluster: Cluster) -> str | None:
 
 
 def _variables(cluster: Cluster, own: RayAuth, secret: str) -> list[Json]:
-    options, release = cluster.spec.auth_options, cluster.release
-    mode = (options and options.mode) or cluster.settings.default_auth_mode
-    if own.sets_a_mode and not (options and (options.mode or mode == "token")):
+    """Those that we would give the head. `own` has those that the user has given it."""
+    has_options, release = cluster.spec.auth_options is not None, cluster.release
+    options = cluster.spec.auth_options or AuthOptions()
+    mode = options.mode or cluster.settings.default_auth_mode
+    asks_for_a_mode = bool(options.mode) or (has_options and mode == "token")
+    if own.sets_a_mode and not asks_for_a_mode:
         # Given only a token, these releases turn auth on in the head alone.
         is_split = release and _HEAD_ALONE_FROM <= release < _REQUIRED_FROM and own.has_token
         return [variable(MODE, "token")] if is_split else []
     if mode == "disabled":
         return [] if release and release < _HEAD_ALONE_FROM else [variable(MODE, "disabled")]
-    if options and options.enable_k8s_token_auth:
+    if options.enable_k8s_token_auth:
         return [variable(MODE, "token"), variable(DELEGATED, "true")]
-    if release and release < (SUPPORTED_FROM if options else _REQUIRED_FROM):
+    first_with_a_token = SUPPORTED_FROM if has_options else _REQUIRED_FROM
+    if release and release < first_with_a_token:
         return []
     # For an unknown release too: only a mode makes head and workers agree, and a Ray without auth ignores both.
-    name = (options and options.secret_name) or secret or names.tail(cluster.name)
+    name = options.secret_name or secret or names.tail(cluster.name)
     return [variable(MODE, "token"), _token_variable(name)]
 
 

@@ -1,6 +1,6 @@
 """The ServiceAccount, Role and RoleBinding with which Ray's autoscaler changes its own cluster."""
 
-from metaray.api.causes import Cause, Wait
+from metaray.api.causes import Cause, Wait, most_pressing
 from metaray.kinds.raycluster import child_names
 from metaray.kinds.raycluster.features.base import Feature, RayPod
 from metaray.kinds.raycluster.raycluster import Cluster
@@ -36,8 +36,9 @@ def provide(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
         return None
     name = _name(sync, cluster)
     has_role = draft.provide(kinds.ROLE.new(name, cluster.labels, rules=_rules(cluster)), _REASON)
-    waits = [_provide_account(sync, draft, cluster, name), _bind(sync, draft, cluster, name) if has_role else _NOT_YET]
-    return max(filter(None, waits), key=lambda wait: wait.cause.needs_a_person, default=None)
+    for_account = _provide_account(sync, draft, cluster, name)
+    for_binding = _bind(sync, draft, cluster, name) if has_role else _NOT_YET
+    return most_pressing([for_account, for_binding])
 
 
 def _name(sync: Sync, cluster: Cluster) -> str:
@@ -45,16 +46,22 @@ def _name(sync: Sync, cluster: Cluster) -> str:
     short, whole = child_names.autoscaler_rights(cluster.name)
     if sync.children.has(kinds.ROLE, whole):
         return whole
-    live = sync.get_object(kinds.ROLE, short) if not sync.children.has(kinds.ROLE, short) else None
+    if sync.children.has(kinds.ROLE, short):
+        return short
+    live = sync.get_object(kinds.ROLE, short)
     owner = live.metadata.controller if live else None
-    return whole if owner and owner.kind == kinds.RAY_CLUSTER.name and owner.name != cluster.name else short
+    is_anothers = owner and owner.kind == kinds.RAY_CLUSTER.name and owner.name != cluster.name
+    return whole if is_anothers else short
 
 
 def _rules(cluster: Cluster) -> list[Json]:
     idle = cluster.spec.idle_termination_options
     may_serve_others = len(cluster.name) >= names.TAIL  # running heads of several such clusters can share one Role
     own = _OF_CLUSTERS if may_serve_others else {**_OF_CLUSTERS, "resourceNames": [cluster.name]}
-    return [*_OF_PODS, own, *([_deletion(cluster)] if idle and idle.policy == "Delete" else [])]
+    rules = [*_OF_PODS, own]
+    if idle and idle.policy == "Delete":
+        rules.append(_deletion(cluster))
+    return rules
 
 
 def _deletion(cluster: Cluster) -> Json:
@@ -63,7 +70,8 @@ def _deletion(cluster: Cluster) -> Json:
 
 def _provide_account(sync: Sync, draft: Draft, cluster: Cluster, name: str) -> Wait | None:
     if not cluster.head_account:
-        return None if draft.provide(kinds.SERVICE_ACCOUNT.new(name, cluster.labels), _REASON) else _NOT_YET
+        exists = draft.provide(kinds.SERVICE_ACCOUNT.new(name, cluster.labels), _REASON)
+        return None if exists else _NOT_YET
     if sync.children.pods or not sync.is_missing(kinds.SERVICE_ACCOUNT, cluster.head_account):
         return None
     draft.requeue_after(_RECHECK_SECONDS)
@@ -82,7 +90,8 @@ def _bind(sync: Sync, draft: Draft, cluster: Cluster, name: str) -> Wait | None:
     subject = {"kind": "ServiceAccount", "name": account(sync, cluster), "namespace": cluster.meta.namespace}
     role = {"apiGroup": kinds.ROLE.group, "kind": "Role", "name": name}
     binding = kinds.ROLE_BINDING.new(name, cluster.labels, subjects=[subject], roleRef=role)
-    return None if draft.provide(binding, _REASON) else _NOT_YET
+    exists = draft.provide(binding, _REASON)
+    return None if exists else _NOT_YET
 
 
 FEATURE = Feature(children=provide, configure=configure)

@@ -27,8 +27,9 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
             given = present(minAvailable=budget.min_available, maxUnavailable=budget.max_unavailable)
             if len(given) != 1:
                 yield Problem((*path, "disruptionBudget"), "must set exactly one of minAvailable and maxUnavailable")
-            for field in (field for field, value in given.items() if not int_or_percent.is_valid(value)):
-                yield Problem((*path, "disruptionBudget", field), int_or_percent.RULE)
+            for field, value in given.items():
+                if not int_or_percent.is_valid(value):
+                    yield Problem((*path, "disruptionBudget", field), int_or_percent.RULE)
 
 
 def _budget(cluster: Cluster, group: GroupSpec, budget: DisruptionBudget) -> Json:
@@ -52,7 +53,9 @@ def _pods_to_keep(group: GroupSpec, budget: DisruptionBudget) -> int:
         spare = int_or_percent.count(budget.max_unavailable, replicas, rounds_up=True)
     else:
         spare = replicas - int_or_percent.count(budget.min_available, replicas, rounds_up=True)
-    return replicas * hosts - max(spare, 0) if spare < replicas else 0
+    if spare >= replicas:
+        return 0
+    return replicas * hosts - max(spare, 0)
 
 
 FEATURE = Feature(problems=problems, children=want_all)

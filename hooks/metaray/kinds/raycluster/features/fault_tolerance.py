@@ -15,7 +15,7 @@ _HEAD_PARAMS = ("headGroupSpec", "rayStartParams")
 
 
 def is_on(cluster: Cluster) -> bool:
-    return cluster.spec.gcs_fault_tolerance_options is not None or cluster.is_marked(ENABLED)
+    return cluster.spec.gcs_fault_tolerance_options is not None or cluster.has_true_annotation(ENABLED)
 
 
 def uses_redis(cluster: Cluster) -> bool:
@@ -34,7 +34,8 @@ def start_params(cluster: Cluster) -> dict[str, str]:
 
 
 def configure(pod: RayPod) -> None:
-    cluster, group, ray, annotations = pod.cluster, pod.group, pod.ray, pod.json["metadata"]["annotations"]
+    cluster, group, ray = pod.cluster, pod.group, pod.ray
+    annotations = pod.json["metadata"]["annotations"]
     if not group.is_head:
         if is_on(cluster):
             append_absent(ray, "env", variable("RAY_gcs_rpc_server_reconnect_timeout_s", 600))
@@ -60,7 +61,7 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
         yield Problem((*_HEAD_PARAMS, "redis-username"), f"is not allowed{instead}.redisUsername")
     if env_entry(ray, "REDIS_USERNAME"):
         yield Problem(_HEAD_ENV, f"cannot set REDIS_USERNAME{instead}.redisUsername")
-    if env_entry(ray, "RAY_REDIS_ADDRESS") and not cluster.is_marked(ENABLED):
+    if env_entry(ray, "RAY_REDIS_ADDRESS") and not cluster.has_true_annotation(ENABLED):
         yield Problem(_HEAD_ENV, f"cannot set RAY_REDIS_ADDRESS{instead}.redisAddress")
     if cluster.spec.gcs_fault_tolerance_options is None:
         return

@@ -20,14 +20,13 @@ _FIELD = "gcsFaultToleranceOptions"
 
 
 def configure(pod: RayPod) -> None:
-    cluster, ray = pod.cluster, pod.ray
-    if pod.group.is_head and (storage := _storage(cluster)):
-        volume = {
-            "name": _VOLUME,
-            "persistentVolumeClaim": {"claimName": storage.claim_name or child_names.gcs_claim(cluster.name)},
-        }
-        containers.mount(pod.spec, ray, volume, _PATH, **present(subPath=storage.sub_path))
-        containers.append(ray, "env", *(variable(name, value) for name, value in _ENV.items()))
+    storage = _storage(pod.cluster)
+    if not storage or not pod.group.is_head:
+        return
+    claim = storage.claim_name or child_names.gcs_claim(pod.cluster.name)
+    volume = {"name": _VOLUME, "persistentVolumeClaim": {"claimName": claim}}
+    containers.mount(pod.spec, pod.ray, volume, _PATH, **present(subPath=storage.sub_path))
+    containers.append(pod.ray, "env", *(variable(name, value) for name, value in _ENV.items()))
 
 
 def provide_claim(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
@@ -37,13 +36,14 @@ def provide_claim(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
     spec: Json = {
         "accessModes": storage.access_modes or ["ReadWriteOnce"],
         "resources": {"requests": {"storage": storage.size or "1Gi"}},
-        **({} if storage.storage_class_name is None else {"storageClassName": storage.storage_class_name}),
     }
+    if storage.storage_class_name is not None:
+        spec["storageClassName"] = storage.storage_class_name
     observed = sync.children.get(kinds.VOLUME_CLAIM, name)
     claim = kinds.VOLUME_CLAIM.new(name, {labels.CLUSTER: cluster.name}, spec=observed.spec if observed else spec)
     if storage.deletion_policy == "Retain":
         claim["metadata"]["ownerReferences"] = [sync.lasting_owner()]
-    elif observed and "ownerReferences" in dig(observed.metadata.last_applied or {"metadata": {}}, "metadata"):
+    elif observed and "ownerReferences" in (dig(observed.metadata.last_applied, "metadata") or {}):
         claim["metadata"]["ownerReferences"] = []  # leaving the key out would remove the cluster's reference too
     exists = draft.provide(claim, "the head keeps its state in RocksDB")
     return None if exists else Wait(Cause.CREATING, "Waiting for the head's PersistentVolumeClaim")
@@ -71,7 +71,9 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
 
 def _storage(cluster: Cluster) -> GcsStorage | None:
     options = cluster.spec.gcs_fault_tolerance_options
-    return (options.storage or GcsStorage()) if options and options.backend == "rocksdb" else None
+    if not options or options.backend != "rocksdb":
+        return None
+    return options.storage or GcsStorage()
 
 
 FEATURE = Feature(problems=problems, children=provide_claim, configure=configure)

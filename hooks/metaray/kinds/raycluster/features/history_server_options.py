@@ -6,7 +6,7 @@ from metaray.api.base import Problem
 from metaray.kinds.raycluster.features.base import Feature, RayPod, gate_problems
 from metaray.kinds.raycluster.raycluster import Cluster
 from metaray.kube import containers, labels
-from metaray.kube.containers import field_variable, label_variable, named, variable
+from metaray.kube.containers import field_variable, label_variable, named, value_of, variable
 from metaray.kube.json import Json, present
 
 _NAME = "ray-history-collector"
@@ -39,7 +39,8 @@ _AZURE_NEEDS = {"connection_string": [_AZURE_STRING], "workload_identity": [_AZU
 def configure(pod: RayPod) -> None:
     cluster, group = pod.cluster, pod.group
     history = cluster.spec.history_server_options
-    if not history or not (options := history.collector_options):
+    options = history.collector_options if history else None
+    if not options:
         return
     owner = {"OWNER_KIND": labels.ORIGIN_KIND, "OWNER_NAME": labels.ORIGIN_NAME}
     env = [
@@ -81,12 +82,12 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
 
 
 def _lacking(env: list[Json]) -> list[str]:
-    backend = (named(env, "STORAGE_BACKEND") or {}).get("value", "").upper()
+    backend = value_of(env, "STORAGE_BACKEND").upper()
     if not backend:
         return ["STORAGE_BACKEND to a literal value"]
     if backend != "AZUREBLOB":
         return [name for name in _NEEDS.get(backend, []) if not named(env, name)]
-    mode = (named(env, "AZURE_STORAGE_AUTH_MODE") or {}).get("value", "").lower()
+    mode = value_of(env, "AZURE_STORAGE_AUTH_MODE").lower()
     choices = _AZURE_NEEDS.get(mode, [_AZURE_STRING, _AZURE_URL])
     return [] if any(named(env, name) for name in choices) else [" or ".join(choices)]
 

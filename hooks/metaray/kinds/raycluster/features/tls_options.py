@@ -40,9 +40,10 @@ def is_on(cluster: Cluster) -> bool:
 
 
 def configure(pod: RayPod) -> None:
-    cluster, group, spec, ray_processes = pod.cluster, pod.group, pod.spec, [pod.ray, *pod.grpc_clients]
+    cluster, group, spec = pod.cluster, pod.group, pod.spec
     if not is_on(cluster):
         return
+    ray_processes = [pod.ray, *pod.grpc_clients]
     wait = {
         "name": "wait-for-tls-ip-san",
         **pick(group.ray_container, "image", "imagePullPolicy", "securityContext"),
@@ -76,11 +77,9 @@ def provide_certificates(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | N
         (kinds.ISSUER, root, "selfsigned-issuer", {"selfSigned": {}}),
         (kinds.CERTIFICATE, child_names.authority_certificate(cluster.name), "ca-certificate", authority),
         (kinds.ISSUER, issuer, "ca-issuer", {"ca": {"secretName": authority_secret}}),
-        *(
-            (kinds.CERTIFICATE, n, f"{role}-certificate", _leaf(sync, cluster, role, issuer))
-            for role, n in leaves.items()
-        ),
     ]
+    for role, name in leaves.items():
+        chain.append((kinds.CERTIFICATE, name, f"{role}-certificate", _leaf(sync, cluster, role, issuer)))
     for kind, name, component, spec in chain:
         draft.want(kind.new(name, cluster.labels | {"app.kubernetes.io/component": component}, spec=spec), "TLS is on")
     if sync.children.pods:  # each new pod's address has a leaf reissued, and the pod waits for that itself
@@ -103,9 +102,8 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
     if not is_on(cluster):
         return
     places: list[tuple[Path, Json]] = [(("autoscalerOptions",), cluster.spec.autoscaler_options.as_json())]
-    places += [
-        ((*path, "template", "spec", "containers", 0), g.ray_container) for path, g in cluster.spec.groups_by_path
-    ]
+    for path, group in cluster.spec.groups_by_path:
+        places.append(((*path, "template", "spec", "containers", 0), group.ray_container))
     for path, container in places:
         for name in _ENV:
             if env_entry(container, name):
@@ -127,11 +125,13 @@ def _issued(cluster: Cluster, issuer: str, secret: str, *, duration: str, renew:
 
 def _leaf(sync: Sync, cluster: Cluster, role: str, issuer: str) -> Json:
     pods = (pod for pod in sync.children.pods.values() if pod.metadata.labels.get(labels.NODE_TYPE) == role)
+    addresses = {pod.status.pod_ip for pod in pods if pod.is_alive and pod.status.pod_ip}
+    hosts = ["localhost", cluster.head_host] if role == "head" else ["localhost"]
     return {
         **_issued(cluster, issuer, child_names.leaf_secret(cluster.name, role), duration="2160h0m0s", renew="360h0m0s"),
         "usages": ["digital signature", "key encipherment", "server auth", "client auth"],
-        "dnsNames": sorted(["localhost", *([cluster.head_host] if role == "head" else [])]),
-        "ipAddresses": sorted({"127.0.0.1", *(pod.status.pod_ip for pod in pods if pod.is_alive)} - {""}),
+        "dnsNames": sorted(hosts),
+        "ipAddresses": sorted({"127.0.0.1", *addresses}),
     }
 
 

@@ -3,7 +3,7 @@
 from metaray.api.causes import Cause, Wait
 from metaray.kube import containers, kinds, labels
 from metaray.kube.json import Json, dig, json_object
-from metaray.protocol.objects import Object, mappings
+from metaray.protocol.objects import Object, first_name
 from metaray.protocol.pod import Pod
 from metaray.reconcile import sync_errors
 from metaray.reconcile.draft import Draft
@@ -25,7 +25,7 @@ def of_job(sync: Sync, job: Object) -> list[Pod]:
     return sync.list_pods({labels.JOB_UID: job.metadata.uid})
 
 
-def awaited(sync: Sync, draft: Draft, job: Object | None, wait: Wait) -> Wait:
+def wait_for_job(sync: Sync, draft: Draft, job: Object | None, wait: Wait) -> Wait:
     """A wait for a Job, with why its pod does not run. No event tells us of that, so we look again."""
     draft.requeue_after(_START_SECONDS)
     return wait.because(why_not_running(sync, job) if job else None)
@@ -35,10 +35,11 @@ def why_not_running(sync: Sync, job: Object) -> Wait | None:
     """Why a Job's pod does not run: it is stuck, or the API server has refused it."""
     if job.status.get("ready") or sync.seconds_since(job.metadata.creation_timestamp or sync.now) < _START_SECONDS:
         return None
-    pods = sorted(of_job(sync, job), key=lambda pod: (not pod.is_alive, pod.name))
-    if pods:
-        pending = None if pods[0].is_running else Wait(Cause.STARTING, f"Pod {pods[0].name} has not started yet")
-        return pods[0].stuck or pending
+    if pods := of_job(sync, job):
+        pod = min(pods, key=lambda pod: (not pod.is_alive, pod.name))
+        if pod.stuck or pod.is_running:
+            return pod.stuck
+        return Wait(Cause.STARTING, f"Pod {pod.name} has not started yet")
     selector = f"involvedObject.uid={job.metadata.uid},reason=FailedCreate"
     events = sync.facts.ask(List(kinds.EVENT, sync.meta.namespace, fields=selector))
     first = min(events, key=lambda event: event["metadata"]["name"], default=None)  # each try has another pod name
@@ -47,27 +48,34 @@ def why_not_running(sync: Sync, job: Object) -> Wait | None:
 
 def container_of(job: Object) -> str:
     """The name of a Job's own container. A mesh may have added others."""
-    first = next(iter(mappings(dig(job.spec, "template", "spec", "containers"))), {})
-    return job.metadata.applied_container or str(first.get("name", ""))
+    return job.metadata.applied_container or first_name(dig(job.spec, "template", "spec", "containers"))
 
 
 def exits(sync: Sync, job: Object) -> list[Json]:
     """How a Job's own container ended in each of its pods that are left, and that nobody evicted."""
     name = container_of(job)
     pods = sync.facts.ask(List(kinds.POD, sync.meta.namespace, f"{labels.JOB_UID}={job.metadata.uid}"))
-    statuses = (dig(pod, "status", "containerStatuses") or [] for pod in pods if not _was_disrupted(pod))
-    return [end for status in statuses if (end := dig(containers.named(status, name), "state", "terminated"))]
+    ends = []
+    for pod in pods:
+        status = containers.named(dig(pod, "status", "containerStatuses") or [], name)
+        end = dig(status, "state", "terminated")
+        if end and not _was_disrupted(pod):
+            ends.append(end)
+    return ends
 
 
 def termination_message(sync: Sync, job: Object) -> Json:
     """What a Job's latest pod left in its termination message."""
     ends = exits(sync, job)
-    return message_in(max(ends, key=lambda end: (bool(end.get("message")), end.get("finishedAt") or ""), default={}))
+    with_message = [end for end in ends if end.get("message")]
+    return message_in(max(with_message, key=lambda end: end.get("finishedAt") or "", default={}))
 
 
 def message_in(terminated: Json) -> Json:
     text = terminated.get("message") or ""
-    return json_object(text) or ({"message": text} if text.strip("{}") else {})
+    if not text.strip("{}"):
+        return {}
+    return json_object(text) or {"message": text}
 
 
 def _was_disrupted(pod: Json) -> bool:

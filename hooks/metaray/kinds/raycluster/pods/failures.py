@@ -15,58 +15,84 @@ from metaray.reconcile.draft import Draft
 from metaray.reconcile.sync import Sync
 
 _ROUNDS_WITHOUT_WAIT = 2
+_MOST_ROUNDS = 10**6
+_RECOVERED_SECONDS = 60
 _MESSAGE_CHARACTERS = 1000
 
 
-def waits(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) -> dict[str, Wait]:
-    """Records new failures, and returns what each series has to wait for."""
-    records, found = {}, {}
+def record(sync: Sync, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) -> None:
+    records = {}
     for group in cluster.spec.groups:
-        series = series_of(group)
-        record = _updated(sync, cluster, group, owned, status.pod_failures.get(series))
-        if record:
-            records[series] = record
-        if record and record.retry_time > sync.now:
-            draft.requeue_at(record.retry_time)
-            outlook = f"After {record.rounds} failures in a row, the next try is at {timestamp(record.retry_time)}"
-            found[series] = Wait(Cause.POD_FAILED, f"{record.message.rstrip('. ')}. {outlook}")
+        if failures := _updated(sync, cluster, group, owned, status.pod_failures.get(series_of(group))):
+            records[series_of(group)] = failures
     status.pod_failures = records
-    return found
+
+
+def back_off(sync: Sync, draft: Draft, status: RayClusterStatus) -> dict[str, Wait]:
+    """Asks for a sync at each next try, and returns the wait of each series that has to wait for one."""
+    waits = {}
+    for series, failures in status.pod_failures.items():
+        if failures.retry_time > sync.now:
+            draft.requeue_at(failures.retry_time)
+            outlook = f"After {failures.rounds} failures in a row, the next try is at {timestamp(failures.retry_time)}"
+            waits[series] = Wait(Cause.POD_FAILED, f"{failures.message.rstrip('. ')}. {outlook}")
+    return waits
 
 
 def _updated(
-    sync: Sync, cluster: Cluster, group: GroupSpec, owned: OwnedPods, record: PodFailures | None
+    sync: Sync, cluster: Cluster, group: GroupSpec, owned: OwnedPods, earlier: PodFailures | None
 ) -> PodFailures | None:
     pods = owned.pods.get(series_of(group), [])
     failed = [pod for pod in pods if pod.is_dead and _is_early_failure(sync, cluster, group, pod)]
-    if not failed and not record:
+    if not failed and not earlier:
         return None
     current = hashes.template_hash(cluster.spec, group)
-    record = record if record and record.template_hash == current else None
-    counted = record.last_serial if record else -1
-    new = [p for p in failed if _serial(p) > counted and not hashes.is_outdated(p, {current})]
+    if earlier and earlier.template_hash != current:
+        earlier = None
+    counted = earlier.last_serial if earlier else -1
+    new = [pod for pod in failed if _serial(pod) > counted and not hashes.is_outdated(pod, {current})]
     if not new:
-        return record
-    has_recovered = any(_serial(pod) > counted and pod.is_ready and _age(sync, pod) >= 60 for pod in pods)
-    is_in_a_row = record and not has_recovered and sync.seconds_since(record.retry_time) < 2 * LONGEST_SECONDS
-    rounds = min(record.rounds + 1, 10**6) if record and is_in_a_row else 1
-    seconds = min(2 ** min(rounds - _ROUNDS_WITHOUT_WAIT, 10), LONGEST_SECONDS) if rounds > _ROUNDS_WITHOUT_WAIT else 0
+        return earlier
+    rounds = 1
+    if earlier and _is_in_a_row(sync, earlier, pods):
+        rounds = min(earlier.rounds + 1, _MOST_ROUNDS)
     return PodFailures(
         rounds=rounds,
         last_serial=owned.serial_ranges(series_of(group)).highest,
         template_hash=current,
-        retry_time=sync.stamp + timedelta(seconds=seconds),
+        retry_time=sync.stamp + timedelta(seconds=_wait_seconds(rounds)),
         message=new[0].failure[:_MESSAGE_CHARACTERS],
     )
 
 
+def _is_in_a_row(sync: Sync, earlier: PodFailures, pods: list[Pod]) -> bool:
+    """Whether the earlier failures are recent, and no later pod has done well."""
+    for pod in pods:
+        if _serial(pod) > earlier.last_serial and pod.is_ready and _age(sync, pod) >= _RECOVERED_SECONDS:
+            return False
+    return sync.seconds_since(earlier.retry_time) < 2 * LONGEST_SECONDS
+
+
+def _wait_seconds(rounds: int) -> float:
+    if rounds <= _ROUNDS_WITHOUT_WAIT:
+        return 0
+    doublings = min(rounds - _ROUNDS_WITHOUT_WAIT, 10)
+    return min(2.0**doublings, LONGEST_SECONDS)
+
+
 def _is_early_failure(sync: Sync, cluster: Cluster, group: GroupSpec, pod: Pod) -> bool:
+    if pod.metadata.is_terminating or _is_retired(cluster, group, pod):
+        return False
+    return _age(sync, pod) < LONGEST_SECONDS
+
+
+def _is_retired(cluster: Cluster, group: GroupSpec, pod: Pod) -> bool:
     """A worker that the autoscaler retires ends by itself, and has not failed."""
-    is_retired = isinstance(group, WorkerGroupSpec) and (
-        pod.name in group.scale_strategy.workers_to_delete
-        or (cluster.spec.enable_in_tree_autoscaling and pod.status.phase == "Succeeded")
-    )
-    return not is_retired and not pod.metadata.is_terminating and _age(sync, pod) < LONGEST_SECONDS
+    if not isinstance(group, WorkerGroupSpec):
+        return False
+    if pod.name in group.scale_strategy.workers_to_delete:
+        return True
+    return cluster.spec.enable_in_tree_autoscaling and pod.status.phase == "Succeeded"
 
 
 def _serial(pod: Pod) -> int:

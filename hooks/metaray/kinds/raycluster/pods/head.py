@@ -15,21 +15,23 @@ def ensure(
     sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus, backoff: Wait | None
 ) -> Wait | None:
     """Replaces a head that has ended. Returns why the cluster has to do without one, if it has."""
-    for dead in (pod for pod in owned.heads if pod.is_dead):
-        owned.drop([dead], dead.how_it_ended)
+    for pod in owned.heads:
+        if pod.is_dead:
+            owned.drop([pod], pod.how_it_ended)
     if any(pod.is_alive for pod in owned.heads):
         return None
-    if cluster.is_marked(labels.NO_HEAD_RESTART) and status.is_condition_true(PROVISIONED):
+    if cluster.has_true_annotation(labels.NO_HEAD_RESTART) and status.is_condition_true(PROVISIONED):
         message = f"The head is gone, and the annotation {labels.NO_HEAD_RESTART} forbids a new one"
         return Wait(Cause.HEAD_RESTART_DISABLED, message)
     fixed_name = _fixed_name(cluster)
+    # Two heads must never share a name or a store, however long the first one takes to go.
+    would_clash = bool(fixed_name) or fault_tolerance.is_on(cluster)
     for old in owned.heads:
-        # Two heads must never share a store, however long the first one takes to go.
-        if fixed_name or fault_tolerance.is_on(cluster) or not old.metadata.is_overdue(sync.now):
+        if would_clash or not old.metadata.is_overdue(sync.now):
             draft.requeue_at(old.metadata.overdue_at)
             return Wait(Cause.TERMINATING, f"Waiting for the earlier head, {old.name}, to go")
-    for old in (pod for pod in owned.quarantined if is_head(pod.metadata) and not pod.is_dead):
-        if fixed_name or fault_tolerance.is_on(cluster):
+    for old in owned.quarantined:
+        if would_clash and is_head(old.metadata) and not old.is_dead:
             why = "a new head would share its name or its store. Delete it, or give it back its label"
             return Wait(Cause.SEVERAL_HEADS, f"The head {old.name} has lost the label {labels.CLUSTER}, and {why}")
     if backoff:

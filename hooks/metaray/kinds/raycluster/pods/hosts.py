@@ -45,7 +45,8 @@ def pods_of(cluster: str, group: str, suffix: str, hosts: int) -> dict[str, dict
     prefix = f"{cluster}-{group}".lower().replace("_", "-").replace(".", "-")
     if hosts == 1:
         return {f"{prefix[:50]}-worker-{suffix}": {}}
-    replica, prefix = f"{group[:57]}-{suffix}", prefix[: 50 - len(str(hosts - 1))]
+    replica = f"{group[:57]}-{suffix}"
+    prefix = prefix[: 50 - len(str(hosts - 1))]  # the host's index needs room too
     return {
         f"{prefix}-worker-{suffix}{host}": {labels.REPLICA_NAME: replica, labels.HOST_INDEX: str(host)}
         for host in range(hosts)

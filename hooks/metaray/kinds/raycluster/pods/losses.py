@@ -8,6 +8,7 @@ from metaray.api.raycluster import PodLoss
 from metaray.kube import labels
 from metaray.kube.containers import main_container
 from metaray.kube.json import dig
+from metaray.kube.wording import with_detail
 from metaray.protocol.objects import time_in
 from metaray.protocol.pod import Pod, StateDetails
 
@@ -25,8 +26,7 @@ def updated(
     for pod in pods:
         noted = [loss for loss in known if loss.pod_name == pod.name]
         for loss in of_pod(pod, now):
-            may_recur = pod.is_alive  # in a pod that is over, a loss can have no time of its own
-            if not any(loss.cause == old.cause and (loss.time == old.time or not may_recur) for old in noted):
+            if not any(_is_same(pod, loss, old) for old in noted):
                 losses.append(loss)
     if vanished_head and not any(_was_final(loss, vanished_head, now) for loss in losses):
         message = f"Pod {vanished_head} was deleted"
@@ -36,7 +36,10 @@ def updated(
     losses.sort(key=lambda loss: (loss.time, loss.pod_name))
     if not is_bounded:
         return losses
-    return [loss for role, kept in _KEPT.items() for loss in [x for x in losses if x.node_type == role][-kept:]]
+    latest = []
+    for node_type, kept in _KEPT.items():
+        latest += [loss for loss in losses if loss.node_type == node_type][-kept:]
+    return latest
 
 
 def of_pod(pod: Pod, now: datetime) -> Iterator[PodLoss]:
@@ -48,11 +51,10 @@ def of_pod(pod: Pod, now: datetime) -> Iterator[PodLoss]:
         return PodLoss(pod_name=pod.name, cause=cause, message=message[:_MESSAGE_CHARACTERS], time=time, **where)
 
     how, disrupted_at = _disruption(pod, now)
-    has_ended = any(c.state.terminated or c.last_state.terminated for c in pod.status.container_statuses)
-    ray = pod.ray if has_ended else None
-    end = (ray.state.terminated or ray.last_state.terminated) if ray else None
+    end = _last_end_of_ray(pod)
     ended_at = time_in(end.finished_at) if end else None
-    is_own_end = bool(end and (not how or (ended_at and disrupted_at and ended_at < disrupted_at)))
+    came_first = bool(ended_at and disrupted_at and ended_at < disrupted_at)
+    is_own_end = bool(end) and (not how or came_first)
     if end and is_own_end:
         yield loss(*_own_end(pod, end), ended_at)
     if how and not (is_own_end and pod.is_dead):
@@ -64,14 +66,33 @@ def of_pod(pod: Pod, now: datetime) -> Iterator[PodLoss]:
 def has_lost_its_node(pod: Pod) -> bool:
     """The node controller then takes the pod's readiness away, and leaves the rest as the kubelet last wrote it."""
     ready, containers = pod.condition("Ready"), pod.condition("ContainersReady")
-    return bool(ready and containers and (ready.status, ready.reason, containers.status) == ("False", "", "True"))
+    if not ready or not containers:
+        return False
+    return ready.status == "False" and not ready.reason and containers.status == "True"
 
 
 def memory_limit(pod: Pod) -> str:
     """In words, to follow the pod's name."""
     ray = main_container(dig(pod.metadata.last_applied, "spec") or {}, "")
+    if not ray:
+        return ""
     limit = dig(ray, "resources", "limits", "memory")
-    return f", whose memory limit is {limit}" if limit else ", which has no memory limit" if ray else ""
+    return f", whose memory limit is {limit}" if limit else ", which has no memory limit"
+
+
+def _is_same(pod: Pod, loss: PodLoss, noted: PodLoss) -> bool:
+    if loss.cause != noted.cause:
+        return False
+    return loss.time == noted.time or not pod.is_alive  # in a pod that is over, a loss can have no time of its own
+
+
+def _last_end_of_ray(pod: Pod) -> StateDetails | None:
+    if not any(c.state.terminated or c.last_state.terminated for c in pod.status.container_statuses):
+        return None  # this spares most pods the search for Ray's container
+    ray = pod.ray
+    if not ray:
+        return None
+    return ray.state.terminated or ray.last_state.terminated
 
 
 def _own_end(pod: Pod, end: StateDetails) -> tuple[str, str]:
@@ -87,12 +108,13 @@ def _disruption(pod: Pod, now: datetime) -> tuple[str, datetime | None]:
     target = pod.condition("DisruptionTarget")
     if target and target.status == "True":
         verb = "was preempted" if target.reason.startswith("Preemption") else "was evicted"
-        return f"{verb} ({target.reason}): {target.message}".rstrip(": "), time_in(target.last_transition_time)
+        return with_detail(f"{verb} ({target.reason})", target.message), time_in(target.last_transition_time)
     if pod.status.reason in ("Evicted", "Preempting", "NodeLost", "Shutdown", "Terminated"):
-        return f"was evicted ({pod.status.reason}): {pod.status.message}".rstrip(": "), now
+        return with_detail(f"was evicted ({pod.status.reason})", pod.status.message), now
     if pod.metadata.deleted_at:
         return "was deleted", min(pod.metadata.deleted_at, now)
-    if has_lost_its_node(pod) and (ready := pod.condition("Ready")):
+    ready = pod.condition("Ready")
+    if ready and has_lost_its_node(pod):
         return "is on a node that has stopped answering", time_in(ready.last_transition_time)
     return "", None
 

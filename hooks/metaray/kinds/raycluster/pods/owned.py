@@ -57,16 +57,7 @@ class OwnedPods:
             elif series := _series(pod):
                 self.pods.setdefault(series, []).append(pod)
         self._name_ray_containers()
-        for pod in self.quarantined:
-            if (series := _series(pod)) and (serial := pod.metadata.number(labels.SERIAL)) is not None:
-                self.serial_ranges(series).see([serial])
-        for series, pods in self.pods.items():  # a replica of several hosts is seen once it is whole or has ended
-            self.serial_ranges(series).see(
-                serial
-                for pod in pods
-                if labels.REPLICA_NAME not in pod.metadata.labels or not pod.is_alive
-                if (serial := pod.metadata.number(labels.SERIAL)) is not None
-            )
+        self._see_serials()
         self.heads = self.pods.get(HEAD, [])
         self.workers = [pod for series, pods in self.pods.items() if series != HEAD for pod in pods]
 
@@ -108,8 +99,9 @@ class OwnedPods:
         """Goes on only if the request's pods of a series are those that are live."""
         node_type, _, group = series.partition("/")
         selector = {labels.CLUSTER: self._sync.meta.name, labels.NODE_TYPE: node_type}
-        observed = (pod.metadata for pod in self.pods.get(series, []))
-        self._sync.confirm(kinds.POD, observed, selector | ({labels.GROUP: group} if group else {}))
+        if group:
+            selector[labels.GROUP] = group
+        self._sync.confirm(kinds.POD, (pod.metadata for pod in self.pods.get(series, [])), selector)
 
     def commit(self, cluster: Cluster | None, status: RayClusterStatus) -> None:
         """Checks what is dropped against the live pods, builds the new ones, and records the serials."""
@@ -135,19 +127,39 @@ class OwnedPods:
                 current = hashes.current_hashes(cluster.spec, group)
                 yield from (pod for pod in pods if not hashes.is_outdated(pod, current))
 
+    def _see_serials(self) -> None:
+        for pod in self.quarantined:
+            if series := _series(pod):
+                self.serial_ranges(series).see(_serials([pod]))
+        for series, pods in self.pods.items():  # a replica of several hosts is seen once it is whole or has ended
+            settled = [pod for pod in pods if labels.REPLICA_NAME not in pod.metadata.labels or not pod.is_alive]
+            self.serial_ranges(series).see(_serials(settled))
+
     def _name_ray_containers(self) -> None:
         """A pod of ours says itself which container is Ray's. For KubeRay's, the spec has to."""
         spec = self._sync.spec(RayClusterSpec).model
-        for group in spec.groups if spec else ():
+        if not spec:
+            return
+        for group in spec.groups:
             for pod in self.pods.get(series_of(group), []):
                 if labels.LAST_APPLIED not in pod.metadata.annotations:
                     pod.container_in_spec = group.ray_container.get("name", "")
 
     def _is_recorded(self, series: str, serial: int | None) -> bool:
-        recorded = self._recorded.get(series)
-        return serial is None or not self._sync.facts.writes_can_fail or bool(recorded and recorded.has_seen(serial))
+        if serial is None or not self._sync.facts.writes_can_fail:
+            return True
+        return series in self._recorded and self._recorded[series].has_seen(serial)
 
 
 def _series(pod: Pod) -> str:
     node_type = pod.metadata.labels.get(labels.NODE_TYPE)
-    return HEAD if node_type == "head" else f"worker/{pod.group}" if node_type == "worker" and pod.group else ""
+    if node_type == "head":
+        return HEAD
+    if node_type == "worker" and pod.group:
+        return f"worker/{pod.group}"
+    return ""
+
+
+def _serials(pods: list[Pod]) -> list[int]:
+    serials = (pod.metadata.number(labels.SERIAL) for pod in pods)
+    return [serial for serial in serials if serial is not None]

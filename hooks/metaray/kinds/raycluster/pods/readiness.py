@@ -18,7 +18,8 @@ def wait_for_unready(sync: Sync, draft: Draft, unready: list[Pod]) -> Wait | Non
             why = ", since its node has stopped answering" if losses.has_lost_its_node(pod) else ""
             return Wait(Cause.POD_NOT_READY, f"Pod {pod.name} stopped being ready at {timestamp(lost_at)}{why}")
     for pod in unready:
-        if not (since := pod.running_since):
+        since = pod.running_since
+        if not since:
             continue
         if sync.now >= since + _LONGEST_START:
             return Wait(Cause.POD_NOT_READY, f"Pod {pod.name} has run since {timestamp(since)}, and is still not ready")

@@ -8,6 +8,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import count, islice
+from typing import NamedTuple
 
 from metaray.api.raycluster import Serials
 
@@ -15,14 +16,28 @@ _RUN = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?(?:@([0-9]{1,9}))?")
 _MOST_ASKED = 100_000
 
 
+class _Run(NamedTuple):
+    """Serials in a row, whose replica indexes are in a row too."""
+
+    first: int
+    last: int
+    first_index: int
+
+    @property
+    def serials(self) -> range:
+        return range(self.first, self.last + 1)
+
+    def index_of(self, serial: int) -> int:
+        return self.first_index + serial - self.first
+
+    def is_continued_by(self, serial: int, index: int) -> bool:
+        return serial == self.last + 1 and index == self.index_of(serial)
+
+
 class SerialRanges:
     def __init__(self, stored: Serials) -> None:
         self._seen = _merged((first, last) for first, last, _ in _runs(stored.seen))
-        asked = (
-            (serial, index + serial - first)
-            for first, last, index in _runs(stored.asked)
-            for serial in range(first, last + 1)
-        )
+        asked = ((serial, run.index_of(serial)) for run in _runs(stored.asked) for serial in run.serials)
         self.asked = dict(islice(asked, _MOST_ASKED))
         """The replica index of each serial that may have a pod which we have not seen."""
 
@@ -55,22 +70,26 @@ class SerialRanges:
         return {serial: self.asked[serial] for serial in serials}
 
     def stored(self) -> Serials:
-        runs: list[list[int]] = []
+        runs: list[_Run] = []
         for serial, index in sorted(self.asked.items()):
-            if runs and serial == runs[-1][1] + 1 and index == runs[-1][2] + serial - runs[-1][0]:
-                runs[-1][1] = serial
+            if runs and runs[-1].is_continued_by(serial, index):
+                runs[-1] = runs[-1]._replace(last=serial)
             else:
-                runs.append([serial, serial, index])
+                runs.append(_Run(serial, serial, index))
         return Serials(
             seen=",".join(_span(first, last) for first, last in self._seen),
             asked=",".join(f"{_span(first, last)}@{index}" for first, last, index in runs),
         )
 
 
-def _runs(text: str) -> Iterator[tuple[int, int, int]]:
+def _runs(text: str) -> Iterator[_Run]:
     for part in text.split(","):
-        if (match := _RUN.fullmatch(part)) and int(match[1]) <= int(match[2] or match[1]):
-            yield int(match[1]), int(match[2] or match[1]), int(match[3] or 0)
+        match = _RUN.fullmatch(part)
+        if not match:
+            continue
+        run = _Run(first=int(match[1]), last=int(match[2] or match[1]), first_index=int(match[3] or 0))
+        if run.first <= run.last:
+            yield run
 
 
 def _merged(runs: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:

@@ -10,8 +10,8 @@ from metaray.reconcile.draft import Draft
 from metaray.reconcile.sync import Sync
 
 
-def in_the_way(sync: Sync, draft: Draft, owned: OwnedPods) -> Wait | None:
-    """Why nothing may be created, if such pods exist.
+def wait_for_pods(sync: Sync, draft: Draft, owned: OwnedPods) -> Wait | None:
+    """Nothing may be created while such pods exist.
 
     They are KubeRay's, or restored from a backup, or left by an earlier cluster. A second head must not join them.
     """

@@ -19,12 +19,11 @@ def outdated_pods(cluster: Cluster, owned: OwnedPods) -> list[Pod]:
 def recreate(cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) -> bool:
     """Drops what `Recreate` replaces. Says whether new pods have to wait for the old head to go."""
     head = owned.head
-    if not head:
-        status.adopted_head = None
+    status.adopted_head = _adoption(head, cluster, status.adopted_head) if head else None
+    if not head or cluster.spec.upgrade_strategy.type != "Recreate":
         return False
-    made_from = _spec_hash_of(head, cluster, status)
-    if cluster.spec.upgrade_strategy.type != "Recreate":
-        return False
+    adopted = status.adopted_head
+    made_from = adopted.spec_hash if adopted else head.metadata.annotations.get(hashes.SPEC_HASH)
     reason = "the spec has changed, and upgradeStrategy is Recreate"
     if not hashes.fits_spec(made_from, cluster.spec) and not head.metadata.is_terminating:
         owned.drop(owned.all, reason)
@@ -41,11 +40,10 @@ def is_being_recreated(cluster: Cluster, owned: OwnedPods, worker: Pod) -> bool:
     return bool(deleted and created and deleted <= created)
 
 
-def _spec_hash_of(head: Pod, cluster: Cluster, status: RayClusterStatus) -> str | None:
+def _adoption(head: Pod, cluster: Cluster, recorded: AdoptedHead | None) -> AdoptedHead | None:
     """Another operator's hash cannot be compared with ours, so such a head counts from when we took it over."""
     if head.metadata.annotations.get(hashes.OPERATOR_VERSION) == hashes.OUR_VERSION:
-        status.adopted_head = None
-        return head.metadata.annotations.get(hashes.SPEC_HASH)
-    if not status.adopted_head or status.adopted_head.pod_name != head.name:
-        status.adopted_head = AdoptedHead(pod_name=head.name, spec_hash=hashes.spec_hash(cluster.spec))
-    return status.adopted_head.spec_hash
+        return None
+    if recorded and recorded.pod_name == head.name:
+        return recorded
+    return AdoptedHead(pod_name=head.name, spec_hash=hashes.spec_hash(cluster.spec))

@@ -20,9 +20,9 @@ A large group asks for half as many as it has, since each sync costs as much as 
 
 
 def scale_all(
-    sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, *, may_create: bool, held: Container[str]
+    sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, *, may_create: bool, backing_off: Container[str]
 ) -> None:
-    """`held` names the series that must not get new pods yet."""
+    """`backing_off` names the series that must not get new pods yet."""
     in_spec = {HEAD, *map(series_of, cluster.spec.worker_group_specs)}
     for series in owned.pods.keys() - in_spec:
         owned.drop(owned.pods[series], "its group is no longer in the spec")
@@ -31,7 +31,8 @@ def scale_all(
             reason = "its group is suspended" if group.suspend else "its group's numOfHosts is 0"
             owned.drop(owned.pods.get(series_of(group), []), reason)
         else:
-            _Scaler(sync, draft, cluster, owned, group).scale(may_create=may_create and series_of(group) not in held)
+            scaler = _Scaler(sync, draft, cluster, owned, group)
+            scaler.scale(may_create=may_create and series_of(group) not in backing_off)
 
 
 class _Scaler:
@@ -46,7 +47,8 @@ class _Scaler:
 
     def scale(self, *, may_create: bool) -> None:
         replicas = replicas_of(self.owned.pods.get(self.series, []), self.hosts)
-        self.ranges.see(serial for r in replicas if len(r.pods) >= self.hosts and (serial := r.serial) is not None)
+        serials = (replica.serial for replica in replicas if len(replica.pods) >= self.hosts)
+        self.ranges.see(serial for serial in serials if serial is not None)
         live, leaving = [], []
         for replica in replicas:
             if reason := self._why_it_ends(replica):
@@ -62,12 +64,13 @@ class _Scaler:
                 self.owned.drop(replica.pods, "a rolling update replaces it")
             leaving += step.retired
             live = [replica for replica in live if self.owned.stays(replica.pods[0])]
-        holding = [replica for replica in leaving if self._keeps_its_place(replica)]
+        awaited = self._wait_for_room(leaving)
         if may_create:
-            missing = (step.room if step else self.desired) - len(live)
-            self._create(missing - len(holding), live, holding)
+            room = step.room if step else self.desired
+            missing = room - len(live)
+            self._create(missing - len(awaited), live, awaited)
             if missing > 0:
-                self.owned.awaited += (pod for replica in holding for pod in replica.pods)
+                self.owned.awaited += (pod for replica in awaited for pod in replica.pods)
 
     def _why_it_ends(self, replica: Replica) -> str | None:
         if any(pod.name in self.named for pod in replica.pods):
@@ -84,13 +87,19 @@ class _Scaler:
             return False
         return all(pod.name in self._pods_of(serial) for pod in replica.pods)
 
+    def _wait_for_room(self, leaving: list[Replica]) -> list[Replica]:
+        """Returns the replicas that have to go before they are replaced, and asks for a sync when they are overdue."""
+        awaited = []
+        for replica in filter(self._keeps_its_place, leaving):
+            for pod in replica.pods:
+                self.draft.requeue_at(pod.metadata.overdue_at)
+            if not all(pod.metadata.is_overdue(self.sync.now) for pod in replica.pods):
+                awaited.append(replica)
+        return awaited
+
     def _keeps_its_place(self, replica: Replica) -> bool:
         """A replica of several hosts, or one that `Recreate` ended, is replaced only when its room is free again."""
-        if self.hosts == 1 and not upgrade_strategy.is_being_recreated(self.cluster, self.owned, replica.pods[0]):
-            return False
-        for pod in replica.pods:
-            self.draft.requeue_at(pod.metadata.overdue_at)
-        return not all(pod.metadata.is_overdue(self.sync.now) for pod in replica.pods)
+        return self.hosts > 1 or upgrade_strategy.is_being_recreated(self.cluster, self.owned, replica.pods[0])
 
     def _without_surplus(self, live: list[Replica]) -> list[Replica]:
         surplus = len(live) - self.desired
@@ -104,21 +113,25 @@ class _Scaler:
             self.owned.drop(replica.pods, f"group {self.group.name} is scaled to {self.group.desired_replicas}")
         return live[surplus:]
 
-    def _create(self, missing: int, live: list[Replica], holding: list[Replica]) -> None:
+    def _create(self, missing: int, live: list[Replica], awaited: list[Replica]) -> None:
         begun = {r.serial: r.index or 0 for r in live if len(r.pods) < self.hosts and r.serial is not None}
         self.ranges.asked |= begun
         free = (s for s in self.ranges.unseen() if s not in begun and self.named.isdisjoint(self._pods_of(s)))
         batch = max(BATCH // self.hosts, len(live) // 2, 1)
-        serials = [*begun, *islice(free, max(0, min(missing, batch)))]
+        count = min(max(missing, 0), batch)
+        serials = [*begun, *islice(free, count)]
         if self.ranges.asked.keys() - serials:  # they are no longer wanted; forget them once we know they have no pod
             self.owned.confirm(self.series)
             self.ranges.asked = {serial: index for serial, index in self.ranges.asked.items() if serial in serials}
         if not serials:
             return
-        taken = {index for replica in (*live, *holding) if (index := replica.index) is not None}
+        indexes = (replica.index for replica in (*live, *awaited))
+        taken = {index for index in indexes if index is not None}
         reason = f"group {self.group.name} has {len(live)} of {self.desired} replicas"
         for serial, index in self.ranges.ask(serials, taken).items():
-            label_set = {labels.SERIAL: str(serial), **({labels.REPLICA_INDEX: str(index)} if self.is_indexed else {})}
+            label_set = {labels.SERIAL: str(serial)}
+            if self.is_indexed:
+                label_set[labels.REPLICA_INDEX] = str(index)
             for name, place in self._pods_of(serial).items():
                 self.owned.create(NewPod(self.group, name, label_set | place, reason))
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from itertools import pairwise, takewhile
 
 from metaray.kube.json import Json
 
@@ -17,9 +18,8 @@ def configure(pod: Json, default_shell: list[str], start_line: str) -> None:
     if "ray start" in " ".join(words) or pod["metadata"]["annotations"].get(KEEP, "").lower() == "true":
         return
     shell, words = _split_shell(words)
-    # Other words are joined as they are, since manifests rely on a shell reading them.
-    quoted = (shlex.quote(word) if before == "-c" else word for before, word in zip(["", *words], words, strict=False))
-    script, start = " ".join(quoted).strip(), f"ulimit -n ${{RAY_START_ULIMIT_OPEN_FILES:-65536}}; {start_line}"
+    script = _script(words)
+    start = f"ulimit -n ${{RAY_START_ULIMIT_OPEN_FILES:-65536}}; {start_line}"
     ray["command"] = shell or default_shell
     ray["args"] = [f"{script}{_separator(script)}{start}" if script else start]
 
@@ -28,12 +28,24 @@ def _split_shell(words: list[str]) -> tuple[list[str], list[str]]:
     """A leading shell such as `bash -lc --`, if it is to run a script, and the words of that script."""
     if not words or not _SHELL.fullmatch(words[0]):
         return [], words
-    count = next((index for index, word in enumerate(words) if index and not word.startswith("-")), len(words))
-    if any(map(_SCRIPT_FLAG.fullmatch, words[1:count])):
-        return words[:count], words[count:]
-    return [], words if count < len(words) else []  # a shell alone would wait for input
+    flags = list(takewhile(lambda word: word.startswith("-"), words[1:]))
+    shell, rest = [words[0], *flags], words[1 + len(flags) :]
+    if any(_SCRIPT_FLAG.fullmatch(flag) for flag in flags):
+        return shell, rest
+    if not rest:  # a shell alone would wait for input
+        return [], []
+    return [], words
+
+
+def _script(words: list[str]) -> str:
+    """Only the word after a `-c` is quoted. Manifests rely on a shell reading the others."""
+    parts = [shlex.quote(word) if before == "-c" else word for before, word in pairwise(["", *words])]
+    return " ".join(parts).strip()
 
 
 def _separator(script: str) -> str:
     """`&&` cannot follow a separator, a comment or a here-document."""
-    return "\n" if script.endswith((";", "&")) or "#" in script.rpartition("\n")[2] or "<<" in script else " && "
+    last_line = script.rpartition("\n")[2]
+    if script.endswith((";", "&")) or "#" in last_line or "<<" in script:
+        return "\n"
+    return " && "

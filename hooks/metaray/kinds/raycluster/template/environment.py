@@ -19,22 +19,27 @@ def configure(cluster: Cluster, group: GroupSpec, pod_spec: Json, start_line: st
     for container in pod_spec.get("initContainers", []):
         append(container, "env", *where_the_head_is)
     append_absent(ray, "env", *cluster.settings.default_container_envs)
-    usage = variable("RAY_USAGE_STATS_EXTRA_TAGS", f"kuberay_version=v1.8.0;kuberay_crd={cluster.origin}")
+    if group.is_head:
+        tags = f"kuberay_version=v1.8.0;kuberay_crd={cluster.origin}"
+        append(ray, "env", variable("RAY_USAGE_STATS_EXTRA_TAGS", tags))
+    else:
+        append(ray, "env", *where_the_head_is)
     append(
         ray,
         "env",
-        *([usage] if group.is_head else where_the_head_is),
         label_variable("RAY_CLUSTER_NAME", labels.CLUSTER),
         field_variable("RAY_CLUSTER_NAMESPACE", "metadata.namespace"),
         field_variable("RAY_CLOUD_INSTANCE_ID", "metadata.name"),
         label_variable("RAY_NODE_TYPE_NAME", labels.GROUP),
         variable("KUBERAY_GEN_RAY_START_CMD", start_line),
     )
+    head_host = "127.0.0.1" if group.is_head else cluster.head_host
     defaults = {
         "RAY_PORT": cluster.gcs_port,
-        "RAY_ADDRESS": f"{'127.0.0.1' if group.is_head else cluster.head_host}:{cluster.gcs_port}",
+        "RAY_ADDRESS": f"{head_host}:{cluster.gcs_port}",
         "RAY_USAGE_STATS_KUBERAY_IN_USE": 1,
         "RAY_DASHBOARD_ENABLE_K8S_DISK_USAGE": 1,
-        **(_FOR_SERVE if cluster.origin == "RayService" else {}),
     }
+    if cluster.origin == "RayService":
+        defaults |= _FOR_SERVE
     append_absent(ray, "env", *(variable(*item) for item in defaults.items()))

@@ -25,7 +25,10 @@ def group_pod(sync: Sync, cluster: Cluster, group: GroupSpec, auth: RayAuth) -> 
     pod = RayPod(sync, cluster, group, auth, {"metadata": _metadata(cluster, group), "spec": deepcopy(group.pod_spec)})
     start_line, settings = ray_start.start_line(cluster, group), cluster.settings
 
-    pod.grpc_clients += _wait_for_head(sync, cluster, group, pod.spec)
+    if not group.is_head and settings.enable_init_container_injection:
+        waiter = _head_waiter(sync, cluster, group)
+        containers.append(pod.spec, "initContainers", waiter)
+        pod.grpc_clients.append(waiter)
     for feature in FEATURES:
         feature.configure(pod)
     _share_logs(pod.spec, pod.sidecars)
@@ -52,24 +55,20 @@ def _metadata(cluster: Cluster, group: GroupSpec) -> Json:
         label_set[labels.SERVE] = str(not group.is_head and cluster.workers_have_proxies).lower()
     annotations = cluster.settings.default_pod_annotations | labels.inheritable(written.get("annotations", {}))
     annotations |= hashes.annotations(cluster, group)
-    if cluster.is_marked(command.KEEP):
+    if cluster.has_true_annotation(command.KEEP):
         annotations[command.KEEP] = "true"
     return {"labels": label_set, "annotations": annotations, **pick(written, "finalizers")}
 
 
-def _wait_for_head(sync: Sync, cluster: Cluster, group: GroupSpec, spec: Json) -> list[Json]:
+def _head_waiter(sync: Sync, cluster: Cluster, group: GroupSpec) -> Json:
     """It mounts none of the user's volumes: one that a sidecar serves does not exist before that sidecar starts."""
-    if group.is_head or not cluster.settings.enable_init_container_injection:
-        return []
-    waiter = {
+    return {
         "name": "wait-gcs-ready",
         **pick(group.ray_container, "image", "imagePullPolicy", "securityContext", "env"),
         "command": cluster.settings.shell,
         "args": [_WAIT_FOR_HEAD, cluster.head_host, cluster.gcs_port],
         "resources": sync.within_limits(containers.resources(("200m", "256Mi"))),
     }
-    containers.append(spec, "initContainers", waiter)
-    return [waiter]
 
 
 def _share_memory(group: GroupSpec, spec: Json) -> None:

@@ -23,16 +23,18 @@ def configure(cluster: Cluster, group: GroupSpec, ray: Json) -> None:
     if cluster.workers_have_proxies and not group.is_head:
         proxy = _wget(serve_port(group), "-/healthz", 10)
         readiness = _exec(_raylet(group), proxy) | {"timeoutSeconds": 2, "periodSeconds": 2, "failureThreshold": 1}
-    if not ray.keys() & {"startupProbe", "livenessProbe"}:
+    if "startupProbe" not in ray and "livenessProbe" not in ray:
         # The kubelet runs the readiness probe as soon as this one passes, so no delay has to be guessed.
         ray["startupProbe"] = health | {"periodSeconds": 1, "failureThreshold": _STARTUP_SECONDS}
-    delay = {} if "startupProbe" in ray else {"initialDelaySeconds": 10}
+    if "startupProbe" not in ray:
+        readiness["initialDelaySeconds"] = 10
     ray.setdefault("livenessProbe", health | {"periodSeconds": 5, "failureThreshold": 120})
-    ray.setdefault("readinessProbe", readiness | delay)
+    ray.setdefault("readinessProbe", readiness)
 
 
 def serve_port(group: GroupSpec) -> int:
-    return int((named(group.ray_container.get("ports", []), "serve") or {}).get("containerPort", 8000))
+    port = named(group.ray_container.get("ports", []), "serve") or {}
+    return int(port.get("containerPort", 8000))
 
 
 def _health(cluster: Cluster, group: GroupSpec) -> Json:

@@ -27,7 +27,10 @@ def start_line(cluster: Cluster, group: GroupSpec) -> str:
 
 def start_params(cluster: Cluster, group: GroupSpec) -> dict[str, str]:
     params = {"metrics-export-port": str(METRICS_PORT), "dashboard-agent-listen-port": str(AGENT_PORT)}
-    params |= {"dashboard-host": "0.0.0.0"} if group.is_head else {"address": f"{cluster.head_host}:{cluster.gcs_port}"}
+    if group.is_head:
+        params["dashboard-host"] = "0.0.0.0"
+    else:
+        params["address"] = f"{cluster.head_host}:{cluster.gcs_port}"
     params |= _from_container(group.ray_container) | group.ray_start_params | _from_group(group) | {"block": "true"}
     params |= _with_accelerator(params.get("resources"), group.ray_container)
     if group.is_head:
@@ -67,11 +70,11 @@ def _from_container(container: Json) -> dict[str, str]:
 def _from_group(group: GroupSpec) -> dict[str, str]:
     params, custom = {}, {}
     for name, text in sorted(group.resources.items()):
-        if (number := quantity.parse(text)) is None:
+        number = quantity.parse(text)
+        if number is None:
             continue
-        key = "num-gpus" if quantity.is_gpu(name.lower()) else {"cpu": "num-cpus", "memory": "memory"}.get(name.lower())
-        if key:
-            params[key] = str(math.ceil(number))
+        if flag := _own_flag(name.lower()):
+            params[flag] = str(math.ceil(number))
         else:
             custom[_accelerator(name) or name] = _json_number(number)
     if custom:
@@ -81,6 +84,13 @@ def _from_group(group: GroupSpec) -> dict[str, str]:
     return params
 
 
+def _own_flag(resource: str) -> str | None:
+    """The flag of a resource that has one. The others go into `--resources`."""
+    if quantity.is_gpu(resource):
+        return "num-gpus"
+    return {"cpu": "num-cpus", "memory": "memory"}.get(resource)
+
+
 def _accelerator(resource: str) -> str | None:
     """Ray's name for a resource of Kubernetes. Ascend's `-memory` and `-core` are shares of a device, not devices."""
     is_npu = re.fullmatch(r"huawei\.com/(npu|ascend.*(?<!-memory)(?<!-core))", resource.lower())
@@ -88,25 +98,41 @@ def _accelerator(resource: str) -> str | None:
 
 
 def _with_accelerator(written: str | None, container: Json) -> dict[str, str]:
-    limits = quantity.of_container(container, "limits")
-    found = next(
-        ((kind, number) for name, number in sorted(limits.items()) if number and (kind := _accelerator(name))), None
-    )
-    custom = read_resources(written or "{}") if found else None
-    if not found or custom is None or custom.keys() & {*_ACCELERATORS.values(), "NPU"}:
+    """The flag `resources` with the container's accelerator, unless the user's flag has one or cannot be read."""
+    accelerator = _first_accelerator(container)
+    if not accelerator:
         return {}
-    return {"resources": shlex.quote(compact(custom | {found[0]: _json_number(found[1])}))}
+    custom = read_resources(written or "{}")
+    if custom is None or any(name in custom for name in (*_ACCELERATORS.values(), "NPU")):
+        return {}
+    return {"resources": shlex.quote(compact(custom | accelerator))}
+
+
+def _first_accelerator(container: Json) -> Json:
+    for resource, number in sorted(quantity.of_container(container, "limits").items()):
+        name = _accelerator(resource)
+        if name and number:
+            return {name: _json_number(number)}
+    return {}
 
 
 def read_resources(written: str) -> Json | None:
     """The JSON object in a `resources` flag, however it is quoted for the shell."""
-    for unquote in (lambda text: text.strip("'\"`"), lambda text: " ".join(shlex.split(text))):
+    for unquote in (_without_outer_quotes, _as_a_shell_reads):
         try:
             resources = json.loads(unquote(written))
         except (ValueError, RecursionError):
             continue
         return resources if isinstance(resources, dict) else None
     return None
+
+
+def _without_outer_quotes(text: str) -> str:
+    return text.strip("'\"`")
+
+
+def _as_a_shell_reads(text: str) -> str:
+    return " ".join(shlex.split(text))
 
 
 def _json_number(number: Decimal) -> float:

@@ -22,9 +22,11 @@ _BY_NAME = {"volcano": Volcano(), "yunikorn": YuniKorn(), "kai-scheduler": Kai()
 
 
 def of(cluster: Cluster, controller: Controller) -> Scheduler:
-    native = NativeV3() if controller.lists(kinds.WORKLOAD_V3) else Native()
-    default = native if cluster.settings.gate("KubernetesWAS") else Scheduler()
-    return _BY_NAME.get(cluster.settings.batch_scheduler, default)
+    if cluster.settings.batch_scheduler:
+        return _BY_NAME[cluster.settings.batch_scheduler]
+    if not cluster.settings.gate("KubernetesWAS"):
+        return Scheduler()
+    return NativeV3() if controller.lists(kinds.WORKLOAD_V3) else Native()
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:
@@ -45,10 +47,11 @@ def provide_gang(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
     """Asks for the objects that describe the gang."""
     exist = []
     is_idle = cluster.spec.is_suspended and not sync.children.pods  # a terminating pod still needs its room
-    for child in [] if is_idle else of(cluster, sync.controller).gang(cluster):
+    gang = [] if is_idle else of(cluster, sync.controller).gang(cluster)
+    for child in gang:
         kind = kinds.kind_of(child)
         observed = sync.children.get(kind, child["metadata"]["name"])
-        applied = observed and observed.metadata.last_applied
+        applied = observed.metadata.last_applied if observed else None
         if observed and applied and not kind.in_place and applied.get("spec") != child["spec"]:
             draft.drop(kind, observed.metadata, "the gang's size has changed")
             exist.append(False)

@@ -35,17 +35,16 @@ class Scheduler:
 
 def copy_labels(cluster: Cluster, pod: Json, keys: dict[str, str]) -> None:
     """Copies the cluster's labels to a pod. `keys` maps each key on the pod to the one on the cluster."""
-    pod["metadata"]["labels"] |= {new: value for new, old in keys.items() if (value := cluster.meta.labels.get(old))}
+    for on_pod, on_cluster in keys.items():
+        if value := cluster.meta.labels.get(on_cluster):
+            pod["metadata"]["labels"][on_pod] = value
 
 
 def gang_size(spec: RayClusterSpec, *, smallest: bool) -> tuple[int, Amounts]:
     """The pods and resources of the head with the desired workers, or with the fewest allowed."""
-    counts = [
-        1,
-        *(
-            (0 if g.suspend else g.min_replicas if smallest else g.desired_replicas) * g.hosts
-            for g in spec.worker_group_specs
-        ),
-    ]
+    counts = [1]
+    for group in spec.worker_group_specs:
+        replicas = group.min_replicas if smallest else group.desired_replicas
+        counts.append(0 if group.suspend else replicas * group.hosts)
     each = (quantity.of_containers(group.containers) for group in spec.groups)
     return sum(counts), quantity.total(zip(each, counts, strict=True))

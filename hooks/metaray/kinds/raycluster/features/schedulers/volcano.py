@@ -53,7 +53,9 @@ def _sub_groups(cluster: Cluster) -> list[Json]:
     if not cluster.settings.gate("RayMultiHostIndexing") or _TOPOLOGY in cluster.meta.labels:
         return []
     sub_groups = [_sub_group(cluster.head.name, 1, 1, labels.GROUP)]
-    for group in (group for group in cluster.spec.worker_group_specs if group.hosts and not group.suspend):
+    for group in cluster.spec.worker_group_specs:
+        if group.suspend or not group.hosts:
+            continue
         least = group.min_replicas if cluster.spec.enable_in_tree_autoscaling else group.desired_replicas
         key = labels.REPLICA_NAME if group.hosts > 1 else labels.REPLICA_INDEX
         sub_groups.append(_sub_group(group.name, group.hosts, least, key))
@@ -66,5 +68,5 @@ def _sub_group(name: str, size: int, least: int, key: str) -> Json:
 
 
 def _group_name(cluster: Cluster) -> str:
-    job = cluster.origin == "RayJob" and cluster.meta.labels.get(labels.ORIGIN_NAME)
+    job = cluster.meta.labels.get(labels.ORIGIN_NAME) if cluster.origin == "RayJob" else None
     return child_names.volcano_pod_group(job or cluster.name)

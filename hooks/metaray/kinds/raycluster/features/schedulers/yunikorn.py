@@ -21,8 +21,9 @@ class YuniKorn(Scheduler):
         groups = [
             _task_group(cluster.head.name, 1, cluster.head.pod_spec),
             *(_task_group(g.name, g.min_replicas * g.hosts, g.pod_spec) for g in cluster.spec.worker_group_specs),
-            *([_task_group(SUBMITTER_GROUP, 1, submitter)] if submitter else []),
         ]
+        if submitter:
+            groups.append(_task_group(SUBMITTER_GROUP, 1, submitter))
         return {_TASK_GROUPS: cluster.meta.annotations.get(_TASK_GROUPS) or compact(groups)}
 
 
