@@ -1,6 +1,7 @@
 """Small HTTP servers on the loopback address, for tests to play Kubernetes and Ray with."""
 
 import json
+import re
 import threading
 import time
 from contextlib import contextmanager
@@ -9,7 +10,6 @@ from urllib.parse import parse_qsl, urlsplit
 
 from metaray.kube import kinds
 from metaray.kube.json import dig
-from tests.world.store import matches
 
 
 class Cut(bytes):
@@ -49,6 +49,13 @@ def serving(respond, host="127.0.0.1", tls=None):
         server.server_close()
 
 
+def is_selected(obj, selector):
+    """By terms of the forms `key=value` and `key in (a,b)`."""
+    labels = obj["metadata"].get("labels", {})
+    terms = re.findall(r"([^,= ]+)(?:=([^,]*)| in \((.*?)\))", selector)
+    return all(labels.get(key) in (values.split(",") if values else [value]) for key, value, values in terms)
+
+
 class ApiServer:
     """Answers GETs and watches from a list of objects, and notes every request.
 
@@ -70,10 +77,7 @@ class ApiServer:
         if not rest:
             return 200, {"resources": [{"name": kind.plural} for kind in kinds.BY_KEY.values()]}
         query = dict(parse_qsl(url.query))
-        selector, fields = (
-            dict(pair.split("=") for pair in query.get(name, "").split(",") if pair)
-            for name in ("labelSelector", "fieldSelector")
-        )
+        fields = dict(pair.split("=") for pair in query.get("fieldSelector", "").split(",") if pair)
 
         def find():
             with self.lock:
@@ -81,7 +85,8 @@ class ApiServer:
                     obj
                     for obj in self.objects()
                     if obj["apiVersion"] == version and rest[0] in (obj["kind"].lower() + end for end in ("s", "es"))
-                    if namespace in (None, obj["metadata"].get("namespace")) and matches(obj, selector)
+                    if namespace in (None, obj["metadata"].get("namespace"))
+                    and is_selected(obj, query.get("labelSelector", ""))
                     if all(dig(obj, *field.split(".")) == value for field, value in fields.items())
                 ]
                 return json.loads(json.dumps(found))

@@ -6,20 +6,19 @@ from metaray.api.attempts import FailureCause
 from metaray.api.causes import Cause
 from metaray.clients.blocking import opened
 from metaray.install import crds
-from metaray.view import owner_tree
+from metaray.kube import kinds
+from metaray.view import object_view
 from metaray.view.advice import ADVICE, AFTER_FAILURE
-from metaray.view.explanation import explain
 from tests.manifests import ROOT, cluster, cronjob, group, job, service
 
 
 @pytest.fixture
 def why(api, world):
     def ask(handle):
+        (kind,) = (kind for kind in kinds.RAY if kind.name == handle.object["kind"])
         with opened(api.kubeconfig, None) as client:
-            found = owner_tree.parents(client, "team", with_state=True)
-        return explain(
-            next(root for root in found if root.meta.uid == handle.object["metadata"]["uid"]), world.store.now
-        )
+            name = handle.object["metadata"]["name"]
+            return client.run(object_view.read(client.reader, kind, "team", name, now=world.store.now)).explanation
 
     return ask
 

@@ -50,7 +50,7 @@ def report_the_end(status: RayJobStatus | None, screen: Screen) -> None:
     if not status:
         screen.note("The job was deleted before it ended")
     elif last and last.cause:
-        advice = AFTER_FAILURE[FailureCause(last.cause)].replace("create the job again", "run it again")
+        advice = AFTER_FAILURE[FailureCause(last.cause)].then("run it again")
         screen.note(f"The job did not succeed ({last.cause}): {last.message}")
         screen.note(f"What to do: {advice}.")
     elif status.job_deployment_status != State.COMPLETE:

@@ -19,7 +19,8 @@ from metaray.clients.kubernetes import Kubernetes
 from metaray.kube import kinds
 from metaray.kube.json import Json
 from metaray.kube.kinds import Kind
-from metaray.view.overview import Health, Row, row_of
+from metaray.view import summary
+from metaray.view.summary import Health, Summary
 
 _COLOURS = {Health.ATTENTION: "red", Health.BUSY: "yellow", Health.WELL: "green", Health.AT_REST: None}
 _TITLES = ["NAMESPACE", "NAME", "STATE", "AGE", "CAUSE", "MESSAGE"]
@@ -47,7 +48,7 @@ def list_objects(
 
 async def _list(reader: Kubernetes, namespace: str, printer: "_Printer", *, watch: bool) -> None:
     changed = asyncio.Event()
-    informers = [Informer(reader, kind, namespace, partial(row_of, kind), changed) for kind in kinds.RAY]
+    informers = [Informer(reader, kind, namespace, partial(summary.of, kind), changed) for kind in kinds.RAY]
     refusals = [await _load(informers[0])]  # one goes ahead, so that a login that fails is asked for only once
     refusals += await asyncio.gather(*map(_load, informers[1:]))
     if refusals[0] and all(refusals):
@@ -68,7 +69,7 @@ async def _list(reader: Kubernetes, namespace: str, printer: "_Printer", *, watc
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _load(informer: Informer[Row]) -> Unreadable | None:
+async def _load(informer: Informer[Summary]) -> Unreadable | None:
     """Returns the refusal, if the user lacks the right."""
     try:
         await informer.load()
@@ -79,7 +80,7 @@ async def _load(informer: Informer[Row]) -> Unreadable | None:
     return None
 
 
-async def _print_changes(informers: list[Informer[Row]], changed: asyncio.Event, printer: "_Printer") -> None:
+async def _print_changes(informers: list[Informer[Summary]], changed: asyncio.Event, printer: "_Printer") -> None:
     shown, was_out = _rows(informers), False
     warned: set[Kind] = set()
     while await changed.wait():
@@ -98,12 +99,12 @@ async def _print_changes(informers: list[Informer[Row]], changed: asyncio.Event,
         printer.more([_deleted(row) for uid, row in before.items() if uid not in shown])
 
 
-def _rows(informers: list[Informer[Row]]) -> dict[str, Row]:
+def _rows(informers: list[Informer[Summary]]) -> dict[str, Summary]:
     return {uid: row for informer in informers for uid, row in informer.items.items()}
 
 
-def _deleted(row: Row) -> Row:
-    return Row(row.kind, row.namespace, row.name, row.created, "Deleted", Health.AT_REST, "", "")
+def _deleted(row: Summary) -> Summary:
+    return Summary(row.kind, row.namespace, row.name, row.created, "Deleted", Health.AT_REST, "", "")
 
 
 class _Printer:
@@ -113,7 +114,7 @@ class _Printer:
         self._form, self._namespace, self._is_stream = form, namespace, is_stream
         self._widths = [len(title) for title in _TITLES]
 
-    def first(self, rows: list[Row]) -> None:
+    def first(self, rows: list[Summary]) -> None:
         if self._form and not self._is_stream:
             show({"items": [_as_json(row) for row in rows]}, self._form)
             return
@@ -127,7 +128,7 @@ class _Printer:
             )
         self.more(rows)
 
-    def more(self, rows: list[Row]) -> None:
+    def more(self, rows: list[Summary]) -> None:
         self._widen(rows)
         for row in rows:
             if self._form:  # one line of JSON is a document of YAML too
@@ -135,7 +136,7 @@ class _Printer:
             else:
                 self._line(_cells(row), _COLOURS[row.health])
 
-    def _widen(self, rows: list[Row]) -> None:
+    def _widen(self, rows: list[Summary]) -> None:
         for cells in map(_cells, rows):
             self._widths = [max(width, len(cell)) for width, cell in zip(self._widths, cells, strict=True)]
 
@@ -149,14 +150,14 @@ class _Printer:
         click.echo("   ".join([*fixed, message]).rstrip())
 
 
-def _cells(row: Row) -> list[str]:
+def _cells(row: Summary) -> list[str]:
     name = f"{row.kind.name.lower()}/{row.name}"
     return [
         printable(cell) for cell in (row.namespace, name, row.state, row.age(datetime.now(UTC)), row.cause, row.message)
     ]
 
 
-def _as_json(row: Row) -> Json:
+def _as_json(row: Summary) -> Json:
     identity = {"kind": row.kind.name, "namespace": row.namespace, "name": row.name}
     facts = {
         "state": row.state,

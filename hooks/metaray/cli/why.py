@@ -2,21 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from datetime import UTC, datetime
 
 import click
 
 from metaray.cli.options import cluster_options, namespace_option, output_option, printable, printable_line, show
 from metaray.cli.targets import kind_and_name, not_found, paths_of
-from metaray.clients.blocking import Api, opened
-from metaray.kube import kinds, labels
-from metaray.kube.json import Json, dig, pick
-from metaray.kube.kinds import Kind
-from metaray.view import details, owner_tree
-from metaray.view.details import Detail
-from metaray.view.explanation import explain
+from metaray.clients.blocking import opened
+from metaray.kube import kinds
+from metaray.kube.json import Json, pick
+from metaray.view import object_view
+from metaray.view.evidence import Detail
 from metaray.view.owner_tree import Resource
-from metaray.view.state import is_well, shown_children, state_of
+from metaray.view.summary import is_well, shown_children, state_of
 
 _AT_WORK = (kinds.POD, kinds.JOB, kinds.SERVICE, *kinds.RAY)
 """The children whose absence from the tree would mislead. Few users may list all the others."""
@@ -33,8 +30,12 @@ def why(
     """Show an object with its children, and say what it waits for or why it has failed."""
     kind, name = kind_and_name(target)
     with opened(kubeconfig, context) as api:
-        root, now = _with_children(api, kind, namespace or api.namespace, name), datetime.now(UTC)
-        sentence, evidence = str(explain(root, now)), details.of(api, root, now)
+        namespace = namespace or api.namespace
+        view = api.run(object_view.read(api.reader, kind, namespace, name))
+    if not view:
+        raise not_found(kind, namespace, name)
+    root, sentence = view.tree, str(view.explanation)
+    evidence = [*view.details, *filter(None, [view.crash])]
     if hidden := [k.plural for k in root.forbidden_below() if k in _AT_WORK]:
         click.echo(f"Warning: you may not list {', '.join(hidden)}, so they are left out", err=True)
     if output:
@@ -43,22 +44,6 @@ def why(
         return
     blocks = ["\n".join(_tree(root)), *map(_block, evidence), printable(sentence)]
     click.echo("\n\n".join(blocks))
-
-
-def _with_children(api: Api, kind: Kind, namespace: str, name: str) -> Resource:
-    if not (obj := api.get(kind, namespace, name)):
-        raise not_found(kind, namespace, name)
-    found = owner_tree.parents(api, namespace, with_state=True)
-    root = next((resource for resource in found if (resource.kind, resource.meta.name) == (kind, name)), None)
-    if not root:  # the user may get it, but not list its kind
-        root = owner_tree.below(api, kind, obj)
-    shared = (kinds.RAY_CLUSTER, dig(root.json, "spec", "clusterSelector", labels.CLUSTER))
-    is_queued = labels.QUEUED_FOR in root.meta.labels
-    pool = (kinds.RAY_CLUSTER_POOL, root.meta.labels[labels.QUEUED_FOR] if is_queued else None)
-    for resource in found:
-        if (resource.kind, resource.meta.name) in (shared, pool):
-            root.borrow(resource)
-    return root
 
 
 def _block(detail: Detail) -> str:

@@ -6,12 +6,10 @@ import shutil
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
-from urllib.parse import urlencode
 
 from metaray.clients import http
 from metaray.clients.kubectl_connection import KubectlConnection
-from metaray.clients.kubernetes import Connection, Kubernetes, path_of
-from metaray.kube import kinds
+from metaray.clients.kubernetes import Connection, Kubernetes
 from metaray.kube.json import Json
 from metaray.kube.kinds import Kind
 from metaray.reconcile.facts import Get, List
@@ -48,10 +46,6 @@ class Api:
 
     def read(self, path: str) -> Json | None:
         return self.run(self.reader.read(path))
-
-    def log(self, namespace: str, pod: str, container: str, lines: int, *, previous: bool) -> str:
-        options = {"container": container, "tailLines": lines, "previous": str(previous).lower(), "limitBytes": 2**16}
-        return self.run(self.reader.text(f"{path_of(kinds.POD, namespace, pod)}/log?{urlencode(options)}"))
 
     def fetch(self, url: str) -> object:
         """The JSON at an address that is not the API server's."""

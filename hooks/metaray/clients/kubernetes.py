@@ -128,6 +128,10 @@ class Kubernetes:
             raise _refusal(path, code, body)
         return body.decode(errors="replace")
 
+    async def last_lines(self, namespace: str, pod: str, container: str, lines: int, *, previous: bool) -> str:
+        options = {"container": container, "tailLines": lines, "previous": str(previous).lower(), "limitBytes": 2**16}
+        return await self.text(f"{path_of(kinds.POD, namespace, pod)}/log?{urlencode(options)}")
+
     async def log(self, query: ReadLog) -> str | None:
         """A kubelet that hangs or fails is a fact about one pod, and no outage of Kubernetes."""
         options = urlencode({"container": query.container, "tailLines": query.lines})

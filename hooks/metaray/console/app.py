@@ -7,13 +7,13 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from metaray.clients.blocking import Api, in_loop
 from metaray.clients.errors import Unreadable
 from metaray.clients.kubernetes import Kubernetes
 from metaray.console import access, index_page, object_page
 from metaray.console.inventory import KINDS, Inventory
 from metaray.console.rendering import message, page
 from metaray.kube import names
+from metaray.view import object_view
 
 _PATIENCE_SECONDS = 10
 _HEADERS = {
@@ -41,9 +41,9 @@ def create_app(
         namespace, plural, name = (request.match_info[part] for part in ("namespace", "plural", "name"))
         if plural not in KINDS or not names.is_dns_1123(namespace):
             raise web.HTTPNotFound
-        api, kind = Api(in_loop(asyncio.get_running_loop()), reader, namespace), KINDS[plural]
-        if view := await asyncio.to_thread(object_page.of, api, kind, name, flags):
-            return page(f"{kind.name.lower()}.html", view=view)
+        kind = KINDS[plural]
+        if view := await object_view.read(reader, kind, namespace, name, with_events=True, output_lines=300):
+            return page(f"{kind.name.lower()}.html", view=object_page.of(view, flags))
         text = f"The namespace {namespace} has no {kind.name} named {name}. It has been deleted, or was never created."
         return message(404, "Deleted or not found", text)
 

@@ -10,7 +10,7 @@ from aiohttp import web
 
 from metaray.console.inventory import Listing
 from metaray.kube import names
-from metaray.view.overview import Health, Row
+from metaray.view.summary import Health, Summary
 
 _ROWS = 100
 _HEADINGS = {
@@ -19,7 +19,7 @@ _HEADINGS = {
     Health.WELL: "Running well",
     Health.AT_REST: "Finished or at rest",
 }
-_FACETS: dict[str, Callable[[Row], str]] = {
+_FACETS: dict[str, Callable[[Summary], str]] = {
     "namespace": lambda row: row.namespace,
     "kind": lambda row: row.kind.name,
     "state": lambda row: row.state,
@@ -49,7 +49,7 @@ class Choice:
         query = urlencode({name: value for name, value in (asdict(replace(self, page="")) | changes).items() if value})
         return f"/?{query}" if query else "/"
 
-    def admits(self, row: Row, but: str = "") -> bool:
+    def admits(self, row: Summary, but: str = "") -> bool:
         is_found = not self.search or self.search.lower() in f"{row.name} {row.cause} {row.message}".lower()
         return is_found and all(getattr(self, f) in ("", value_of(row)) for f, value_of in _FACETS.items() if f != but)
 
@@ -59,7 +59,7 @@ class Section:
     health: Health
     heading: str
     total: int
-    rows: list[Row]
+    rows: list[Summary]
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,10 @@ class IndexPage:
     totals: Counter[Health]
     page: int
     pages: int
+
+    @property
+    def needing_attention(self) -> int:
+        return self.totals[Health.ATTENTION]
 
 
 def of(listing: Listing, choice: Choice) -> IndexPage:

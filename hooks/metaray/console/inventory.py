@@ -8,7 +8,8 @@ from metaray.clients.informer import Informer
 from metaray.clients.kubernetes import Kubernetes
 from metaray.kube import kinds
 from metaray.kube.kinds import Kind
-from metaray.view.overview import Row, row_of
+from metaray.view import summary
+from metaray.view.summary import Summary
 
 KINDS = {kind.plural: kind for kind in kinds.RAY}
 _MOST_NAMESPACES = 16
@@ -16,7 +17,7 @@ _MOST_NAMESPACES = 16
 
 @dataclass(frozen=True)
 class Listing:
-    rows: list[Row]
+    rows: list[Summary]
     namespace: str
     """The one that they are from, unless they are from all."""
     forbidden: list[Kind]
@@ -25,7 +26,7 @@ class Listing:
 class Inventory:
     def __init__(self, reader: Kubernetes, only_namespace: str, own_namespace: str) -> None:
         self._reader, self._only, self._own = reader, only_namespace, own_namespace
-        self._running: dict[str, dict[Informer[Row], asyncio.Task[None]]] = {}
+        self._running: dict[str, dict[Informer[Summary], asyncio.Task[None]]] = {}
 
     async def listing(self, wanted: str) -> Listing:
         """All namespaces if the user's rights reach that far, and otherwise the wanted one or the user's own."""
@@ -42,7 +43,7 @@ class Inventory:
         rows = [row for informer in informers if not informer.error for row in informer.items.values()]
         return Listing(rows, namespace, [informer.kind for informer in refused])
 
-    async def _informers(self, namespace: str) -> list[Informer[Row]]:
+    async def _informers(self, namespace: str) -> list[Informer[Summary]]:
         if _are_logged_out(self._running.get(namespace, {})):
             await self._stop(namespace)
         running = self._running.pop(namespace, None) or dict(self._start(kind, namespace) for kind in KINDS.values())
@@ -52,9 +53,9 @@ class Inventory:
         await asyncio.gather(*(informer.has_tried.wait() for informer in running))
         return list(running)
 
-    def _start(self, kind: Kind, namespace: str) -> tuple[Informer[Row], asyncio.Task[None]]:
+    def _start(self, kind: Kind, namespace: str) -> tuple[Informer[Summary], asyncio.Task[None]]:
         changed = asyncio.Event()
-        informer = Informer(self._reader, kind, namespace, partial(row_of, kind), changed)
+        informer = Informer(self._reader, kind, namespace, partial(summary.of, kind), changed)
         return informer, asyncio.create_task(_run_while_logged_in(informer, changed))
 
     async def _stop(self, namespace: str) -> None:
@@ -68,7 +69,7 @@ class Inventory:
             await self._stop(namespace)
 
 
-async def _run_while_logged_in(informer: Informer[Row], changed: asyncio.Event) -> None:
+async def _run_while_logged_in(informer: Informer[Summary], changed: asyncio.Event) -> None:
     """After that it waits for a page to be asked for, since each try could start another login."""
     async with asyncio.TaskGroup() as group:
         running = group.create_task(informer.run())
@@ -78,10 +79,10 @@ async def _run_while_logged_in(informer: Informer[Row], changed: asyncio.Event) 
         running.cancel()
 
 
-def _are_logged_out(running: dict[Informer[Row], asyncio.Task[None]]) -> bool:
+def _are_logged_out(running: dict[Informer[Summary], asyncio.Task[None]]) -> bool:
     """Not before each has tried, since another page may be waiting for that."""
     return any(task.done() for task in running.values()) and all(informer.has_tried.is_set() for informer in running)
 
 
-def _refused(informers: list[Informer[Row]]) -> list[Informer[Row]]:
+def _refused(informers: list[Informer[Summary]]) -> list[Informer[Summary]]:
     return [informer for informer in informers if informer.error and informer.error.code == 403]

@@ -1,5 +1,7 @@
 """What to do about each cause. It is empty where the cause's own sentence says that."""
 
+from dataclasses import dataclass
+
 from metaray.api.attempts import FailureCause
 from metaray.api.causes import Cause
 
@@ -46,14 +48,32 @@ ADVICE = {
     Cause.UNKNOWN: "",
 }
 
+
+@dataclass(frozen=True)
+class Remedy:
+    change: str = ""
+    """What would keep the failure from happening again."""
+    form: str = "{change}, and {again}"
+
+    def then(self, again: str) -> str:
+        """`again` is how the reader would run the job once more."""
+        return self.form.format(change=self.change, again=again)
+
+    @property
+    def for_a_cron_job(self) -> str:
+        return f"{self.change}, or the next one may fail too" if self.change else "the next one starts as planned"
+
+
 AFTER_FAILURE = {
-    FailureCause.APP_ERROR: "mend the program, and create the job again",
-    FailureCause.RUNTIME_ENV_FAILED: "correct runtimeEnvYAML, and create the job again",
-    FailureCause.OUT_OF_MEMORY: "raise that pod's memory limit, or run fewer tasks in it at once",
-    FailureCause.DISRUPTED: "create the job again. A failurePolicy that ignores Disrupted would do that for you",
-    FailureCause.HEAD_FAILED: "read the head's log with `kubectl logs --previous`, and give it enough CPU and memory",
-    FailureCause.SUBMISSION_FAILED: "correct what the message names, and create the job again",
-    FailureCause.DEADLINE_EXCEEDED: "remove what held it up, or allow it more time",
-    FailureCause.STOPPED: "create the job again if it should have gone on",
-    FailureCause.UNKNOWN: "look at `kubectl events` and at the head's log while they are there",
+    FailureCause.APP_ERROR: Remedy("mend the program"),
+    FailureCause.RUNTIME_ENV_FAILED: Remedy("correct runtimeEnvYAML"),
+    FailureCause.OUT_OF_MEMORY: Remedy("raise that pod's memory limit, or run fewer tasks in it at once", "{change}"),
+    FailureCause.DISRUPTED: Remedy(form="{again}. A failurePolicy that ignores Disrupted would do that for you"),
+    FailureCause.HEAD_FAILED: Remedy(
+        "read the head's log with `kubectl logs --previous`, and give it enough CPU and memory", "{change}"
+    ),
+    FailureCause.SUBMISSION_FAILED: Remedy("correct what the message names"),
+    FailureCause.DEADLINE_EXCEEDED: Remedy("remove what held it up, or allow it more time", "{change}"),
+    FailureCause.STOPPED: Remedy(form="{again} if it should have gone on"),
+    FailureCause.UNKNOWN: Remedy("look at `kubectl events` and at the head's log while they are there", "{change}"),
 }

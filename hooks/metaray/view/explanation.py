@@ -70,7 +70,8 @@ def _of_end(root: Resource, status: ParentStatus) -> Explanation | None:
     if job.is_finished and last and last.cause:
         verb = "failed" if status.is_condition_true("Failed") else "ended"
         return Explanation(
-            f"It has {verb} ({last.cause}): {_in_brief(last.message)}", AFTER_FAILURE[FailureCause(last.cause)]
+            f"It has {verb} ({last.cause}): {_in_brief(last.message)}",
+            AFTER_FAILURE[FailureCause(last.cause)].then("create the job again"),
         )
     if status.is_condition_true("Complete"):
         return Explanation("It has finished, and waits for nothing")
@@ -86,10 +87,7 @@ def _of_progress(root: Resource, status: ParentStatus) -> Explanation:
     last = RayCronJobStatus.from_stored(root.json.get("status") or {}).last_outcome
     if last and last.state != State.COMPLETE:
         finding = f"Its latest job, {last.job_name}, has failed ({last.cause}): {_in_brief(last.message)}"
-        mend = AFTER_FAILURE[FailureCause(last.cause)].partition("create the job again")[0].removesuffix(", and ")
-        return Explanation(
-            finding, f"{mend}, or the next one may fail too" if mend else "the next one starts as planned"
-        )
+        return Explanation(finding, AFTER_FAILURE[FailureCause(last.cause)].for_a_cron_job)
     summary = status.condition("Ready") or status.condition("Running")
     if not summary:
         return Explanation("metaray has not handled it yet", "if that lasts, run `metaray doctor`")

@@ -8,8 +8,8 @@ from metaray.api.attempts import Attempt
 from metaray.api.raycronjob import RayCronJobStatus
 from metaray.api.rayjob import RayJobStatus
 from metaray.api.rayservice import ApplicationStatus, DeploymentStatus, RayServiceStatus
-from metaray.clients.blocking import Api
 from metaray.clients.errors import Unreadable
+from metaray.clients.kubernetes import Kubernetes
 from metaray.kube import kinds
 from metaray.kube.json import dig
 from metaray.protocol.pod import Pod
@@ -27,26 +27,26 @@ class Detail:
     """Lines to show as they are."""
 
 
-def of(api: Api, root: Resource, now: datetime) -> list[Detail]:
+def recorded(root: Resource, now: datetime) -> list[Detail]:
     own = {kinds.RAY_JOB: _of_job, kinds.RAY_CRON_JOB: _of_cron_job, kinds.RAY_SERVICE: _of_service}.get(root.kind)
-    return [*(own(root, now) if own else ()), *crashed_container(api, root)]
+    return list(own(root, now)) if own else []
 
 
-def crashed_container(api: Api, root: Resource) -> Iterator[Detail]:
+async def crashed_container(reader: Kubernetes, root: Resource) -> Detail | None:
     """The last lines of the first container that keeps a pod from being ready."""
     for pod in (pod for pod in root.pods() if not pod.is_ready and not pod.metadata.is_terminating):
         for container in (*pod.status.init_container_statuses, *pod.status.container_statuses):
             ended, is_down = container.state.terminated, container.state.waiting
             has_crashed = container.last_state.terminated and (is_down or pod.is_unready_since_a_crash_of(container))
             if (ended and ended.exit_code) or has_crashed:
-                log = _last_lines(api, pod, container.name, previous=not ended)
-                yield Detail(f"The last lines of container {container.name} in pod {pod.name}:", log)
-                return
+                log = await _last_lines(reader, pod, container.name, previous=not ended)
+                return Detail(f"The last lines of container {container.name} in pod {pod.name}:", log)
+    return None
 
 
-def _last_lines(api: Api, pod: Pod, container: str, *, previous: bool) -> str:
+async def _last_lines(reader: Kubernetes, pod: Pod, container: str, *, previous: bool) -> str:
     try:
-        log = api.log(pod.metadata.namespace, pod.name, container, _CONTAINER_LINES, previous=previous)
+        log = await reader.last_lines(pod.metadata.namespace, pod.name, container, _CONTAINER_LINES, previous=previous)
     except Unreadable as error:
         return f"(They cannot be read: {error})"
     return "(They are gone)" if log.startswith(_GONE) else log or "(It printed nothing)"
