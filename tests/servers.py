@@ -50,10 +50,13 @@ def serving(respond, host="127.0.0.1", tls=None):
 
 
 def is_selected(obj, selector):
-    """By terms of the forms `key=value` and `key in (a,b)`."""
+    """By terms of the forms `key`, `key=value` and `key in (a,b)`."""
     labels = obj["metadata"].get("labels", {})
-    terms = re.findall(r"([^,= ]+)(?:=([^,]*)| in \((.*?)\))", selector)
-    return all(labels.get(key) in (values.split(",") if values else [value]) for key, value, values in terms)
+    for key, value, values in re.findall(r"([^,= ]+)(?:=([^,]*)| in \((.*?)\))?", selector):
+        allowed = [value] if value else values.split(",")
+        if key not in labels or ((value or values) and labels[key] not in allowed):
+            return False
+    return True
 
 
 class ApiServer:
@@ -64,6 +67,8 @@ class ApiServer:
 
     def __init__(self, objects):
         self.objects, self.requests, self.special, self.refusal = objects, [], {}, None
+        self.lists = []
+        """The path of each list that it has answered."""
         self.lock, self.is_open, self._versions = threading.RLock(), True, []
 
     def __call__(self, request):
@@ -71,11 +76,15 @@ class ApiServer:
         self.requests.append((request.command, url.path))
         if answer := self.refusal or self.special.get(url.path):
             return answer(request) if callable(answer) else answer
+        return self.as_usual(request)
+
+    def as_usual(self, request):
+        url = urlsplit(request.path)
         parts = url.path.split("/")[1:]
         version, rest = (parts[1], parts[2:]) if parts[0] == "api" else ("/".join(parts[1:3]), parts[3:])
         namespace, rest = (rest[1], rest[2:]) if len(rest) > 2 and rest[0] == "namespaces" else (None, rest)
         if not rest:
-            return 200, {"resources": [{"name": kind.plural} for kind in kinds.BY_KEY.values()]}
+            return 200, {"resources": [{"name": kind.plural} for kind in (*kinds.RAY, *kinds.BY_KEY.values())]}
         query = dict(parse_qsl(url.query))
         fields = dict(pair.split("=") for pair in query.get("fieldSelector", "").split(",") if pair)
 
@@ -92,14 +101,16 @@ class ApiServer:
                 return json.loads(json.dumps(found))
 
         if "watch" in query:
-            return self._watch(request, self._versions[int(query["resourceVersion"])], find)
+            return self._watch(request, query, find)
         if len(rest) == 1:
+            self.lists.append(url.path)
             with self.lock:
                 self._versions.append(find())
                 return 200, {"items": self._versions[-1], "metadata": {"resourceVersion": str(len(self._versions) - 1)}}
         return next(((200, obj) for obj in find() if obj["metadata"]["name"] == rest[1]), (404, {}))
 
-    def _watch(self, request, known, find):
+    def _watch(self, request, query, find):
+        known, end = self._versions[int(query["resourceVersion"])], time.monotonic() + float(query["timeoutSeconds"])
         request.send_response(200)
         request.end_headers()
         while self.is_open and not self.refusal:
@@ -109,6 +120,12 @@ class ApiServer:
             for type, obj in events + [("DELETED", obj) for uid, obj in before.items() if uid not in after]:
                 request.wfile.write(json.dumps({"type": type, "object": obj}).encode() + b"\n")
             known = present
+            if time.monotonic() > end:
+                with self.lock:
+                    self._versions.append(known)
+                    place = {"metadata": {"resourceVersion": str(len(self._versions) - 1)}}
+                request.wfile.write(json.dumps({"type": "BOOKMARK", "object": place}).encode() + b"\n")
+                return
             time.sleep(0.05)
         request.wfile.write(b'{"type": "ERROR", "object": {"code": 410}}\n')
 

@@ -1,5 +1,6 @@
 """`metaray list`, and completion."""
 
+import asyncio
 import json
 import signal
 import subprocess
@@ -9,6 +10,9 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from metaray.cli.main import main
+from metaray.clients import informer
+from metaray.clients.blocking import opened
+from metaray.view.listing import Lister
 from tests.manifests import cluster, cronjob, job, pool, service
 from tests.world.endings import exits
 
@@ -67,7 +71,8 @@ def test_completion_offers_commands_and_the_names_of_objects(world, api):
     assert "_METARAY_COMPLETE" in CliRunner().invoke(main, ["completion", "bash"]).stdout
 
 
-def test_watching_ends_with_one_clear_error_when_the_credentials_expire(world, api, metaray):
+def test_watching_ends_with_one_clear_error_when_the_credentials_expire(world, api, metaray, monkeypatch):
+    monkeypatch.setattr(informer, "_PAUSE_SECONDS", 0.01)
     world.apply(cluster())
 
     def expire_at_the_watch(request):
@@ -79,3 +84,31 @@ def test_watching_ends_with_one_clear_error_when_the_credentials_expire(world, a
     done = metaray("list", "-w")
     assert (done.exit_code, "raycluster/demo" in done.stdout) == (1, True)
     assert done.stderr.startswith("Error: your credentials are not accepted, so log in again. GET ")
+
+
+def test_watching_outlasts_credentials_that_are_refused_for_a_moment(world, api, monkeypatch):
+    monkeypatch.setattr(informer, "_PAUSE_SECONDS", 0.01)
+    demo, refusals = world.apply(cluster()), []
+
+    def refuse_twice(request):
+        if len(refusals) == 2 or not (refusals or "watch" in request.path):
+            return api.as_usual(request)
+        refusals.append(request.path)
+        return 401, {}
+
+    async def watch():
+        lister = Lister(reader, "team")
+        lister.watch()
+        while len(refusals) < 2:
+            await asyncio.sleep(0.05)
+        with api.lock:
+            demo.patch(suspend=True)
+        while [row.state.word for row in lister.listing(world.store.now).rows] != ["Suspended"]:
+            await lister.changed.wait()
+            lister.changed.clear()
+        return lister.refused_login
+
+    api.special["/apis/ray.io/v1/namespaces/team/rayclusters"] = refuse_twice
+    with opened(api.kubeconfig, None) as client:
+        reader = client.reader
+        assert client.run(asyncio.wait_for(watch(), 20)) is None

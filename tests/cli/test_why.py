@@ -2,7 +2,7 @@
 
 import json
 
-from metaray.kube.kinds import RAY_JOB
+from metaray.kube.kinds import POD, RAY_JOB
 from tests.manifests import cluster, cronjob, job, pool, pooled_job
 from tests.world import Handle
 from tests.world.endings import exits, is_evicted, traceback
@@ -77,3 +77,24 @@ def test_a_shared_cluster_and_a_pool_stand_below_their_job_and_are_not_taken_for
     shared, queued = (metaray("why", f"rayjob/{name}").stdout for name in ("job", "queued"))
     assert ("RayCluster/demo" in shared, "It has failed (AppError)" in shared) == (True, True)
     assert ("RayClusterPool/small" in queued, "maxClusters" in queued.splitlines()[-1]) == (True, True)
+
+
+def test_the_tree_has_each_state_and_the_verdict_names_the_pod(world, metaray):
+    world.node.starts_pods = False
+    run = world.apply(job())
+    world.node.start(world.head)
+    waiting = {"reason": "ImagePullBackOff", "message": "no such \x1b[2Jimage"}
+    world.node.set_status(world.workers[0], containerStatuses=[{"name": "ray", "state": {"waiting": waiting}}])
+    world.run()
+    name, head, worker = run.status["rayClusterName"], *(pod["metadata"]["name"] for pod in world.all(POD))
+    assert metaray("why", "rayjob/job").stdout.splitlines() == [
+        "RayJob/job  Initializing  ImagePullFailed",
+        f"├─ RayCluster/{name}  Not ready, 0 of 1 workers  ImagePullFailed",
+        f"│  ├─ Pod/{head}  Ready",
+        f"│  ├─ Pod/{worker}  ImagePullBackOff",
+        f"│  └─ Service/{name}-head-svc",
+        "└─ Service/job-head-svc",
+        "",
+        f"RayCluster {name} is not ready. Container ray of pod {worker} waits in ImagePullBackOff: no such image; "
+        "check the image's name and its pull secrets.",
+    ]

@@ -107,7 +107,7 @@ async def first_error(reader):
 
 
 def test_a_watch_that_is_quiet_or_cut_is_no_fault_but_a_dead_server_is(read, monkeypatch):
-    monkeypatch.setattr(kubernetes, "_STREAM_SILENCE_SECONDS", 1)
+    monkeypatch.setattr(informer, "_DEAD_SECONDS", 1)
     monkeypatch.setattr(informer, "_PAUSE_SECONDS", 0.05)
     bookmark = json.dumps({"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": "7"}}}).encode() + b"\n"
     server = Watched(
@@ -117,4 +117,11 @@ def test_a_watch_that_is_quiet_or_cut_is_no_fault_but_a_dead_server_is(read, mon
     )
     assert (read(server, first_error).code, server.is_away.is_set()) == (0, True)
     assert [query.get("resourceVersion") for query in server.queries[:7]] == [None, "1", "1", "7", None, "1", None]
-    assert server.queries[1]["timeoutSeconds"] == "45"
+    assert server.queries[1]["timeoutSeconds"] == "4"
+
+
+def test_a_watch_that_outlasts_its_time_is_an_error_before_its_connection_is_given_up(read, monkeypatch):
+    monkeypatch.setattr(informer, "_PATIENCE_SECONDS", 1)
+    server = Watched()
+    assert str(read(server, first_error)) == "there was no answer within 1 seconds"
+    assert ["watch" in query for query in server.queries] == [False, True]

@@ -20,7 +20,7 @@ def console(api):
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
     reader, run = Kubernetes(connect(api.kubeconfig)), in_loop(loop)
-    server = TestServer(create_app(reader, "", "team", ["--context=far away"], TOKEN))
+    server = TestServer(create_app(reader, "", "team", TOKEN))
     run(server.start_server())
     with httpx.Client(base_url=str(server.make_url("")), trust_env=False, timeout=20) as client:
         client.get("/", params={"token": TOKEN})

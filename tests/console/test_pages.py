@@ -1,6 +1,5 @@
 """What the console's pages say, and what it refuses."""
 
-import html
 import re
 import signal
 import socket
@@ -14,20 +13,11 @@ import pytest
 
 from metaray.kube.kinds import SECRET
 from tests.console.conftest import TOKEN
+from tests.console.reading import listed, text_of
 from tests.manifests import cluster, cluster_spec, cronjob, group, job, pool, pooled_job, service
 from tests.world.endings import exits, is_evicted, traceback
 
 FORBIDDEN = 403, {"message": "not for you"}
-
-
-def text_of(response, part="content"):
-    """The words from the element with an id to the end of its section."""
-    markup = re.search(f'id="{part}"[^>]*>(.*?)</{"main" if part == "content" else "section"}>', response.text, re.S)[1]
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", markup)).split())
-
-
-def listed(response):
-    return re.findall('id="row/([^"]*)"', response.text)
 
 
 def test_the_list_begins_with_what_needs_attention_and_its_links_choose(world, console):
@@ -37,7 +27,7 @@ def test_the_list_begins_with_what_needs_attention_and_its_links_choose(world, c
     assert "Needs attention 1 zebra RayJob in team Failed AppError" in text_of(console.get("/"))
     for query in ("kind=RayCluster", "state=Ready&namespace=team", "search=DEM"):
         assert listed(console.get(f"/?{query}")) == ["team/rayclusters/demo"]
-    assert "Nothing matches" in console.get("/?namespace=other").text
+    assert "Nothing matches" in console.get("/?kind=RayService").text
 
 
 def test_two_thousand_objects_come_in_pages_that_cost_kubernetes_no_request(world, api, console):
@@ -53,10 +43,11 @@ def test_two_thousand_objects_come_in_pages_that_cost_kubernetes_no_request(worl
         )
     pages = [listed(console.get(f"/?page={number}")) for number in range(1, 21)]
     assert ({len(page) for page in pages}, len({name for page in pages for name in page})) == ({100}, 2000)
-    assert len(api.requests) <= 10  # a list and a watch of each kind
+    assert len(api.lists) == 5
+    assert "and 1899 more on other pages" in text_of(console.get("/"))
 
 
-def test_a_job_shows_its_attempts_to_scale_with_their_causes_and_the_log(world, console):
+def test_a_job_shows_its_attempts_to_scale_with_their_causes_and_the_log(world, api, console):
     run = world.apply(job(failurePolicy={"rules": [{"action": "Ignore", "onCauses": ["Disrupted"]}]}))
     world.run(90)
     is_evicted(world, world.head)
@@ -73,15 +64,20 @@ def test_a_job_shows_its_attempts_to_scale_with_their_causes_and_the_log(world, 
     assert "It has failed (AppError)" in text_of(page)
     assert "python train.py" in text_of(page, "command")
     assert f"Pod {world.head['metadata']['name']} Ready" in text_of(page, "tree")
-    assert "kubectl delete -n team '--context=far away' rayjob/job" in text_of(page, "commands")
+    assert f"kubectl delete rayjob/job -n team --context=test --kubeconfig={api.kubeconfig}" in text_of(
+        page, "commands"
+    )
     assert "AppError" in text_of(page, "events")
 
 
-def test_a_job_on_a_shared_cluster_shows_that_clusters_pods(world, console):
+def test_a_job_on_a_shared_cluster_shows_that_clusters_pods_while_it_uses_them(world, console):
     world.apply(cluster())
-    exits(world.apply(job(clusterSelector={"ray.io/cluster": "demo"})), 1, "KeyError\n")
+    run = world.apply(job(clusterSelector={"ray.io/cluster": "demo"}))
+    assert "demo-head-" in text_of(console.get("/team/rayjobs/job"), "tree")
+    exits(run, 1, "KeyError\n")
     page = console.get("/team/rayjobs/job")
-    assert ("demo-head-" in text_of(page, "tree"), "It has failed (AppError)" in page.text) == (True, True)
+    assert text_of(page, "tree").endswith("RayCluster demo used earlier")
+    assert "It has failed (AppError)" in page.text
 
 
 @pytest.mark.parametrize("frees_its_cluster", [True, False])
@@ -160,7 +156,7 @@ def test_an_invalid_object_has_a_page(world, console):
         (None, "/what", 404, "No such page"),
         (None, "/?page=two", 400, "page must be a number"),
         (None, "/?namespace=../a", 400, "namespace must be"),
-        (FORBIDDEN, "/", 403, "Your account may not read this"),
+        (FORBIDDEN, "/", 403, "You may not list Ray objects in the namespace team"),
         (FORBIDDEN, "/team/rayjobs/job", 403, "not for you"),
         ((401, {}), "/", 401, "Not logged in"),
         (lambda request: request.connection.shutdown(socket.SHUT_RDWR), "/", 502, "Kubernetes is unreachable"),
@@ -188,7 +184,9 @@ def test_what_may_not_be_listed_is_not_shown_as_absent(world, api, console):
     api.special |= dict.fromkeys(["/api/v1/namespaces/team/pods", "/apis/ray.io/v1/namespaces/team/rayjobs"], FORBIDDEN)
     of_cluster = text_of(console.get("/team/rayclusters/demo"))
     assert ("You may not list pods" in of_cluster, "0 of 0" in of_cluster) == (True, False)
-    assert "You may not list them" in console.get(f"/team/raycronjobs/{cronjob()['metadata']['name']}").text
+    assert "small 1 pod wanted" in of_cluster
+    runs = text_of(console.get("/team/raycronjobs/cron"), "runs")
+    assert runs == "Recent runs You may not list rayjobs, so they are left out."
 
 
 @pytest.mark.parametrize("path", ["/", "/-/static/console.js", "/team/rayjobs/job"])

@@ -9,6 +9,7 @@ from metaray.install import crds
 from metaray.kube import kinds
 from metaray.view import object_view
 from metaray.view.advice import ADVICE, AFTER_FAILURE
+from metaray.view.state import Health
 from tests.manifests import ROOT, cluster, cronjob, group, job, service
 
 
@@ -95,6 +96,7 @@ def test_nobody_is_told_to_wait_for_a_start_that_has_taken_an_hour(world, why):
     demo = world.apply(cluster())
     world.run(3600)
     assert why(demo).advice.startswith("after 1h that is unlikely to pass")
+    assert why(demo).health is Health.ATTENTION
 
 
 @pytest.mark.parametrize(
@@ -115,3 +117,7 @@ def test_a_broken_application_shows_although_the_service_is_ready(world, why):
     world.run(5)
     assert (shop.condition("Ready")["status"], shop.status["cause"]) == ("True", "ApplicationFailed")
     assert why(shop).finding == "Application shop is UNHEALTHY. Traceback … KeyError: 'price'"
+
+
+def test_no_advice_has_a_backtick():
+    assert "`" not in str([*ADVICE.values(), *AFTER_FAILURE.values()])

@@ -1,6 +1,7 @@
 """`metaray console`."""
 
 import asyncio
+import os
 import secrets
 import socket
 from contextlib import suppress
@@ -8,7 +9,6 @@ from contextlib import suppress
 import click
 from aiohttp import web
 
-from metaray.cli.kubectl import Kubectl
 from metaray.cli.options import cluster_options, namespace_option
 from metaray.clients.blocking import opened
 from metaray.console.app import create_app
@@ -27,8 +27,8 @@ def console(port: int, namespace: str | None, kubeconfig: str | None, context: s
     nothing.
     """
     with opened(kubeconfig, context) as api, suppress(KeyboardInterrupt):
-        flags, token = Kubectl(kubeconfig, context, None).flags, secrets.token_hex(24)
-        app = create_app(api.reader, namespace or "", api.namespace, flags, token)
+        token = secrets.token_hex(24)
+        app = create_app(api.reader, namespace or "", api.namespace, token)
         api.run(_serve(app, _listen(port), token))
 
 
@@ -36,7 +36,7 @@ def _listen(port: int) -> socket.socket:
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:
-        reason = str(error.strerror).partition(" (while attempting")[0]
+        reason = os.strerror(error.errno) if error.errno else error
         raise click.BadParameter(f"cannot listen on {port}: {reason}", param_hint="--port") from error
 
 

@@ -1,12 +1,14 @@
 """A job's output on the terminal until it ends, for `run` and `logs`."""
 
+from dataclasses import replace
+
 import click
 
 from metaray.api.attempts import FailureCause
 from metaray.api.rayjob import RayJobStatus, State
 from metaray.cli.kubectl import Kubectl
 from metaray.cli.screen import Screen
-from metaray.clients.blocking import opened
+from metaray.clients.blocking import Api, opened
 from metaray.clients.errors import NoCluster, Unreadable
 from metaray.kube.json import Json
 from metaray.protocol.objects import Object
@@ -21,7 +23,10 @@ def run(kubectl: Kubectl, job: Json) -> int:
     name, screen = job["metadata"]["name"], Screen()
     screen.note(f"Created rayjob/{name}")
     try:
-        status = follow(kubectl, job, screen)
+        with opened(kubectl.kubeconfig, kubectl.context) as api:
+            # By the time that a command is printed, the current context may be another.
+            kubectl = replace(kubectl, context=api.reader.context.name or None)
+            status = _follow(api, job, screen)
     except (KeyboardInterrupt, BrokenPipeError, NoCluster, Unreadable) as stop:
         print_how_to_go_on(kubectl, name)
         if isinstance(stop, KeyboardInterrupt):
@@ -32,13 +37,13 @@ def run(kubectl: Kubectl, job: Json) -> int:
     if status.job_status == "SUCCEEDED" and status.job_deployment_status == State.COMPLETE:
         return 0
     click.echo(f"For more: {kubectl.line('metaray', 'why', f'rayjob/{name}')}", err=True)
-    return (status.attempts[-1].exit_code if status.attempts else None) or 1
+    exit_code = status.attempts[-1].exit_code if status.attempts else None
+    return exit_code or 1
 
 
-def follow(kubectl: Kubectl, job: Json, screen: Screen) -> RayJobStatus | None:
+def _follow(api: Api, job: Json, screen: Screen) -> RayJobStatus | None:
     try:
-        with opened(kubectl.kubeconfig, kubectl.context) as api:
-            status = api.run(Follower(api.reader, Object.model_validate(job), screen).to_the_end())
+        status = api.run(Follower(api.reader, Object.model_validate(job), screen).to_the_end())
     finally:
         screen.close()
     report_the_end(status, screen)

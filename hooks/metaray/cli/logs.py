@@ -5,10 +5,12 @@ import click
 from metaray.api.rayjob import RayJobStatus
 from metaray.cli import following, targets
 from metaray.cli.options import cluster_options, namespace_option
+from metaray.cli.reading import patiently
 from metaray.cli.screen import Screen
 from metaray.clients.blocking import Api, opened
 from metaray.kube import kinds
 from metaray.protocol.objects import Object
+from metaray.view import lookup
 from metaray.view.follower import Follower
 from metaray.view.output.driver_log import DriverLog
 
@@ -44,9 +46,7 @@ def logs(
     if kind is not kinds.RAY_JOB:
         raise click.BadParameter("only a RayJob has a driver. For a pod, use `kubectl logs`", param_hint="rayjob/NAME")
     with opened(kubeconfig, context) as api:
-        namespace = namespace or api.namespace
-        if not (found := api.get(kind, namespace, name)):
-            raise targets.not_found(kind, namespace, name)
+        found = api.run(patiently(lookup.find(api.reader, kind, namespace or api.namespace, name)))
         job = Object.model_validate(found)
         status = RayJobStatus.from_stored(job.status)
         if attempt:
@@ -83,7 +83,7 @@ def _follow(api: Api, job: Object, attempt: int | None, tail: int | None) -> boo
 def _print(api: Api, job: Object, number: int, tail: int | None) -> bool:
     screen, status = Screen(), RayJobStatus.from_stored(job.status)
     log = DriverLog(api.reader, job, number, screen, tail=tail)
-    api.run(log.read(job))
+    api.run(patiently(log.read(job)))
     if log.has_missed_lines and not log.has_a_source:
         raise click.ClickException(f"the output of attempt {number} is missing. {log.why_there_is_none()}")
     log.report_the_end()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from metaray.cli.options import printable
+from metaray.view.text import plain
 
 if TYPE_CHECKING:
     from rich.status import Status
@@ -30,14 +31,14 @@ class Screen:
             from rich.console import Console
             from rich.text import Text
 
-            self._spinner = Console(stderr=True).status(Text(printable(text)))
+            self._spinner = Console(stderr=True).status(Text(printable(plain(text))))
             self._spinner.start()
         elif text:
-            click.echo(printable(text), err=True)
+            click.echo(printable(plain(text)), err=True)
 
     def note(self, text: str) -> None:
         self.close()
-        click.secho(printable(text), err=True, bold=True)
+        click.secho(printable(plain(text)), err=True, bold=True)
 
     def close(self) -> None:
         if self._spinner:

@@ -7,27 +7,18 @@ import click
 from metaray.clients.errors import NoCluster, Unreadable
 from metaray.kube import kinds
 from metaray.kube.kinds import Kind
+from metaray.view.spellings import kind_named
 
 Complete = Callable[[click.Context, click.Parameter, str], list[str]]
-
-_SPELLINGS = {
-    spelling: kind
-    for kind in kinds.RAY
-    for spelling in (kind.plural, kind.name.lower(), kind.name.lower().removeprefix("ray"))
-} | {"pool": kinds.RAY_CLUSTER_POOL}
 
 
 def kind_and_name(words: tuple[str, ...]) -> tuple[Kind, str]:
     spelling, _, name = "/".join(words).partition("/")
-    kind = _SPELLINGS.get(spelling.lower().partition(".")[0])
+    kind = kind_named(spelling)
     if not kind or not name:
         known = ", ".join(kind.name.lower() for kind in kinds.RAY)
         raise click.BadParameter(f"must be KIND/NAME, where KIND is one of {known}", param_hint="KIND/NAME")
     return kind, name
-
-
-def not_found(kind: Kind, namespace: str, name: str) -> click.ClickException:
-    return click.ClickException(f'{kind.plural}.{kind.group} "{name}" not found in the namespace {namespace}')
 
 
 def names_of(kind: Kind) -> Complete:

@@ -6,17 +6,16 @@ from dataclasses import asdict
 import click
 
 from metaray.cli.options import cluster_options, namespace_option, output_option, printable, printable_line, show
-from metaray.cli.targets import kind_and_name, not_found, paths_of
+from metaray.cli.reading import coloured, command_lines, patiently, warn
+from metaray.cli.targets import kind_and_name, paths_of
 from metaray.clients.blocking import opened
 from metaray.kube import kinds
 from metaray.kube.json import Json, pick
-from metaray.view import object_view
+from metaray.view import gaps, object_view, text
 from metaray.view.evidence import Detail
-from metaray.view.owner_tree import Resource
-from metaray.view.summary import is_well, shown_children, state_of
-
-_AT_WORK = (kinds.POD, kinds.JOB, kinds.SERVICE, *kinds.RAY)
-"""The children whose absence from the tree would mislead. Few users may list all the others."""
+from metaray.view.object_view import ObjectView
+from metaray.view.state import Health
+from metaray.view.tree import Branch
 
 
 @click.command()
@@ -30,40 +29,61 @@ def why(
     """Show an object with its children, and say what it waits for or why it has failed."""
     kind, name = kind_and_name(target)
     with opened(kubeconfig, context) as api:
-        namespace = namespace or api.namespace
-        view = api.run(object_view.read(api.reader, kind, namespace, name))
-    if not view:
-        raise not_found(kind, namespace, name)
-    root, sentence = view.tree, str(view.explanation)
-    evidence = [*view.details, *filter(None, [view.crash])]
-    if hidden := [k.plural for k in root.forbidden_below() if k in _AT_WORK]:
-        click.echo(f"Warning: you may not list {', '.join(hidden)}, so they are left out", err=True)
+        view = api.run(patiently(object_view.read(api.reader, kind, namespace or api.namespace, name)))
+    warn(gaps.clauses(view.gaps))
     if output:
-        attempts = pick(root.json.get("status") or {}, "attempts")
-        show({**_as_json(root), "verdict": sentence, **attempts, "details": [asdict(d) for d in evidence]}, output)
+        show(_as_json(view), output)
         return
-    blocks = ["\n".join(_tree(root)), *map(_block, evidence), printable(sentence)]
-    click.echo("\n\n".join(blocks))
+    verdict = [printable(text.plain(str(view.explanation))), *command_lines(view.next_steps)]
+    click.echo("\n\n".join("\n".join(block) for block in (_tree(view.tree), *map(_block, _details(view)), verdict)))
 
 
-def _block(detail: Detail) -> str:
+def _details(view: ObjectView) -> list[Detail]:
+    if not view.crash:
+        return view.details
+    error = view.crash_log.error
+    lines = f"(They cannot be read: {error.reason})" if error else view.crash_log.value
+    return [*view.details, Detail(f"{view.crash.title}:", lines or "")]
+
+
+def _block(detail: Detail) -> list[str]:
     lines = [f"    {printable_line(line)}" for line in detail.text.splitlines()]
-    return "\n".join([click.style(printable(detail.title), bold=True), *lines])
+    return [click.style(printable(detail.title), bold=True), *lines]
 
 
-def _as_json(resource: Resource) -> Json:
-    children = [_as_json(child) for child in resource.children]
-    return {"kind": resource.kind.name, "name": resource.meta.name, "state": state_of(resource), "children": children}
+def _as_json(view: ObjectView) -> Json:
+    return {
+        **_branch_as_json(view.tree),
+        "verdict": str(view.explanation),
+        "commands": [asdict(command) for command in view.next_steps],
+        **pick(view.tree.resource.json.get("status") or {}, "attempts"),
+        "details": [asdict(detail) for detail in _details(view)],
+    }
 
 
-def _tree(resource: Resource) -> Iterator[str]:
-    state = printable(state_of(resource))
-    colour = "green" if is_well(state) else "yellow"
-    yield f"{resource.title}  {click.style(state, fg=colour)}" if state else resource.title
-    branches = [list(_tree(child)) for child in shown_children(resource)]
-    if hidden := len(resource.children) - len(branches):
-        branches.append([f"and {hidden} more ready pods"])
-    for index, (first, *rest) in enumerate(branches, 1):
-        is_last = index == len(branches)
+def _branch_as_json(branch: Branch) -> Json:
+    found: Json = {"kind": branch.resource.kind.name, "name": branch.resource.meta.name, "state": branch.state.word}
+    if summary := branch.summary:
+        needs_attention = summary.health is Health.ATTENTION
+        found |= {"cause": summary.cause, "message": summary.message, "needsAttention": needs_attention}
+    if branch.resource.lacks_children:
+        found["lacksChildren"] = True
+    return found | {"children": [_branch_as_json(child) for child in branch.children]}
+
+
+def _tree(branch: Branch) -> Iterator[str]:
+    words = [branch.resource.title]
+    if branch.state.word:
+        words.append(coloured(printable(str(branch.state)), branch.state.health))
+    if branch.trouble:
+        words.append(coloured(printable(branch.trouble), Health.ATTENTION))
+    if branch.remark:
+        words.append(f"({branch.remark})")
+    yield "  ".join(words)
+    blocks = [list(_tree(child)) for child in branch.shown]
+    if branch.not_shown:
+        blocks.append([branch.not_shown])
+    for index, (first, *rest) in enumerate(blocks, 1):
+        is_last = index == len(blocks)
         yield ("└─ " if is_last else "├─ ") + first
         yield from (("   " if is_last else "│  ") + line for line in rest)

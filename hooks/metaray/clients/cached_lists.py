@@ -31,7 +31,8 @@ class CachedLists:
         usual_seconds = self._slow.get((query.kind.key, query.namespace))
         if not query.labels or usual_seconds is None:
             return await self._from_etcd(query)
-        if (cached := await self._from_cache(query, usual_seconds)) is not None:
+        cached = await self._from_cache(query, usual_seconds)
+        if cached is not None:
             return cached.get("items") or []
         return await self._from_etcd(query)
 

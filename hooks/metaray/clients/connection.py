@@ -13,6 +13,7 @@ from kubernetes.client.rest import is_socks_proxy_url, should_bypass_proxies
 from kubernetes.config.kube_config import KubeConfigMerger
 
 from metaray.clients import http
+from metaray.clients.context import Context
 from metaray.clients.errors import NoCluster
 from metaray.clients.renewed import Renewed
 from metaray.kube.json import Json, dig
@@ -22,9 +23,11 @@ _NEVER_PROXIED = "localhost,127.0.0.0/8,::1"
 
 
 class DirectConnection:
-    def __init__(self, load: Callable[[Any], None], namespace: str, proxy_url: str | None = None) -> None:
+    def __init__(
+        self, load: Callable[[Any], None], namespace: str, context: Context, proxy_url: str | None = None
+    ) -> None:
         """`load` fills in a configuration of the official client's."""
-        self._load, self.namespace = load, namespace
+        self._load, self.namespace, self.context = load, namespace, context
         self._log_in()
         self.server = str(self._configuration.host).rstrip("/")
         proxy = proxy_url or self._proxy_of_environment()
@@ -92,8 +95,8 @@ def connect(kubeconfig: str | None = None, context: str | None = None) -> Direct
     paths = _paths(kubeconfig)
     try:
         if is_in_pod() and not paths and not context:
-            return DirectConnection(config.load_incluster_config, _POD_NAMESPACE.read_text().strip())
-        return _from_kubeconfig(paths, context)
+            return DirectConnection(config.load_incluster_config, _POD_NAMESPACE.read_text().strip(), Context())
+        return _from_kubeconfig(kubeconfig, context)
     except Exception as error:  # the library lets errors of every kind through
         raise NoCluster(f"cannot load the cluster's configuration: {error}") from error
 
@@ -102,12 +105,14 @@ def _paths(kubeconfig: str | None) -> str:
     if given := kubeconfig or os.environ.get("KUBECONFIG"):
         return given
     with suppress(RuntimeError, OSError):  # a pod's user may have no home
-        if (default := Path.home() / ".kube/config").exists():
+        default = Path.home() / ".kube/config"
+        if default.exists():
             return str(default)
     return ""
 
 
-def _from_kubeconfig(paths: str, context: str | None) -> DirectConnection:
+def _from_kubeconfig(kubeconfig: str | None, context: str | None) -> DirectConnection:
+    paths = _paths(kubeconfig)
     files: list[Json] = list(KubeConfigMerger(paths).config_files.values())
     # The library would take the last file's current context, where kubectl takes the first's.
     context = context or next(filter(None, (file.get("current-context") for file in files)), None)
@@ -116,7 +121,7 @@ def _from_kubeconfig(paths: str, context: str | None) -> DirectConnection:
         raise NoCluster("a user with `as` works only through kubectl")
     proxy_url = _entry(files, "cluster", chosen.get("cluster")).get("proxy-url")
     load = partial(config.load_kube_config, paths, context, persist_config=False)
-    return DirectConnection(load, chosen.get("namespace") or "default", proxy_url)
+    return DirectConnection(load, chosen.get("namespace") or "default", Context.of(context, kubeconfig), proxy_url)
 
 
 def _entry(files: list[Json], sort: str, name: str | None) -> Json:

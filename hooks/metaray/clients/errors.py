@@ -6,6 +6,11 @@ class NoCluster(Exception):
 
 
 class Unreadable(Exception):
-    def __init__(self, message: str, code: int = 0) -> None:
-        super().__init__(message)
-        self.code = code
+    def __init__(self, reason: str, code: int = 0, path: str = "") -> None:
+        """`code` is HTTP's, or 0 if there was no answer."""
+        super().__init__(f"GET {path}: {reason}" if path else reason)
+        self.reason, self.code = reason, code
+
+    @classmethod
+    def after(cls, seconds: float) -> "Unreadable":
+        return cls(f"there was no answer within {seconds:g} seconds")

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from metaray.clients import http
+from metaray.clients.context import Context
 from metaray.clients.errors import NoCluster
 from metaray.clients.kubectl_proxy import KubectlProxy
 from metaray.kube import kinds
@@ -23,9 +24,9 @@ class KubectlConnection:
         kubectl = [program, *([f"--kubeconfig={kubeconfig}"] if kubeconfig else [])]
         with ThreadPoolExecutor() as pool:
             namespace = pool.submit(_namespace, _in_context(kubectl, context))
-            self._context = context or _current_context(kubectl)
+            self.context = Context.of(context or _current_context(kubectl), kubeconfig)
         self.namespace = namespace.result()
-        self._kubectl = _in_context(kubectl, self._context)  # a later `use-context` must not move us
+        self._kubectl = _in_context(kubectl, self.context.name)  # a later `use-context` must not move us
         self._start()
 
     def _start(self) -> None:
@@ -56,7 +57,7 @@ class KubectlConnection:
         text = body.decode(errors="replace").strip()
         if _CREDENTIALS_ERROR.search(text):
             return http.Response(401, {}, _in_one_chunk(body))
-        raise http.Failed(text if self._context else f"{text}. kubectl has no current context")
+        raise http.Failed(text if self.context.name else f"{text}. kubectl has no current context")
 
     async def _restart_if_ended(self) -> None:
         """It gets every Ctrl-C of ours, and a program may go on after one."""

@@ -1,6 +1,7 @@
 """GETs to the API server."""
 
 import asyncio
+import textwrap
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
@@ -11,24 +12,24 @@ from yarl import URL
 
 from metaray.clients import http
 from metaray.clients.cached_lists import CachedLists
+from metaray.clients.context import Context
 from metaray.clients.errors import Unreadable
 from metaray.kube import kinds
 from metaray.kube.json import Json, dig, json_object, present
 from metaray.kube.kinds import Kind
 from metaray.reconcile.facts import Get, List, ReadLog
 
-WATCH_SECONDS = 45
-"""A watch may have nothing to send. So it asks the API server to end it this soon, and a longer silence is a fault."""
-
-_STREAM_SILENCE_SECONDS = WATCH_SECONDS + 15
+_STREAM_SILENCE_SECONDS = 60
 _LIMIT = 192 * 2**20
 _LOG_LIMIT, _LOG_SECONDS = 16 * 2**20, 2
+_REFUSAL_BYTES = 2**16
 _PAGE = 100
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
 
 class Connection(Protocol):
     namespace: str
+    context: Context
 
     def stream(
         self, path: str, headers: dict[str, str], silence: float | None
@@ -40,18 +41,27 @@ class Connection(Protocol):
 
 def path_of(kind: Kind, namespace: str, name: str = "") -> str:
     root = f"/apis/{kind.api_version}" if kind.group else f"/api/{kind.api_version}"
-    parts = [*(["namespaces", namespace] if namespace else []), kind.plural, *([name] if name else [])]
+    parts = ["namespaces", namespace, kind.plural] if namespace else [kind.plural]
+    if name:
+        parts.append(name)
     return "/".join([root, *(quote(part, safe="") for part in parts)])
 
 
 def _refusal(path: str, code: int, body: bytes) -> Unreadable:
-    text = body[:2000].decode(errors="replace")
-    return Unreadable(f"GET {path}: {code} {str(json_object(text).get('message') or text)[:500].strip()}", code)
+    text = body[:_REFUSAL_BYTES].decode(errors="replace")
+    message = str(json_object(text).get("message") or text)
+    return Unreadable(textwrap.shorten(f"{code} {message}", 500, placeholder=" …", break_on_hyphens=False), code, path)
 
 
 class Kubernetes:
-    def __init__(self, connection: Connection) -> None:
-        self._connection, self._lists = connection, CachedLists(self._fetch_list)
+    def __init__(self, connection: Connection, *, is_nearby: bool = False) -> None:
+        """Only from nearby does a slow list mean a slow etcd. From afar, a way round that would add round trips."""
+        self._connection = connection
+        self._cached_lists = CachedLists(self._fetch_list) if is_nearby else None
+
+    @property
+    def context(self) -> Context:
+        return self._connection.context
 
     async def get(self, query: Get) -> Json | None:
         if not query.name.strip(".") or "/" in query.name or "%" in query.name:  # no object can have such a name
@@ -61,7 +71,9 @@ class Kubernetes:
 
     async def list(self, query: List) -> list[Json]:
         try:
-            return await self._lists.items(query)
+            if self._cached_lists:
+                return await self._cached_lists.items(query)
+            return (await self._fetch_list(query, {})).get("items") or []
         except Unreadable as error:
             if query.is_optional and error.code == 403:
                 return []
@@ -74,29 +86,39 @@ class Kubernetes:
 
     async def in_pages(self, kind: Kind, namespace: str) -> AsyncIterator[Json]:
         """The objects of a kind in one namespace or all, read in pages so that few are held at once."""
-        async for page in self.pages(kind, namespace):
-            for item in page.get("items") or []:
-                yield item
+        try:
+            async for page in self.pages(kind, namespace):
+                for item in page.get("items") or []:
+                    yield item
+        except Unreadable as error:
+            if error.code != 404:
+                raise
 
     async def pages(self, kind: Kind, namespace: str, fields: str = "") -> AsyncIterator[Json]:
+        """A kind that is not installed is an error with the code 404."""
         options = present(limit=_PAGE, fieldSelector=fields)
         while True:
-            page = await self.read(f"{path_of(kind, namespace)}?{urlencode(options)}") or {}
+            path = f"{path_of(kind, namespace)}?{urlencode(options)}"
+            page = await self.read(path)
+            if page is None:
+                raise Unreadable(f"404 the server has no {kind.plural}", 404, path)
             yield page
-            if not (position := dig(page, "metadata", "continue")):
+            position = dig(page, "metadata", "continue")
+            if not position:
                 return
             options["continue"] = position
 
-    async def lines(self, path: str) -> AsyncIterator[bytes]:
+    async def lines(self, path: str, silence: float | None = None) -> AsyncIterator[bytes]:
         """The lines of a watch or a log as they come, each with its end if it has one.
 
         A line that a broken stream has cut is left out. A log that is followed may be silent for ever: the
         connection's own pings notice that it is dead.
         """
-        is_followed = URL(path).query.get("follow") == "true"
+        if URL(path).query.get("follow") != "true":
+            silence = silence or _STREAM_SILENCE_SECONDS
         rest = b""
         try:
-            async with self._connection.stream(path, {}, None if is_followed else _STREAM_SILENCE_SECONDS) as response:
+            async with self._connection.stream(path, {}, silence) as response:
                 if response.code != 200:
                     raise _refusal(path, response.code, await response.body(_LIMIT))
                 async for chunk in response.chunks:
@@ -106,7 +128,7 @@ class Kubernetes:
             if rest:
                 yield rest
         except http.Failed as error:
-            raise Unreadable(f"GET {path}: {error}") from error
+            raise Unreadable(str(error), path=path) from error
 
     async def read(self, path: str, accept: str = "application/json") -> Json | None:
         """The object at a path, or None if there is none."""
@@ -114,7 +136,7 @@ class Kubernetes:
             code, body = await self.raw(path, {"Accept": accept}, _LIMIT)
             found: Json | None = from_json(body) if code == 200 else None
         except (http.Failed, ValueError) as error:
-            raise Unreadable(f"GET {path}: {error}") from error
+            raise Unreadable(str(error), path=path) from error
         if code not in (200, 404):
             raise _refusal(path, code, body)
         return found
@@ -123,14 +145,10 @@ class Kubernetes:
         try:
             code, body = await self.raw(path, headers or {}, _LIMIT)
         except http.Failed as error:
-            raise Unreadable(f"GET {path}: {error}") from error
+            raise Unreadable(str(error), path=path) from error
         if code != 200:
             raise _refusal(path, code, body)
         return body.decode(errors="replace")
-
-    async def last_lines(self, namespace: str, pod: str, container: str, lines: int, *, previous: bool) -> str:
-        options = {"container": container, "tailLines": lines, "previous": str(previous).lower(), "limitBytes": 2**16}
-        return await self.text(f"{path_of(kinds.POD, namespace, pod)}/log?{urlencode(options)}")
 
     async def log(self, query: ReadLog) -> str | None:
         """A kubelet that hangs or fails is a fact about one pod, and no outage of Kubernetes."""

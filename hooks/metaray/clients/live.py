@@ -9,7 +9,7 @@ from metaray.settings import Settings
 
 class Live:
     def __init__(self, connection: Connection, settings: Settings) -> None:
-        self.kubernetes = Kubernetes(connection)
+        self.kubernetes = Kubernetes(connection, is_nearby=True)
         self._ray = Ray(settings, self.kubernetes)
 
     async def answer(self, query: Query) -> Json | list[Json] | RayReply | str | None:

@@ -17,7 +17,8 @@ class Renewed(Generic[T]):
     def get(self) -> T:
         """Files that cannot be loaded, such as a new certificate beside the old key, leave the value as it was."""
         with suppress(OSError):
-            if (versions := self._versions()) != self._loaded:
+            versions = self._versions()
+            if versions != self._loaded:
                 self._value, self._loaded = self._load(), versions
         return self._value
 

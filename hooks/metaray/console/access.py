@@ -5,12 +5,15 @@ import secrets
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from metaray.console.rendering import page
+from metaray.clients.context import Context
+from metaray.console.rendering import Pages
 
 _OWN_HOSTS = ("127.0.0.1", "localhost", "[::1]")
 
 
 def guard(token: str) -> Middleware:
+    locked = Pages(Context())  # not even the context is shown
+
     def is_right(given: str) -> bool:
         return secrets.compare_digest(given.encode(errors="replace"), token.encode())
 
@@ -25,7 +28,7 @@ def guard(token: str) -> Middleware:
             return await handler(request)
         cookie = f"metaray-console-{port}"  # a browser has one set of cookies for all ports
         if not (is_right(request.query.get("token", "")) or is_right(request.cookies.get(cookie, ""))):
-            return page("locked.html", 403)
+            return locked.page("locked.html", 403)
         if "token" not in request.query:
             return await handler(request)
         return _into_a_cookie(request, cookie, token)

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from math import ceil
-from urllib.parse import urlencode
 
 from aiohttp import web
 
-from metaray.console.inventory import Listing
 from metaray.kube import names
-from metaray.view.summary import Health, Summary
+from metaray.view.listing import Listing
+from metaray.view.spellings import kind_named
+from metaray.view.state import Health
+from metaray.view.summary import Reference, Summary
 
 _ROWS = 100
 _HEADINGS = {
@@ -22,7 +23,7 @@ _HEADINGS = {
 _FACETS: dict[str, Callable[[Summary], str]] = {
     "namespace": lambda row: row.namespace,
     "kind": lambda row: row.kind.name,
-    "state": lambda row: row.state,
+    "state": lambda row: row.state.word,
 }
 
 
@@ -45,13 +46,26 @@ class Choice:
             raise web.HTTPBadRequest(reason="Its page must be a number.")
         return choice
 
-    def link(self, **changes: object) -> str:
-        query = urlencode({name: value for name, value in (asdict(replace(self, page="")) | changes).items() if value})
-        return f"/?{query}" if query else "/"
+    @property
+    def is_narrowed(self) -> bool:
+        return bool(self.namespace or self.kind or self.state or self.search)
+
+    def changed(self, **changes: object) -> dict[str, object]:
+        """The query of a link. It leads to the first page, unless it names another."""
+        return asdict(replace(self, page="")) | changes
 
     def admits(self, row: Summary, but: str = "") -> bool:
-        is_found = not self.search or self.search.lower() in f"{row.name} {row.cause} {row.message}".lower()
-        return is_found and all(getattr(self, f) in ("", value_of(row)) for f, value_of in _FACETS.items() if f != but)
+        for facet, value_of in _FACETS.items():
+            if facet != but and getattr(self, facet) not in ("", value_of(row)):
+                return False
+        return all(_has_word(row, word) for word in self.search.lower().split())
+
+
+def _has_word(row: Summary, word: str) -> bool:
+    spelling, has_a_slash, name = word.partition("/")
+    if has_a_slash and kind_named(spelling) is row.kind and name in row.name:
+        return True
+    return word in f"{row.namespace}/{row.name} {row.kind.name} {row.state.word} {row.cause} {row.message}".lower()
 
 
 @dataclass(frozen=True)
@@ -74,23 +88,44 @@ class IndexPage:
     pages: int
 
     @property
+    def namespace(self) -> str:
+        return self.choice.namespace or self.listing.namespace
+
+    @property
     def needing_attention(self) -> int:
         return self.totals[Health.ATTENTION]
 
+    @property
+    def has_rows_here(self) -> bool:
+        """In the namespace, whatever else is chosen."""
+        return any(self.namespace in ("", row.namespace) for row in self.listing.rows)
+
+    @property
+    def unlisted_target(self) -> Reference | None:
+        """The object that a search for `KIND/NAME` means, if its kind is left out. The user may still get it."""
+        spelling, _, name = self.choice.search.partition("/")
+        kind = kind_named(spelling)
+        if not kind or not name or not self.namespace:
+            return None
+        is_unlisted = any(gap.subject == kind.plural and not gap.is_stale for gap in self.listing.gaps)
+        return Reference(kind, self.namespace, name) if is_unlisted else None
+
 
 def of(listing: Listing, choice: Choice) -> IndexPage:
-    facets = {}
-    for facet, value_of in _FACETS.items():
-        counts = Counter({chosen: 0} if (chosen := getattr(choice, facet)) else {})
-        counts.update(value_of(row) for row in listing.rows if choice.admits(row, but=facet))
-        facets[facet] = sorted(counts.items())
-    rows = sorted(filter(choice.admits, listing.rows), key=lambda row: row.order)
+    rows = list(filter(choice.admits, listing.rows))
     pages = max(ceil(len(rows) / _ROWS), 1)
     page = min(max(int(choice.page or 1), 1), pages)
     shown, totals = rows[(page - 1) * _ROWS : page * _ROWS], Counter(row.health for row in rows)
     sections = [
-        Section(health, heading, totals[health], own)
+        Section(health, heading, totals[health], [row for row in shown if row.health is health])
         for health, heading in _HEADINGS.items()
-        if (own := [row for row in shown if row.health is health])
     ]
-    return IndexPage(listing, choice, facets, sections, totals, page, pages)
+    facets = {facet: _counts(listing, choice, facet) for facet in _FACETS}
+    return IndexPage(listing, choice, facets, [section for section in sections if section.rows], totals, page, pages)
+
+
+def _counts(listing: Listing, choice: Choice, facet: str) -> list[tuple[str, int]]:
+    counts = Counter(_FACETS[facet](row) for row in listing.rows if choice.admits(row, but=facet))
+    if chosen := getattr(choice, facet):
+        counts.setdefault(chosen, 0)
+    return sorted(counts.items())

@@ -1,6 +1,7 @@
 """What to do about each cause. It is empty where the cause's own sentence says that."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from metaray.api.attempts import FailureCause
 from metaray.api.causes import Cause
@@ -36,16 +37,44 @@ ADVICE = {
     Cause.UNSCHEDULABLE: "add a node that fits, or ask for less",
     Cause.IMAGE_PULL_FAILED: "check the image's name and its pull secrets",
     Cause.CONTAINER_CONFIG_ERROR: "create the Secret or ConfigMap that it names",
-    Cause.CRASH_LOOP: "mend what makes it exit. `kubectl logs --previous` has its whole log",
-    Cause.CONTAINER_FAILED: "mend what makes it exit. `kubectl logs` has its whole log",
-    Cause.CONTAINER_NOT_STARTED: "read its Events with `kubectl describe pod`",
-    Cause.POD_NOT_READY: "see which probe fails with `kubectl describe pod`, or delete the pod to have it replaced",
+    Cause.CRASH_LOOP: "read its log, and mend what makes it exit",
+    Cause.CONTAINER_FAILED: "read its log, and mend what makes it exit",
+    Cause.CONTAINER_NOT_STARTED: "read the pod's Events",
+    Cause.POD_NOT_READY: "see in the pod's Events which probe fails, or delete the pod to have it replaced",
     Cause.SEVERAL_HEADS: "",
     Cause.HEAD_RESTART_DISABLED: "create the cluster again",
     Cause.RAY_UNREACHABLE: "check the head's log, and that no NetworkPolicy keeps the hooks from it",
     Cause.APPLICATION_FAILED: "mend the application, and change serveConfigV2",
     Cause.INFEASIBLE_DEMAND: "ask for less in the code, or add a worker group that has it",
     Cause.UNKNOWN: "",
+}
+
+
+class Step(Enum):
+    """What a command can do towards the advice. `commands` finds the pod or the object to do it with."""
+
+    CHECK_THE_INSTALLATION = auto()
+    MIGRATE = auto()
+    READ_THE_HEADS_LOG = auto()
+    DESCRIBE = auto()
+    RESUME = auto()
+    RAISE_THE_LIMIT = auto()
+
+
+STEPS = {
+    Cause.QUEUED: Step.RAISE_THE_LIMIT,
+    Cause.POOL_FULL: Step.RAISE_THE_LIMIT,
+    Cause.SUSPENDED: Step.RESUME,
+    Cause.IDLE_SUSPENDED: Step.RESUME,
+    Cause.UNCLAIMED_CHILD: Step.MIGRATE,
+    Cause.CONTAINER_NOT_STARTED: Step.DESCRIBE,
+    Cause.POD_NOT_READY: Step.DESCRIBE,
+    Cause.RAY_UNREACHABLE: Step.READ_THE_HEADS_LOG,
+}
+
+STEPS_AFTER_FAILURE = {
+    FailureCause.HEAD_FAILED: Step.READ_THE_HEADS_LOG,
+    FailureCause.UNKNOWN: Step.READ_THE_HEADS_LOG,
 }
 
 
@@ -69,11 +98,9 @@ AFTER_FAILURE = {
     FailureCause.RUNTIME_ENV_FAILED: Remedy("correct runtimeEnvYAML"),
     FailureCause.OUT_OF_MEMORY: Remedy("raise that pod's memory limit, or run fewer tasks in it at once", "{change}"),
     FailureCause.DISRUPTED: Remedy(form="{again}. A failurePolicy that ignores Disrupted would do that for you"),
-    FailureCause.HEAD_FAILED: Remedy(
-        "read the head's log with `kubectl logs --previous`, and give it enough CPU and memory", "{change}"
-    ),
+    FailureCause.HEAD_FAILED: Remedy("read the head's log, and give it enough CPU and memory", "{change}"),
     FailureCause.SUBMISSION_FAILED: Remedy("correct what the message names"),
     FailureCause.DEADLINE_EXCEEDED: Remedy("remove what held it up, or allow it more time", "{change}"),
     FailureCause.STOPPED: Remedy(form="{again} if it should have gone on"),
-    FailureCause.UNKNOWN: Remedy("look at `kubectl events` and at the head's log while they are there", "{change}"),
+    FailureCause.UNKNOWN: Remedy("look at its Events and at the head's log while they are there", "{change}"),
 }

@@ -9,8 +9,6 @@ from metaray.kube.json import Json
 from metaray.protocol.objects import Meta, time_in
 from metaray.reconcile.facts import List
 
-_MOST = 50
-
 
 @dataclass(frozen=True)
 class Event:
@@ -25,7 +23,7 @@ async def read(reader: Kubernetes, about: Meta) -> list[Event]:
     """The latest first. Within one second, their names give the order."""
     found = await reader.list(List(kinds.EVENT, about.namespace, fields=f"involvedObject.uid={about.uid}"))
     found.sort(key=lambda event: (_time_of(event), event["metadata"]["name"]), reverse=True)
-    return [_parsed(event) for event in found[:_MOST]]
+    return [_parsed(event) for event in found]
 
 
 def _parsed(event: Json) -> Event:

@@ -1,126 +1,221 @@
-"""One sentence on what an object waits for, and what to do."""
+"""What a Ray object waits for or why it has failed, and what to do, from the object alone."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 from metaray.api.attempts import FailureCause
-from metaray.api.base import OWN_MANAGER, ParentStatus
-from metaray.api.causes import WAITING, Cause, Wait
+from metaray.api.base import ParentStatus
+from metaray.api.causes import RECONCILING, STALLED, WAITING, Cause, Wait
 from metaray.api.raycluster import RayClusterStatus
+from metaray.api.rayclusterpool import RayClusterPoolStatus
 from metaray.api.raycronjob import RayCronJobStatus
 from metaray.api.rayjob import RayJobStatus, State
-from metaray.kube import kinds
-from metaray.kube.json import dig
+from metaray.api.rayservice import RayServiceStatus
 from metaray.reconcile.lifecycle import OUR_FINALIZER
-from metaray.view import timeline
-from metaray.view.advice import ADVICE, AFTER_FAILURE, WAIT
+from metaray.view import state, text
+from metaray.view.advice import ADVICE, AFTER_FAILURE, STEPS, STEPS_AFTER_FAILURE, WAIT, Step
 from metaray.view.owner_tree import KUBERAY_FINALIZERS, Resource
+from metaray.view.state import Health
 
-_PATIENCE = timedelta(minutes=10)
-_WAITS_FOR_OTHERS = (Cause.EARLIER_JOB_ACTIVE, Cause.UPDATING, Cause.QUEUED)
+_SUSPENSIONS = (Cause.SUSPENDED, Cause.IDLE_SUSPENDED)
+_AS_PLANNED = (Cause.EARLIER_JOB_ACTIVE, Cause.POOL_FULL)
+_MAY_TAKE_LONG = (Cause.EARLIER_JOB_ACTIVE, Cause.UPDATING, Cause.QUEUED)
+_AGAIN = "create the job again"
 
 
 @dataclass(frozen=True)
 class Explanation:
-    finding: str
+    health: Health
+    message: str
+    """One line, for a row beside the state and the cause."""
+    cause: str = ""
     advice: str = ""
-    ignored: str = ""
-    """The fields that have no effect."""
+    step: Step | None = None
+    in_full: str = ""
+    """The message as a sentence that stands alone, where it is none by itself."""
+    notes: tuple[str, ...] = ()
+    brief_since: datetime | None = None
+    """When a wait began that should soon be over."""
 
     @classmethod
-    def of_wait(cls, wait: Wait) -> "Explanation":
-        return cls(_in_brief(wait.message), ADVICE[wait.cause])
+    def of_wait(cls, wait: Wait, health: Health) -> "Explanation":
+        return cls(health, text.one_line(wait.message), wait.cause.value, ADVICE[wait.cause], STEPS.get(wait.cause))
+
+    @property
+    def finding(self) -> str:
+        return self.in_full or self.message
+
+    def with_note(self, note: str) -> "Explanation":
+        return replace(self, notes=(*self.notes, note))
 
     def __str__(self) -> str:
-        sentence = f"{self.finding.rstrip('. ')}{f'; {self.advice}' if self.advice else ''}."
-        return f"{sentence} Ignored: {self.ignored.rstrip('. ')}." if self.ignored else sentence
+        first = "; ".join(filter(None, [self.finding.rstrip(". "), self.advice]))
+        return " ".join(f"{sentence.rstrip('. ')}." for sentence in (first, *self.notes))
 
 
-def explain(root: Resource, now: datetime | None = None) -> Explanation:
-    status = ParentStatus.from_stored(root.json.get("status") or {})
+def of(resource: Resource, status: ParentStatus) -> Explanation:
+    found = (
+        _of_deletion(resource, status)
+        or _of_other_manager(resource)
+        or _of_ended_job(status)
+        or _of_unhandled(resource, status)
+        or _of_invalid_spec(status)
+        or _of_closed_pool(resource, status)
+        or _of_latest_run(status)
+        or _of_final_stall(status)
+        or _of_wait(resource, status)
+        or _of_routine(status)
+    )
     ignored = status.condition("FieldsIgnored")
-    found = _of_state(root, status)
-    found = _unless_futile(root, status, found, now or datetime.now(UTC)) if found.advice == WAIT else found
-    return replace(found, ignored=ignored.message if ignored else "")
+    return found.with_note(f"Ignored: {ignored.message}") if ignored else found
 
 
-def _of_state(root: Resource, status: ParentStatus) -> Explanation:
-    migrate = f"run the commands that `metaray migrate -n {root.meta.namespace}` prints"
-    manager = dig(root.json, "spec", "managedBy")
-    foreign = [name for name in root.meta.finalizers if not name.startswith(OUR_FINALIZER)]
-    if root.meta.is_terminating and foreign and len(foreign) == len(root.meta.finalizers):
-        advice = migrate if foreign[0] in KUBERAY_FINALIZERS else "only its owner should remove that"
-        return Explanation(f"Its deletion waits for the finalizer {foreign[0]}", advice)
-    if manager and manager != OWN_MANAGER:
-        return Explanation(f"It is managed by {manager}, so metaray leaves it alone", "ask that controller")
-    if unclaimed := next((child for resource in (root, *root.descendants()) for child in resource.unclaimed), None):
-        return Explanation(f"{unclaimed.title} has not been taken over by metaray", migrate)
-    if status.observed_generation != root.meta.generation:
-        return Explanation("metaray has not handled its latest spec yet", "if that lasts, run `metaray doctor`")
-    return _of_end(root, status) or _of_progress(root, status)
+def is_handled(status: ParentStatus) -> bool:
+    """Whether metaray has written this status."""
+    return bool(status.observed_generation and (status.condition("Ready") or status.condition("Running")))
 
 
-def _of_end(root: Resource, status: ParentStatus) -> Explanation | None:
-    """For an object that will do no more as it is."""
-    job = RayJobStatus.from_stored(root.json.get("status") or {}) if root.kind is kinds.RAY_JOB else RayJobStatus()
-    last = job.attempts[-1] if job.attempts else None
-    if invalid := status.condition("SpecValid"):
-        again = ", and create the job again" if job.job_deployment_status == State.VALIDATION_FAILED else ""
-        return Explanation(f"Its spec is invalid: {invalid.message}", ADVICE[Cause.INVALID_SPEC] + again)
-    if job.is_finished and last and last.cause:
-        verb = "failed" if status.is_condition_true("Failed") else "ended"
+def _of_deletion(resource: Resource, status: ParentStatus) -> Explanation | None:
+    if not resource.meta.is_terminating:
+        return None
+    finalizers, since = resource.meta.finalizers, resource.meta.deletion_timestamp
+    if not finalizers or any(name.startswith(OUR_FINALIZER) for name in finalizers):
+        return _of_wait(resource, status) or Explanation(Health.BUSY, "It is being deleted", brief_since=since)
+    message = f"Its deletion waits for the finalizer {finalizers[0]}"
+    if finalizers[0] in KUBERAY_FINALIZERS:
+        return Explanation(Health.ATTENTION, message, advice="finish the move from KubeRay", step=Step.MIGRATE)
+    return Explanation(Health.BUSY, message, advice="only its owner should remove that")
+
+
+def _of_other_manager(resource: Resource) -> Explanation | None:
+    manager = state.other_manager(resource)
+    if not manager:
+        return None
+    in_full = f"It is managed by {manager}, so metaray leaves it alone"
+    return Explanation(Health.AT_REST, f"By {manager}", advice="ask that controller", in_full=in_full)
+
+
+def _of_ended_job(status: ParentStatus) -> Explanation | None:
+    if not isinstance(status, RayJobStatus) or not status.is_finished:
+        return None
+    has_failed = status.job_deployment_status == State.FAILED
+    last = status.attempts[-1] if status.attempts else None
+    if last and last.cause:
+        cause, message = FailureCause(last.cause), text.one_line(last.message)
         return Explanation(
-            f"It has {verb} ({last.cause}): {_in_brief(last.message)}",
-            AFTER_FAILURE[FailureCause(last.cause)].then("create the job again"),
+            Health.ATTENTION if has_failed else Health.AT_REST,
+            message,
+            last.cause,
+            AFTER_FAILURE[cause].then(_AGAIN),
+            STEPS_AFTER_FAILURE.get(cause),
+            in_full=f"It has {'failed' if has_failed else 'ended'} ({last.cause}): {message}",
         )
-    if status.is_condition_true("Complete"):
-        return Explanation("It has finished, and waits for nothing")
-    if failure := status.condition("Failed"):
-        finding = f"It has failed ({failure.reason}): {_in_brief(job.message or failure.message)}"
-        return Explanation(finding, "mend the cause, and create the job again")
+    if has_failed:
+        message = text.one_line(status.message)
+        in_full = f"It has failed ({status.reason}): {message}"
+        return Explanation(Health.ATTENTION, message, status.reason, f"mend the cause, and {_AGAIN}", in_full=in_full)
+    if status.is_stopping and status.wait:
+        return Explanation.of_wait(status.wait, Health.BUSY)
+    return Explanation(Health.AT_REST, "", in_full="It has finished")
+
+
+def _of_unhandled(resource: Resource, status: ParentStatus) -> Explanation | None:
+    advice, step = "if that lasts, check the installation", Step.CHECK_THE_INSTALLATION
+    if not is_handled(status):
+        since = resource.meta.creation_timestamp
+        return Explanation(Health.BUSY, "metaray has not handled it yet", "", advice, step, brief_since=since)
+    if status.observed_generation != resource.meta.generation:
+        return Explanation(Health.BUSY, "metaray has not handled its latest spec yet", "", advice, step)
     return None
 
 
-def _of_progress(root: Resource, status: ParentStatus) -> Explanation:
-    if wait := next((pod.stuck for pod in root.pods() if pod.is_alive and pod.stuck), status.wait):
-        return Explanation.of_wait(wait)
-    last = RayCronJobStatus.from_stored(root.json.get("status") or {}).last_outcome
-    if last and last.state != State.COMPLETE:
-        finding = f"Its latest job, {last.job_name}, has failed ({last.cause}): {_in_brief(last.message)}"
-        return Explanation(finding, AFTER_FAILURE[FailureCause(last.cause)].for_a_cron_job)
-    summary = status.condition("Ready") or status.condition("Running")
-    if not summary:
-        return Explanation("metaray has not handled it yet", "if that lasts, run `metaray doctor`")
-    if status.is_condition_true("Suspended"):
-        return Explanation.of_wait(Wait(Cause.SUSPENDED, summary.message))
-    if summary.status != "True":
-        return Explanation(summary.message)
-    return Explanation(f"{summary.message.rstrip('. ')}, and it waits for nothing")
+def _of_invalid_spec(status: ParentStatus) -> Explanation | None:
+    invalid = status.condition("SpecValid")
+    if not invalid:
+        return None
+    message, advice = text.one_line(invalid.message), ADVICE[Cause.INVALID_SPEC]
+    if isinstance(status, RayJobStatus) and status.job_deployment_status == State.VALIDATION_FAILED:
+        advice = f"{advice}, and {_AGAIN}"
+    return Explanation(Health.ATTENTION, message, invalid.reason, advice, in_full=f"Its spec is invalid: {message}")
 
 
-def _unless_futile(root: Resource, status: ParentStatus, found: Explanation, now: datetime) -> Explanation:
-    """What looks like a start can be a pod's next try, or can have gone on for too long."""
-    if any(dig(pool.json, "spec", "maxClusters") == 0 for pool in root.children if pool.is_borrowed):
-        return replace(found, advice="raise the pool's maxClusters, since with 0 no job gets a cluster")
-    for pod in root.pods():
-        for container in (c for c in pod.status.container_statuses if pod.is_unready_since_a_crash_of(c)):
-            again = f"Container {container.name} of pod {pod.name} has exited, and is starting again"
-            return Explanation(again, ADVICE[Cause.CRASH_LOOP])
-    for cluster in (resource for resource in (root, *root.descendants()) if resource.kind is kinds.RAY_CLUSTER):
-        own = RayClusterStatus.from_stored(cluster.json.get("status") or {})
-        for failures in (f for f in own.pod_failures.values() if f.rounds > 1 and now - f.retry_time < _PATIENCE):
-            if not own.is_condition_true("Ready"):
-                return Explanation(f"Its pods keep failing. {failures.message}", ADVICE[Cause.POD_FAILED])
-    waiting = status.condition(WAITING)
-    if waiting and Cause(waiting.reason) not in _WAITS_FOR_OTHERS and now - waiting.last_transition_time > _PATIENCE:
-        lasted = timeline.duration((now - waiting.last_transition_time).total_seconds())
-        return replace(
-            found, advice=f"after {lasted} that is unlikely to pass. Run `kubectl describe` on what it names"
-        )
+def _of_closed_pool(resource: Resource, status: ParentStatus) -> Explanation | None:
+    if not isinstance(status, RayClusterPoolStatus) or not state.is_closed_pool(resource):
+        return None
+    return Explanation(
+        Health.ATTENTION if status.queued else Health.AT_REST,
+        "maxClusters is 0, so no job gets a cluster",
+        Cause.POOL_FULL.value,
+        "raise the pool's maxClusters",
+        Step.RAISE_THE_LIMIT,
+    )
+
+
+def _of_latest_run(status: ParentStatus) -> Explanation | None:
+    last = status.last_outcome if isinstance(status, RayCronJobStatus) else None
+    if not last or last.state == State.COMPLETE:
+        return None
+    if status.wait and status.wait.cause is not Cause.EARLIER_JOB_ACTIVE:
+        return None
+    message, advice = text.one_line(last.message), AFTER_FAILURE[FailureCause(last.cause)].for_a_cron_job
+    in_full = f"Its latest job, {last.job_name}, has failed ({last.cause}): {message}"
+    return Explanation(Health.ATTENTION, message, last.cause, advice, in_full=in_full)
+
+
+def _of_final_stall(status: ParentStatus) -> Explanation | None:
+    """Such as a service that has used up its time to start."""
+    stalled = status.condition(STALLED)
+    if not stalled or (status.wait and status.wait.cause == stalled.reason):
+        return None
+    advice = "mend the cause, and create it again"
+    return Explanation(Health.ATTENTION, text.one_line(stalled.message), stalled.reason, advice)
+
+
+def _of_wait(resource: Resource, status: ParentStatus) -> Explanation | None:
+    wait, waiting = status.wait, status.condition(WAITING)
+    if not wait or not waiting:
+        return None
+    if wait.cause in _SUSPENSIONS and state.asks_for_suspension(resource):
+        return Explanation.of_wait(wait, Health.AT_REST)
+    if wait.cause is Cause.SUSPENDED:  # its cluster is, and does not resume by itself
+        return replace(Explanation.of_wait(wait, Health.ATTENTION), advice="resume that cluster")
+    if wait.cause.needs_a_person or wait.cause is Cause.IDLE_SUSPENDED:
+        return Explanation.of_wait(wait, Health.ATTENTION)
+    if wait.cause in _AS_PLANNED:
+        return Explanation.of_wait(wait, Health.WELL)
+    found = Explanation.of_wait(wait, Health.BUSY)
+    if found.advice == WAIT and wait.cause not in _MAY_TAKE_LONG:
+        return replace(found, brief_since=waiting.last_transition_time)
     return found
 
 
-def _in_brief(message: str) -> str:
-    """A traceback's first and last lines."""
-    first, *others = message.strip().split("\n")
-    return f"{first} … {others[-1].strip()}" if others else first
+def _of_routine(status: ParentStatus) -> Explanation:
+    """For an object that waits for nothing."""
+    if isinstance(status, RayJobStatus):
+        return _of_active_job(status)
+    ready = status.condition("Ready")
+    message = text.one_line(ready.message) if ready else ""
+    health = Health.BUSY if status.condition(RECONCILING) else Health.WELL
+    if not ready or ready.status != "True":
+        return Explanation(health, message)
+    if isinstance(status, RayClusterStatus):
+        message = state.counts(status) or "No workers"
+        return Explanation(health, message, in_full="Every pod is ready, and it waits for nothing")
+    if isinstance(status, RayClusterPoolStatus):
+        return Explanation(Health.AT_REST if ready.reason == "Idle" else health, state.counts(status), in_full=message)
+    if isinstance(status, RayServiceStatus) and status.active_service_status.application_statuses:
+        applications = ", ".join(status.active_service_status.application_statuses)
+        return Explanation(health, f"Serves {applications}", in_full=f"It serves {applications}")
+    return Explanation(health, message)
+
+
+def _of_active_job(status: RayJobStatus) -> Explanation:
+    cluster = status.ray_cluster_name
+    if status.job_deployment_status != State.RUNNING:
+        return Explanation(Health.BUSY, text.one_line(status.message) or "metaray is about to take its next step")
+    if status.job_status == "RUNNING":
+        return Explanation(Health.BUSY, f"On {cluster}", in_full=f"Its driver runs on RayCluster {cluster}")
+    if status.job_status in ("", "PENDING"):
+        pending = Explanation(Health.BUSY, f"Ray has yet to start its driver on RayCluster {cluster}")
+        return pending.with_note(f"Ray says: {text.one_line(status.message)}") if status.message else pending
+    return Explanation(Health.BUSY, f"Its driver has ended as {status.job_status}")

@@ -12,6 +12,7 @@ from metaray.clients.errors import Unreadable
 from metaray.clients.informer import Informer
 from metaray.clients.kubernetes import Kubernetes
 from metaray.kube import kinds, labels
+from metaray.kube.json import Json
 from metaray.protocol.objects import Object
 from metaray.protocol.pod import Pod
 from metaray.reconcile.facts import List
@@ -33,7 +34,7 @@ class Follower:
     def __init__(self, reader: Kubernetes, job: Object, screen: Screen, *, tail: int | None = None) -> None:
         self._reader, self._job, self._screen, self._changed = reader, job, screen, asyncio.Event()
         self._informer = Informer(
-            reader, kinds.RAY_JOB, job.metadata.namespace, Object.model_validate, self._changed, job.name
+            reader, kinds.RAY_JOB, job.metadata.namespace, self._remember, self._changed, job.name
         )
         self._tail = tail
         self._noted: set[str] = set()
@@ -59,21 +60,24 @@ class Follower:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    @property
-    def _job_now(self) -> Object:
-        self._job = self._informer.items.get(self._job.metadata.uid, self._job)
-        return self._job
+    def _remember(self, obj: Json) -> Object:
+        """The job's last state is still needed after its deletion."""
+        job = Object.model_validate(obj)
+        if job.metadata.uid == self._job.metadata.uid:
+            self._job = job
+        return job
 
     @property
     def _status(self) -> RayJobStatus:
-        return RayJobStatus.from_stored(self._job_now.status)
+        return RayJobStatus.from_stored(self._job.status)
 
     def _has_ended(self) -> bool:
         return self._status.is_finished or self._status.job_deployment_status == State.VALIDATION_FAILED
 
     def _is_deleted(self) -> bool:
-        is_gone = not self._informer.error and self._job.metadata.uid not in self._informer.items
-        return is_gone or self._job_now.metadata.is_terminating
+        is_known = not self._informer.error or self._informer.error.code == 404
+        is_gone = is_known and self._job.metadata.uid not in self._informer.items
+        return is_gone or self._job.metadata.is_terminating
 
     def _is_over(self) -> bool:
         return self._has_ended() or self._is_deleted()
@@ -91,7 +95,7 @@ class Follower:
             while not (self._is_over() or self._status.attempt > number or self._record(number)):
                 if reading.done():
                     reading.result()  # such as a closed pipe
-                if self._informer.error and self._informer.error.code == 401:
+                if self._informer.error and self._informer.is_logged_out:
                     raise self._informer.error
                 await self._changed.wait()
                 self._changed.clear()
@@ -145,7 +149,7 @@ class Follower:
     async def _try(self, read: Callable[[Object], Awaitable[None]]) -> bool:
         """Says whether the API server could be reached."""
         try:
-            await read(self._job_now)
+            await read(self._job)
         except Unreadable as error:
             if error.code:
                 raise
@@ -153,7 +157,9 @@ class Follower:
         return True
 
     def _note_refusals(self, log: DriverLog) -> None:
-        for error in log.obstacles if not log.has_a_source else ():
+        if log.has_a_source:
+            return
+        for error in log.obstacles:
             if error.code == 403 and str(error) not in self._noted:
                 self._noted.add(str(error))
                 self._screen.note(str(error))
@@ -171,12 +177,17 @@ class Follower:
         if self._informer.error:
             return "The connection to Kubernetes is lost. Trying again", _POD_SECONDS
         if not self._job.status:
-            return "metaray has not handled the job yet. Run `metaray doctor`" if is_late else "", _POD_SECONDS
+            return self._unhandled() if is_late else "", _POD_SECONDS
         if not status.wait or self._has_ended() or (status.job_status and not status.wait.cause.needs_a_person):
             return "", _POD_SECONDS
-        if status.wait.cause in (Cause.STARTING, Cause.CREATING) and (stage := await self._stage(status)):
+        stage = await self._stage(status) if status.wait.cause in (Cause.STARTING, Cause.CREATING) else ""
+        if stage:
             return stage, _STAGE_SECONDS
         return "Submitting the job" if status.wait.cause is Cause.SUBMITTING else status.wait.message, _POD_SECONDS
+
+    def _unhandled(self) -> str:
+        doctor = self._reader.context.command("metaray", "doctor", namespace=self._job.metadata.namespace)
+        return f"metaray has not handled the job yet. To check the installation: {doctor}"
 
     async def _stage(self, status: RayJobStatus) -> str:
         """The status says only that the cluster is starting. Its pods say how far it has come."""
@@ -188,12 +199,18 @@ class Follower:
             pods = [Pod.model_validate(pod) for pod in await self._reader.list(query)]
         if not pods:
             return ""
-        if not all((scheduled := pod.condition("PodScheduled")) and scheduled.status == "True" for pod in pods):
+        if not all(map(_is_scheduled, pods)):
             return "Waiting for the pods to be scheduled"
-        for pod in pods:
-            if not any(
-                c.state.running or c.state.terminated
-                for c in (*pod.status.init_container_statuses, *pod.status.container_statuses)
-            ):
-                return "Waiting for the image, and for the containers to be created"
+        if not all(map(_has_started_a_container, pods)):
+            return "Waiting for the image, and for the containers to be created"
         return "Waiting for Ray to start"
+
+
+def _is_scheduled(pod: Pod) -> bool:
+    scheduled = pod.condition("PodScheduled")
+    return bool(scheduled and scheduled.status == "True")
+
+
+def _has_started_a_container(pod: Pod) -> bool:
+    containers = (*pod.status.init_container_statuses, *pod.status.container_statuses)
+    return any(container.state.running or container.state.terminated for container in containers)

@@ -1,7 +1,7 @@
 """The Ray objects of a cluster with their children, whichever operator made those."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from metaray.clients.blocking import Api
 from metaray.install import controllers
@@ -25,8 +25,8 @@ class Resource:
     children: list["Resource"] = field(default_factory=list)
     is_borrowed: bool = False
     """Whether it only stands among a job's children, as its shared cluster or its pool does."""
-    forbidden: list[Kind] = field(default_factory=list)
-    """The kinds that the user may not list, so that children may be missing."""
+    lacks_children: bool = False
+    """Whether some may be missing, because they could not be read or were not asked for."""
 
     @classmethod
     def of(cls, kind: Kind, obj: Json) -> "Resource":
@@ -58,9 +58,6 @@ class Resource:
             name for name in self.meta.finalizers if name != own and name.startswith((*KUBERAY_FINALIZERS, *others))
         ]
 
-    def borrow(self, other: "Resource") -> None:
-        self.children.append(replace(other, is_borrowed=True))
-
     def with_descendants(self) -> list["Resource"]:
         return [self, *self.descendants()]
 
@@ -68,9 +65,6 @@ class Resource:
         for child in self.children:
             yield child
             yield from child.descendants()
-
-    def forbidden_below(self) -> list[Kind]:
-        return list(dict.fromkeys(kind for resource in (self, *self.descendants()) for kind in resource.forbidden))
 
     def pods(self) -> list[Pod]:
         return [Pod.model_validate(resource.json) for resource in self.descendants() if resource.kind is kinds.POD]

@@ -1,30 +1,39 @@
-"""Each Ray object as one row: its state, and its cause or what it waits for. It is cheap enough for thousands."""
+"""The one answer on a Ray object: its state, its cause and what to do. It is cheap enough for thousands.
 
-from dataclasses import dataclass
-from datetime import datetime
-from enum import Enum, auto
+It follows from the Ray objects alone, since those are all that a list has. So a row and the object's page agree.
+"""
 
-from metaray.api.base import OWN_MANAGER
-from metaray.api.causes import RECONCILING, STALLED, WAITING, Cause
-from metaray.kube import kinds
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from metaray.api.base import ParentStatus
+from metaray.api.causes import Cause, Wait
+from metaray.api.raycluster import PodFailures, RayClusterStatus
+from metaray.api.raycronjob import RayCronJobStatus
+from metaray.api.rayjob import RayJobStatus
+from metaray.api.rayjob import State as JobState
+from metaray.api.rayservice import RayServiceStatus
+from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
-from metaray.protocol.objects import Object, mappings, time_in
-from metaray.protocol.pod import Pod
-from metaray.view import timeline
+from metaray.view import explanation, state, text, timeline
+from metaray.view.advice import Step
+from metaray.view.explanation import Explanation
 from metaray.view.owner_tree import Resource
+from metaray.view.state import Health, State
 
+MOST_URGENT_FIRST = (Health.ATTENTION, Health.BUSY, Health.WELL, Health.AT_REST)
+_NEEDED_FIRST = (kinds.RAY_CLUSTER, kinds.RAY_CLUSTER_POOL, kinds.RAY_JOB, kinds.RAY_SERVICE, kinds.RAY_CRON_JOB)
+_PATIENCE = timedelta(minutes=10)
 _MESSAGE_CHARACTERS = 400
 
 
-class Health(Enum):
-    ATTENTION = auto()
-    BUSY = auto()
-    WELL = auto()
-    AT_REST = auto()
-
-
-MOST_URGENT_FIRST = (Health.ATTENTION, Health.BUSY, Health.WELL, Health.AT_REST)
+class Reference(NamedTuple):
+    kind: Kind
+    namespace: str
+    name: str
 
 
 @dataclass(frozen=True)
@@ -32,11 +41,30 @@ class Summary:
     kind: Kind
     namespace: str
     name: str
+    uid: str
     created: datetime | None
-    state: str
-    health: Health
-    cause: str
-    message: str
+    state: State
+    explanation: Explanation
+    needs: tuple[Reference, ...] = ()
+    """The objects that it uses or waits for at present, whose trouble is its own."""
+    pod_failures: PodFailures | None = None
+    """For a cluster that is not ready, and whose pods have failed more than once."""
+
+    @property
+    def reference(self) -> Reference:
+        return Reference(self.kind, self.namespace, self.name)
+
+    @property
+    def health(self) -> Health:
+        return self.explanation.health
+
+    @property
+    def cause(self) -> str:
+        return self.explanation.cause
+
+    @property
+    def message(self) -> str:
+        return text.shortened(self.explanation.message, _MESSAGE_CHARACTERS)
 
     @property
     def order(self) -> tuple[int, str, str, float, str]:
@@ -49,91 +77,78 @@ class Summary:
 
 
 def of(kind: Kind, obj: Json) -> Summary:
-    metadata, status = obj["metadata"], obj.get("status") or {}
-    every = {str(condition.get("type")): condition for condition in mappings(status.get("conditions"))}
-    holding = {type: condition for type, condition in every.items() if condition.get("status") == "True"}
-    state, summary = _state(kind, obj, status, holding)
-    cause = str(status.get("cause") or "")
-    ended = dig(status, "lastOutcome") or next(reversed(mappings(status.get("attempts"))), {})
-    told = next((holding[type] for type in (STALLED, WAITING) if type in holding), {})
-    message = (ended if cause and ended.get("cause") == cause else told).get("message") or summary
-    has_failed = dig(status, "lastOutcome", "state") in ("Failed", "ValidationFailed")
-    if (
-        STALLED in holding
-        or has_failed
-        or (WAITING in holding and Cause(str(holding[WAITING].get("reason"))).needs_a_person)
-    ):
-        health = Health.ATTENTION
-    elif state in ("Complete", "Suspended", "Idle", "Managed elsewhere"):
-        health = Health.AT_REST
-    else:
-        health = Health.BUSY if RECONCILING in holding or state in ("New", "Terminating") else Health.WELL
-    where = kind, metadata.get("namespace", ""), metadata["name"], time_in(metadata.get("creationTimestamp"))
-    return Summary(*where, state, health, cause, str(message).partition("\n")[0][:_MESSAGE_CHARACTERS])
+    """As far as the object itself says. `together` completes it."""
+    resource = Resource.of(kind, obj)
+    meta, status = resource.meta, state.status_of(resource)
+    explained = explanation.of(resource, status)
+    is_active = explained.health is not Health.AT_REST and not meta.is_terminating
+    needs = _needs(resource, status) if is_active else []
+    return Summary(
+        kind=kind,
+        namespace=meta.namespace,
+        name=meta.name,
+        uid=meta.uid,
+        created=meta.creation_timestamp,
+        state=state.of_ray_object(resource, status),
+        explanation=explained,
+        needs=tuple(Reference(other, meta.namespace, name) for other, name in needs if name),
+        pod_failures=_repeated_failures(status),
+    )
 
 
-def _state(kind: Kind, obj: Json, status: Json, holding: Json) -> tuple[str, str]:
-    """A word, and a summary for when the object waits for nothing."""
-    manager = dig(obj, "spec", "managedBy") or OWN_MANAGER
-    if "deletionTimestamp" in obj["metadata"]:
-        return "Terminating", ""
-    if manager != OWN_MANAGER:
-        return "Managed elsewhere", f"By {manager}"
-    if not status:
-        return "New", "metaray has not handled it yet"
-    if kind is kinds.RAY_JOB:
-        cluster = status.get("rayClusterName") if not status.get("endTime") else None
-        return status.get("jobDeploymentStatus") or "New", f"On {cluster}" if cluster else ""
-    if dig(obj, "spec", "suspend") or dig(obj, "spec", "idleSuspend"):
-        return "Suspended", ""
-    state = "Ready" if "Ready" in holding or status.get("serviceStatus") == "Running" else "Not ready"
-    if kind is kinds.RAY_CLUSTER:
-        ready, desired = (status.get(f"{which}WorkerReplicas", 0) for which in ("ready", "desired"))
-        return state, f"{ready} of {desired} workers" if ready or desired else "No workers"
-    if kind is kinds.RAY_SERVICE:
-        applications = ", ".join(dig(status, "activeServiceStatus", "applicationStatuses") or ())
-        return "Upgrading" if "UpgradeInProgress" in holding else state, applications and f"Serves {applications}"
-    if kind is kinds.RAY_CRON_JOB:
-        return "Scheduled" if "Ready" in holding else state, dig(holding, "Ready", "message") or ""
-    return "Idle" if dig(holding, "Ready", "reason") == "Idle" else state, pool_counts(status)
+def together(summaries: Iterable[Summary], now: datetime) -> dict[Reference, Summary]:
+    """Each with what the others and the time add to it."""
+    done: dict[Reference, Summary] = {}
+    for summary in sorted(summaries, key=lambda summary: _NEEDED_FIRST.index(summary.kind)):
+        graver = _graver(summary, done, now)
+        if graver:
+            summary = replace(summary, explanation=replace(graver, notes=summary.explanation.notes))
+        done[summary.reference] = summary
+    return done
 
 
-_WELL = ("ready", "Ready", "Running", "Complete", "Succeeded", "Bound", "Scheduled")
-_READY_PODS_SHOWN = 10
+def _graver(summary: Summary, others: dict[Reference, Summary], now: datetime) -> Explanation | None:
+    """What looks well, or like a start, can be a trouble of what it needs, or can have gone on for too long."""
+    if summary.health in (Health.ATTENTION, Health.AT_REST):
+        return None
+    failures = summary.pod_failures
+    if failures and now - failures.retry_time < _PATIENCE:
+        wait = Wait(Cause.POD_FAILED, f"Its pods keep failing. {failures.message}")
+        return Explanation.of_wait(wait, Health.ATTENTION)
+    for other in (others[reference] for reference in summary.needs if reference in others):
+        if other.health is Health.ATTENTION:
+            message = f"{other.kind.name} {other.name}: {other.explanation.finding}"
+            return replace(other.explanation, message=message, in_full="")
+    own = summary.explanation
+    if own.brief_since and now - own.brief_since > _PATIENCE:
+        lasted = timeline.duration((now - own.brief_since).total_seconds())
+        remedy = "Check the installation" if own.step is Step.CHECK_THE_INSTALLATION else "Read the Events"
+        advice = f"after {lasted} that is unlikely to pass. {remedy}"
+        return replace(own, health=Health.ATTENTION, advice=advice, step=own.step or Step.DESCRIBE)
+    return None
 
 
-def is_well(state: str) -> bool:
-    return state.startswith(_WELL)
+def _needs(resource: Resource, status: ParentStatus) -> list[tuple[Kind, str]]:
+    if isinstance(status, RayCronJobStatus):
+        return [(kinds.RAY_JOB, str(job.get("name", ""))) for job in status.active]
+    if isinstance(status, RayServiceStatus):
+        both = (status.active_service_status, status.pending_service_status)
+        return [(kinds.RAY_CLUSTER, serving.ray_cluster_name) for serving in both]
+    if not isinstance(status, RayJobStatus):
+        return []
+    if status.is_finished or status.job_deployment_status == JobState.VALIDATION_FAILED:
+        return []
+    if status.ray_cluster_name:
+        return [(kinds.RAY_CLUSTER, status.ray_cluster_name)]
+    selector = dig(resource.json, "spec", "clusterSelector") or {}
+    return [
+        (kinds.RAY_CLUSTER, selector.get(labels.CLUSTER, "")),
+        (kinds.RAY_CLUSTER_POOL, selector.get(labels.POOL, "")),
+    ]
 
 
-def shown_children(resource: Resource) -> list[Resource]:
-    """All but the ready pods beyond the first few."""
-    ready = [child for child in resource.children if child.kind is kinds.POD and state_of(child) == "Ready"]
-    hidden = {id(child) for child in ready[_READY_PODS_SHOWN:]}
-    return [child for child in resource.children if id(child) not in hidden]
-
-
-def pool_counts(status: Json) -> str:
-    return f"{status.get('ready', 0)} ready, {status.get('inUse', 0)} in use, {status.get('queued', 0)} queued"
-
-
-def state_of(resource: Resource) -> str:
-    status, kind = resource.json.get("status") or {}, resource.kind
-    if resource.meta.is_terminating:
-        return "Terminating"
-    if kind is kinds.POD:
-        pod = Pod.model_validate(resource.json)
-        states = (c.stopped for c in (*pod.status.init_container_statuses, *pod.status.container_statuses))
-        stuck = next((state.reason for state in states if state and state.reason != "Completed"), None)
-        return "Ready" if pod.is_ready else stuck or ("Not ready" if pod.is_running else pod.status.phase)
-    if kind is kinds.JOB:
-        end = Object.model_validate(resource.json).true_condition("Complete", "Failed")
-        return str(end["type"]) if end else "Running"
-    if kind is kinds.RAY_CLUSTER:
-        workers = f"{status.get('readyWorkerReplicas', 0)}/{status.get('desiredWorkerReplicas', 0)} workers"
-        return f"{status.get('state') or 'not ready'}, {workers}"
-    if kind is kinds.RAY_CLUSTER_POOL:
-        return pool_counts(status)
-    if kind is kinds.RAY_JOB:
-        return ", ".join(filter(None, [status.get("jobDeploymentStatus") or "New", status.get("jobStatus")]))
-    return str(status.get("serviceStatus") or status.get("phase") or "")
+def _repeated_failures(status: ParentStatus) -> PodFailures | None:
+    if not isinstance(status, RayClusterStatus) or status.is_condition_true("Ready"):
+        return None
+    repeated = (failures for failures in status.pod_failures.values() if failures.rounds > 1)
+    return max(repeated, key=lambda failures: failures.retry_time, default=None)

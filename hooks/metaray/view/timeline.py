@@ -21,13 +21,16 @@ class Phase:
 
 def phases(attempt: Attempt, now: datetime, *, has_own_cluster: bool) -> list[Phase]:
     """Each phase ends at a recorded time. The first whose end was never reached takes the rest."""
-    ends = [("scheduling", attempt.pods_scheduled_time), ("starting", attempt.cluster_ready_time)]
-    ends = ends if has_own_cluster else [("waiting", attempt.cluster_ready_time)]
+    if not attempt.creation_time:
+        return []
+    ends = [("waiting", attempt.cluster_ready_time)]
+    if has_own_cluster:
+        ends = [("scheduling", attempt.pods_scheduled_time), ("starting", attempt.cluster_ready_time)]
     ends += [("submitting", attempt.submission_time), ("running", None)]
     start, last, found = attempt.creation_time, attempt.end_time or now, []
-    for index, (name, end) in enumerate(ends if start else ()):
+    for index, (name, end) in enumerate(ends):
         later = [moment for _, moment in ends[index:] if moment]
-        if start and (end or not later):  # a driver can be submitted a moment before its cluster counts as ready
+        if end or not later:  # a driver can be submitted a moment before its cluster counts as ready
             found.append(Phase(name, start, max(min([*later, last]), start)))
             start = found[-1].end
         if not later:

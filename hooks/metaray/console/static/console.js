@@ -1,78 +1,87 @@
-// Keeps the page current. It changes only the nodes that differ, so scrolling, focus and open details stay.
+// Keeps the page current, and says so as soon as it cannot.
+
+import { morph, outputsBeingRead, release } from "./morphing.js";
 
 const PAUSE_MILLISECONDS = 2000;
-const [content, outage, live] = ["content", "outage", "live"].map((id) => document.getElementById(id));
+const LATE_MILLISECONDS = 6000;
+const GIVE_UP_MILLISECONDS = 30000;
+const LOGIN_TRIES = 5; // each could start another login, so they slow down and then stop
+const OUT_OF_DATE = "What you see may be out of date.";
 
-function isBeingRead(node) {
-  const selection = getSelection();
-  const isScrolledBack = node.matches?.(".log") && node.scrollTop < -1; // a log rests at its end, which is 0
-  const isSelected = node.nodeType === Node.TEXT_NODE && !selection.isCollapsed && selection.containsNode(node, true);
-  return isScrolledBack || isSelected;
+const [content, outage, live] = ["content", "outage", "live"].map((id) => document.getElementById(id));
+let refusedLogins = content.dataset.status === "401" ? 1 : 0;
+let endThePause = () => {};
+
+function contextOf(page) {
+  return page.getElementById("context")?.dataset.name;
 }
 
-function update(node, fresh) {
-  if (isBeingRead(node) || node.isEqualNode(fresh)) return;
-  if (node.nodeType !== Node.ELEMENT_NODE) {
-    node.nodeValue = fresh.nodeValue;
+function report(state, label, problem = "") {
+  live.className = state;
+  if (live.textContent !== label) live.textContent = label;
+  if (outage.firstChild.textContent !== problem) outage.firstChild.textContent = problem;
+  outage.hidden = !problem;
+}
+
+function reportWhatIsShown(isHolding) {
+  if (["401", "502"].includes(content.dataset.status)) report("paused", "Paused");
+  else if (content.querySelector("[data-fault]")) report("partly", "Partly out of date");
+  else if (isHolding) report("partly", "Held while you read");
+  else report("live", "Live");
+}
+
+// A page outlasts an error. It gives way to the news of a deletion, unless someone reads its log.
+function isWorthKeeping(status) {
+  if (content.dataset.status !== "200" || status === 200) return false;
+  return status !== 404 || outputsBeingRead(content).length > 0;
+}
+
+function show(page, status) {
+  if (!page.getElementById("content")) {
+    report("paused", "Paused", `The console has failed. ${OUT_OF_DATE}`);
     return;
   }
-  for (const { name } of [...node.attributes]) {
-    if (name !== "open" && !fresh.hasAttribute(name)) node.removeAttribute(name);
+  if (isWorthKeeping(status)) {
+    const [problem, remedy] = ["problem", "remedy"].map((id) => page.getElementById(id)?.textContent ?? "");
+    report("paused", "Paused", `${problem}. ${OUT_OF_DATE} ${remedy}`);
+    return;
   }
-  for (const { name, value } of fresh.attributes) {
-    if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+  if (contextOf(page) !== contextOf(document)) {
+    location.reload(); // such as after the token has come
+    return;
   }
-  updateChildren(node, fresh);
-}
-
-// Children are paired by their id, and those without one by their order among their like.
-function updateChildren(node, fresh) {
-  const unpaired = Map.groupBy(node.childNodes, (child) => child.id || child.nodeName);
-  const pairs = [...fresh.childNodes].map((child) => [unpaired.get(child.id || child.nodeName)?.shift(), child]);
-  for (const child of [...unpaired.values()].flat()) child.remove();
-  let next = node.firstChild;
-  for (const [old, child] of pairs) {
-    if (old) update(old, child);
-    if (old && old === next) next = next.nextSibling;
-    else node.insertBefore(old ?? child, next);
-  }
-}
-
-function show(page) {
-  const focused = document.activeElement;
-  const place = content.contains(focused) && focused.closest("[id]").id;
   document.title = page.title;
-  updateChildren(content, page.getElementById("content"));
-  if (place && document.activeElement !== focused) {
-    const successor = focused.isConnected ? focused : document.getElementById(place)?.querySelector(focused.localName);
-    successor?.focus({ preventScroll: true });
+  reportWhatIsShown(morph(content, page.getElementById("content")));
+}
+
+async function refresh() {
+  const late = setTimeout(report, LATE_MILLISECONDS, "paused", "Paused", `The console does not answer. ${OUT_OF_DATE}`);
+  try {
+    const response = await fetch(location.href, { signal: AbortSignal.timeout(GIVE_UP_MILLISECONDS) });
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    refusedLogins = response.status === 401 ? refusedLogins + 1 : 0;
+    show(page, response.status);
+  } catch {
+    report("paused", "Paused", `The console is unreachable. ${OUT_OF_DATE} If it has ended, start it again.`);
+  } finally {
+    clearTimeout(late);
   }
 }
 
-// Says whether to go on. Each try with credentials that are refused could start another login.
-async function refresh() {
-  let problem = "";
-  let isLoggedIn = true;
-  try {
-    const response = await fetch(location.href);
-    const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    isLoggedIn = response.status !== 401;
-    if (response.status < 500) show(page);
-    else problem = "Kubernetes is unreachable.";
-  } catch {
-    problem = "The console is unreachable. Start it again with: metaray console.";
-  }
-  const text = problem && `${problem} This page may be out of date, and will go on by itself.`;
-  if (outage.textContent !== text) outage.textContent = text;
-  outage.hidden = !problem;
-  live.textContent = live.className = problem || !isLoggedIn ? "paused" : "live";
-  return isLoggedIn;
+function pause() {
+  return new Promise((resolve) => {
+    endThePause = resolve;
+    if (refusedLogins < LOGIN_TRIES) setTimeout(resolve, PAUSE_MILLISECONDS * 2 ** Math.max(refusedLogins - 1, 0));
+  });
 }
 
 document.addEventListener("click", async ({ target }) => {
-  if (!target.matches("[data-copy]")) return;
-  await navigator.clipboard.writeText(target.previousElementSibling.textContent);
-  target.textContent = "Copied";
+  if (target.matches("[data-release]")) release(target.closest(".output"));
+  if (target.matches("[data-release], #again")) endThePause();
+  if (target.matches("[data-copy]")) {
+    await navigator.clipboard.writeText(target.previousElementSibling.textContent);
+    target.textContent = "Copied";
+  }
 });
 
 document.addEventListener("keydown", (event) => {
@@ -83,9 +92,20 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-let goesOn = performance.getEntriesByType("navigation")[0]?.responseStatus !== 401;
-live.textContent = live.className = goesOn ? "live" : "paused";
-while (goesOn) {
-  await new Promise((resolve) => setTimeout(resolve, PAUSE_MILLISECONDS));
-  if (!document.hidden) goesOn = await refresh();
+document.addEventListener("visibilitychange", () => {
+  if (document.hidden) report("paused", "Paused", outage.firstChild.textContent);
+  else endThePause();
+});
+
+// From now on the address says which cluster it is about, whoever copies it and whichever console answers.
+const address = new URL(location.href);
+if (contextOf(document) && !address.searchParams.has("context")) {
+  address.searchParams.set("context", contextOf(document));
+  history.replaceState(null, "", address);
+}
+
+reportWhatIsShown(false);
+while (true) {
+  await pause();
+  if (!document.hidden) await refresh();
 }

@@ -8,7 +8,6 @@ from metaray.api.attempts import FailureCause
 from metaray.api.rayjob import SAVING_OUTPUT, RayJobStatus
 from metaray.clients.errors import Unreadable
 from metaray.clients.kubernetes import Kubernetes
-from metaray.kinds.rayjob.diagnosis import ray_text
 from metaray.kinds.rayjob.output import submitter_log
 from metaray.kinds.rayjob.output.excerpt import Excerpt
 from metaray.protocol.objects import Object
@@ -180,7 +179,9 @@ class DriverLog:
         if not submitter_log.is_own(entry.text):
             printed.add_line(pod.position, entry.text)
             pod.position += 1
-        elif (count := submitter_log.lines_so_far(entry.text)) is not None:
+            return
+        count = submitter_log.lines_so_far(entry.text)
+        if count is not None:
             pod.position = count
             printed.correct_count(count, _ROTATED)
         elif submitter_log.is_last(entry.text):
@@ -245,25 +246,3 @@ class DriverLog:
     def _lateness(self, found: _Found) -> tuple[bool, int]:
         start = self.printed.start_of(found.excerpt)
         return (True, -len(found.excerpt.lines)) if start is None else (False, start)
-
-
-class _Collected:
-    def __init__(self) -> None:
-        self.text: list[str] = []
-
-    def output(self, line: bytes) -> None:
-        self.text.append(line.decode(errors="replace"))
-
-    def note(self, text: str) -> None:
-        self.text.append(f"[metaray] {text}\n")
-
-
-async def last_lines(reader: Kubernetes, job: Object, count: int) -> str:
-    """Of the present attempt, with a note where lines are missing."""
-    collected = _Collected()
-    log = DriverLog(reader, job, RayJobStatus.from_stored(job.status).attempt, collected, tail=count)
-    await log.read(job)
-    if log.obstacles and not log.has_a_source:
-        raise log.obstacles[0]
-    log.report_the_end()
-    return ray_text.plain("".join(collected.text))

@@ -55,7 +55,7 @@ class Sources:
             if error.code in (0, 401):
                 raise
             if error.code != 404:
-                self.obstacles.append(Unreadable(f"{what} cannot be read ({error})", error.code))
+                self.obstacles.append(Unreadable(f"{what} cannot be read ({error.reason})", error.code))
 
     async def submitter(self) -> SubmitterPod | None:
         """The latest pod in which the submitter has started."""

@@ -50,7 +50,9 @@ class SubmitterPod:
     def is_from_the_start(self, entry: Entry) -> bool:
         """Whether an entry is too early to follow a rotation, for a submitter that does not number its lines."""
         state = self.pod.container(self.container)
-        details = (state.state.running or state.state.terminated) if state else None
+        if not state:
+            return False
+        details = state.state.running or state.state.terminated
         started = time_in(details.started_at) if details else None
         return bool(started and entry.second < started + _PROMPT)
 
