@@ -1,6 +1,7 @@
 """Small HTTP servers on the loopback address, for tests to play Kubernetes and Ray with."""
 
 import json
+import re
 import threading
 import time
 from contextlib import contextmanager
@@ -9,7 +10,6 @@ from urllib.parse import parse_qsl, urlsplit
 
 from metaray.kube import kinds
 from metaray.kube.json import dig
-from tests.world.store import matches
 
 
 class Cut(bytes):
@@ -49,6 +49,16 @@ def serving(respond, host="127.0.0.1", tls=None):
         server.server_close()
 
 
+def is_selected(obj, selector):
+    """By terms of the forms `key`, `key=value` and `key in (a,b)`."""
+    labels = obj["metadata"].get("labels", {})
+    for key, value, values in re.findall(r"([^,= ]+)(?:=([^,]*)| in \((.*?)\))?", selector):
+        allowed = [value] if value else values.split(",")
+        if key not in labels or ((value or values) and labels[key] not in allowed):
+            return False
+    return True
+
+
 class ApiServer:
     """Answers GETs and watches from a list of objects, and notes every request.
 
@@ -57,6 +67,8 @@ class ApiServer:
 
     def __init__(self, objects):
         self.objects, self.requests, self.special, self.refusal = objects, [], {}, None
+        self.lists = []
+        """The path of each list that it has answered."""
         self.lock, self.is_open, self._versions = threading.RLock(), True, []
 
     def __call__(self, request):
@@ -64,16 +76,17 @@ class ApiServer:
         self.requests.append((request.command, url.path))
         if answer := self.refusal or self.special.get(url.path):
             return answer(request) if callable(answer) else answer
+        return self.as_usual(request)
+
+    def as_usual(self, request):
+        url = urlsplit(request.path)
         parts = url.path.split("/")[1:]
         version, rest = (parts[1], parts[2:]) if parts[0] == "api" else ("/".join(parts[1:3]), parts[3:])
         namespace, rest = (rest[1], rest[2:]) if len(rest) > 2 and rest[0] == "namespaces" else (None, rest)
         if not rest:
-            return 200, {"resources": [{"name": kind.plural} for kind in kinds.BY_KEY.values()]}
+            return 200, {"resources": [{"name": kind.plural} for kind in (*kinds.RAY, *kinds.BY_KEY.values())]}
         query = dict(parse_qsl(url.query))
-        selector, fields = (
-            dict(pair.split("=") for pair in query.get(name, "").split(",") if pair)
-            for name in ("labelSelector", "fieldSelector")
-        )
+        fields = dict(pair.split("=") for pair in query.get("fieldSelector", "").split(",") if pair)
 
         def find():
             with self.lock:
@@ -81,20 +94,23 @@ class ApiServer:
                     obj
                     for obj in self.objects()
                     if obj["apiVersion"] == version and rest[0] in (obj["kind"].lower() + end for end in ("s", "es"))
-                    if namespace in (None, obj["metadata"].get("namespace")) and matches(obj, selector)
+                    if namespace in (None, obj["metadata"].get("namespace"))
+                    and is_selected(obj, query.get("labelSelector", ""))
                     if all(dig(obj, *field.split(".")) == value for field, value in fields.items())
                 ]
                 return json.loads(json.dumps(found))
 
         if "watch" in query:
-            return self._watch(request, self._versions[int(query["resourceVersion"])], find)
+            return self._watch(request, query, find)
         if len(rest) == 1:
+            self.lists.append(url.path)
             with self.lock:
                 self._versions.append(find())
                 return 200, {"items": self._versions[-1], "metadata": {"resourceVersion": str(len(self._versions) - 1)}}
         return next(((200, obj) for obj in find() if obj["metadata"]["name"] == rest[1]), (404, {}))
 
-    def _watch(self, request, known, find):
+    def _watch(self, request, query, find):
+        known, end = self._versions[int(query["resourceVersion"])], time.monotonic() + float(query["timeoutSeconds"])
         request.send_response(200)
         request.end_headers()
         while self.is_open and not self.refusal:
@@ -104,6 +120,12 @@ class ApiServer:
             for type, obj in events + [("DELETED", obj) for uid, obj in before.items() if uid not in after]:
                 request.wfile.write(json.dumps({"type": type, "object": obj}).encode() + b"\n")
             known = present
+            if time.monotonic() > end:
+                with self.lock:
+                    self._versions.append(known)
+                    place = {"metadata": {"resourceVersion": str(len(self._versions) - 1)}}
+                request.wfile.write(json.dumps({"type": "BOOKMARK", "object": place}).encode() + b"\n")
+                return
             time.sleep(0.05)
         request.wfile.write(b'{"type": "ERROR", "object": {"code": 410}}\n')
 

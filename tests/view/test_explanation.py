@@ -6,20 +6,20 @@ from metaray.api.attempts import FailureCause
 from metaray.api.causes import Cause
 from metaray.clients.blocking import opened
 from metaray.install import crds
-from metaray.view import owner_tree
+from metaray.kube import kinds
+from metaray.view import object_view
 from metaray.view.advice import ADVICE, AFTER_FAILURE
-from metaray.view.explanation import explain
+from metaray.view.state import Health
 from tests.manifests import ROOT, cluster, cronjob, group, job, service
 
 
 @pytest.fixture
 def why(api, world):
     def ask(handle):
+        (kind,) = (kind for kind in kinds.RAY if kind.name == handle.object["kind"])
         with opened(api.kubeconfig, None) as client:
-            found = owner_tree.parents(client, "team", with_state=True)
-        return explain(
-            next(root for root in found if root.meta.uid == handle.object["metadata"]["uid"]), world.store.now
-        )
+            name = handle.object["metadata"]["name"]
+            return client.run(object_view.read(client.reader, kind, "team", name, now=world.store.now)).explanation
 
     return ask
 
@@ -96,6 +96,7 @@ def test_nobody_is_told_to_wait_for_a_start_that_has_taken_an_hour(world, why):
     demo = world.apply(cluster())
     world.run(3600)
     assert why(demo).advice.startswith("after 1h that is unlikely to pass")
+    assert why(demo).health is Health.ATTENTION
 
 
 @pytest.mark.parametrize(
@@ -116,3 +117,7 @@ def test_a_broken_application_shows_although_the_service_is_ready(world, why):
     world.run(5)
     assert (shop.condition("Ready")["status"], shop.status["cause"]) == ("True", "ApplicationFailed")
     assert why(shop).finding == "Application shop is UNHEALTHY. Traceback … KeyError: 'price'"
+
+
+def test_no_advice_has_a_backtick():
+    assert "`" not in str([*ADVICE.values(), *AFTER_FAILURE.values()])

@@ -1,5 +1,8 @@
 """What to do about each cause. It is empty where the cause's own sentence says that."""
 
+from dataclasses import dataclass
+from enum import Enum, auto
+
 from metaray.api.attempts import FailureCause
 from metaray.api.causes import Cause
 
@@ -34,10 +37,10 @@ ADVICE = {
     Cause.UNSCHEDULABLE: "add a node that fits, or ask for less",
     Cause.IMAGE_PULL_FAILED: "check the image's name and its pull secrets",
     Cause.CONTAINER_CONFIG_ERROR: "create the Secret or ConfigMap that it names",
-    Cause.CRASH_LOOP: "mend what makes it exit. `kubectl logs --previous` has its whole log",
-    Cause.CONTAINER_FAILED: "mend what makes it exit. `kubectl logs` has its whole log",
-    Cause.CONTAINER_NOT_STARTED: "read its Events with `kubectl describe pod`",
-    Cause.POD_NOT_READY: "see which probe fails with `kubectl describe pod`, or delete the pod to have it replaced",
+    Cause.CRASH_LOOP: "read its log, and mend what makes it exit",
+    Cause.CONTAINER_FAILED: "read its log, and mend what makes it exit",
+    Cause.CONTAINER_NOT_STARTED: "read the pod's Events",
+    Cause.POD_NOT_READY: "see in the pod's Events which probe fails, or delete the pod to have it replaced",
     Cause.SEVERAL_HEADS: "",
     Cause.HEAD_RESTART_DISABLED: "create the cluster again",
     Cause.RAY_UNREACHABLE: "check the head's log, and that no NetworkPolicy keeps the hooks from it",
@@ -46,14 +49,58 @@ ADVICE = {
     Cause.UNKNOWN: "",
 }
 
+
+class Step(Enum):
+    """What a command can do towards the advice. `commands` finds the pod or the object to do it with."""
+
+    CHECK_THE_INSTALLATION = auto()
+    MIGRATE = auto()
+    READ_THE_HEADS_LOG = auto()
+    DESCRIBE = auto()
+    RESUME = auto()
+    RAISE_THE_LIMIT = auto()
+
+
+STEPS = {
+    Cause.QUEUED: Step.RAISE_THE_LIMIT,
+    Cause.POOL_FULL: Step.RAISE_THE_LIMIT,
+    Cause.SUSPENDED: Step.RESUME,
+    Cause.IDLE_SUSPENDED: Step.RESUME,
+    Cause.UNCLAIMED_CHILD: Step.MIGRATE,
+    Cause.CONTAINER_NOT_STARTED: Step.DESCRIBE,
+    Cause.POD_NOT_READY: Step.DESCRIBE,
+    Cause.RAY_UNREACHABLE: Step.READ_THE_HEADS_LOG,
+}
+
+STEPS_AFTER_FAILURE = {
+    FailureCause.HEAD_FAILED: Step.READ_THE_HEADS_LOG,
+    FailureCause.UNKNOWN: Step.READ_THE_HEADS_LOG,
+}
+
+
+@dataclass(frozen=True)
+class Remedy:
+    change: str = ""
+    """What would keep the failure from happening again."""
+    form: str = "{change}, and {again}"
+
+    def then(self, again: str) -> str:
+        """`again` is how the reader would run the job once more."""
+        return self.form.format(change=self.change, again=again)
+
+    @property
+    def for_a_cron_job(self) -> str:
+        return f"{self.change}, or the next one may fail too" if self.change else "the next one starts as planned"
+
+
 AFTER_FAILURE = {
-    FailureCause.APP_ERROR: "mend the program, and create the job again",
-    FailureCause.RUNTIME_ENV_FAILED: "correct runtimeEnvYAML, and create the job again",
-    FailureCause.OUT_OF_MEMORY: "raise that pod's memory limit, or run fewer tasks in it at once",
-    FailureCause.DISRUPTED: "create the job again. A failurePolicy that ignores Disrupted would do that for you",
-    FailureCause.HEAD_FAILED: "read the head's log with `kubectl logs --previous`, and give it enough CPU and memory",
-    FailureCause.SUBMISSION_FAILED: "correct what the message names, and create the job again",
-    FailureCause.DEADLINE_EXCEEDED: "remove what held it up, or allow it more time",
-    FailureCause.STOPPED: "create the job again if it should have gone on",
-    FailureCause.UNKNOWN: "look at `kubectl events` and at the head's log while they are there",
+    FailureCause.APP_ERROR: Remedy("mend the program"),
+    FailureCause.RUNTIME_ENV_FAILED: Remedy("correct runtimeEnvYAML"),
+    FailureCause.OUT_OF_MEMORY: Remedy("raise that pod's memory limit, or run fewer tasks in it at once", "{change}"),
+    FailureCause.DISRUPTED: Remedy(form="{again}. A failurePolicy that ignores Disrupted would do that for you"),
+    FailureCause.HEAD_FAILED: Remedy("read the head's log, and give it enough CPU and memory", "{change}"),
+    FailureCause.SUBMISSION_FAILED: Remedy("correct what the message names"),
+    FailureCause.DEADLINE_EXCEEDED: Remedy("remove what held it up, or allow it more time", "{change}"),
+    FailureCause.STOPPED: Remedy(form="{again} if it should have gone on"),
+    FailureCause.UNKNOWN: Remedy("look at its Events and at the head's log while they are there", "{change}"),
 }
