@@ -8824,7 +8824,7 @@ spec:
                           type: object
                           properties:
                             name:
-                              description: Its name, in the job's namespace.
+                              description: Its name, in the same namespace.
                               type: string
                             items:
                               description: The keys to take, each with its path. By default every key is a file of that name.
@@ -8850,7 +8850,7 @@ spec:
                           type: object
                           properties:
                             name:
-                              description: Its name, in the job's namespace.
+                              description: Its name, in the same namespace.
                               type: string
                             items:
                               description: The keys to take, each with its path. By default every key is a file of that name.

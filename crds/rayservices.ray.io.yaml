@@ -8767,8 +8767,91 @@ spec:
                 required:
                 - headGroupSpec
               serveConfigV2:
-                description: Serve's config for several applications, as YAML. A change is applied in place.
+                description: Serve's config for several applications, as YAML. A change is applied in place, and taken back
+                  if it fails.
                 type: string
+              workingDirFrom:
+                description: ConfigMaps and Secrets whose keys become the files of each application's `working_dir`. An edit
+                  to one of them is a new version.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    configMap:
+                      description: A ConfigMap.
+                      type: object
+                      properties:
+                        name:
+                          description: Its name, in the same namespace.
+                          type: string
+                        items:
+                          description: The keys to take, each with its path. By default every key is a file of that name.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                              mode:
+                                type: integer
+                              path:
+                                type: string
+                              user:
+                                type: integer
+                            required:
+                            - key
+                            - path
+                      required:
+                      - name
+                    secret:
+                      description: A Secret.
+                      type: object
+                      properties:
+                        name:
+                          description: Its name, in the same namespace.
+                          type: string
+                        items:
+                          description: The keys to take, each with its path. By default every key is a file of that name.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                              mode:
+                                type: integer
+                              path:
+                                type: string
+                              user:
+                                type: integer
+                            required:
+                            - key
+                            - path
+                      required:
+                      - name
+              envFrom:
+                description: Secrets and ConfigMaps whose keys become variables of every replica. Their values are never copied
+                  into the RayService. An edit to one of them is a new version.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    configMapRef:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        optional:
+                          type: boolean
+                    prefix:
+                      type: string
+                    secretRef:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        optional:
+                          type: boolean
               upgradeStrategy:
                 description: How traffic moves to a new cluster.
                 type: object
@@ -8820,6 +8903,29 @@ spec:
                     required:
                     - stepSizePercent
                     - intervalSeconds
+                  serveConfigUpdate:
+                    description: Where a change of `serveConfigV2`, the files or the variables goes. By default the config
+                      changes in place, and new files or variables get a new cluster.
+                    type: string
+                    enum:
+                    - InPlace
+                    - NewCluster
+                  rollbackOnFailure:
+                    description: Whether a change that fails in place is taken back, by sending the last version that served.
+                      The default is true.
+                    type: boolean
+                  progressDeadlineSeconds:
+                    description: How long a version may take to get the traffic, before it fails and its new cluster is deleted.
+                      The default is 3600 for an update, and no limit for a service that has never served.
+                    type: integer
+                    format: int32
+                    minimum: 1
+                  drainTimeoutSeconds:
+                    description: How long after traffic has left it a cluster may go on with the requests that it has. The
+                      default is 900.
+                    type: integer
+                    format: int32
+                    minimum: 0
               serveService:
                 description: A Service to build the serve Service on. Its selector is replaced.
                 type: object
@@ -9513,6 +9619,9 @@ spec:
                     description: When that share last changed.
                     type: string
                     format: date-time
+                  codePin:
+                    description: Says when Ray was last told to keep the files of `workingDirFrom`. It forgets them otherwise.
+                    type: string
               pendingServiceStatus:
                 description: The cluster that is being prepared.
                 type: object
@@ -9872,6 +9981,9 @@ spec:
                     description: When that share last changed.
                     type: string
                     format: date-time
+                  codePin:
+                    description: Says when Ray was last told to keep the files of `workingDirFrom`. It forgets them otherwise.
+                    type: string
               clusterSerial:
                 description: How many clusters have been begun. Their names follow from it.
                 type: integer
@@ -9887,6 +9999,147 @@ spec:
                 description: When this status last changed.
                 type: string
                 format: date-time
+              versions:
+                description: The last five versions and the last two that served, oldest first.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    number:
+                      description: Its number, from 1.
+                      type: integer
+                      format: int32
+                    outcome:
+                      description: '`Deploying`, `Served` once it has had the traffic, `Failed`, or `Abandoned` if the spec
+                        changed before that.'
+                      type: string
+                    creationTime:
+                      description: When it began.
+                      type: string
+                      format: date-time
+                    outcomeTime:
+                      description: When it got the traffic, failed or was abandoned.
+                      type: string
+                      format: date-time
+                    cause:
+                      description: 'Why it failed: `ApplicationFailed`, `InvalidServeConfig` or `ProgressDeadlineExceeded`.'
+                      type: string
+                    message:
+                      description: That cause as a sentence, with the application's own error.
+                      type: string
+                    rayClusterName:
+                      description: The cluster that it was last sent to.
+                      type: string
+                    workingDirFrom:
+                      description: Where its files are kept. These are copies of what the spec named, unless that cannot change.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          configMap:
+                            description: A ConfigMap.
+                            type: object
+                            properties:
+                              name:
+                                description: Its name, in the same namespace.
+                                type: string
+                              items:
+                                description: The keys to take, each with its path. By default every key is a file of that
+                                  name.
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                    mode:
+                                      type: integer
+                                    path:
+                                      type: string
+                                    user:
+                                      type: integer
+                                  required:
+                                  - key
+                                  - path
+                            required:
+                            - name
+                          secret:
+                            description: A Secret.
+                            type: object
+                            properties:
+                              name:
+                                description: Its name, in the same namespace.
+                                type: string
+                              items:
+                                description: The keys to take, each with its path. By default every key is a file of that
+                                  name.
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                    mode:
+                                      type: integer
+                                    path:
+                                      type: string
+                                    user:
+                                      type: integer
+                                  required:
+                                  - key
+                                  - path
+                            required:
+                            - name
+                    envFrom:
+                      description: Where its variables are kept, in the same way.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          configMapRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                              optional:
+                                type: boolean
+                          prefix:
+                            type: string
+                          secretRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                              optional:
+                                type: boolean
+                    hash:
+                      description: Tells it from another version. It covers the Serve config, the files, the variables and
+                        the cluster's spec.
+                      type: string
+                    configHash:
+                      description: The same for the Serve config alone.
+                      type: string
+                    sourcesHash:
+                      description: Changes when a ConfigMap or a Secret that the spec names is edited.
+                      type: string
+                    failedSpecHash:
+                      description: The whole spec as it was at the failure. The version is not tried again while that stands.
+                      type: string
+                  required:
+                  - number
+                  - outcome
+                  - creationTime
+                  - hash
+              specVersion:
+                description: The version that the present spec is. There is none while the spec, or what it names, cannot
+                  be read.
+                type: integer
+                format: int32
+              servingVersion:
+                description: The version that has the traffic. There is none while the active cluster is between two, or has
+                  lost its head.
+                type: integer
+                format: int32
   - name: v1alpha1
     served: true
     storage: false
@@ -10768,6 +11021,58 @@ spec:
                                   x-kubernetes-preserve-unknown-fields: true
               serveConfigV2:
                 x-kubernetes-preserve-unknown-fields: true
+              workingDirFrom:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    configMap:
+                      type: object
+                      properties:
+                        name:
+                          x-kubernetes-preserve-unknown-fields: true
+                        items:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                              mode:
+                                type: integer
+                              path:
+                                type: string
+                              user:
+                                type: integer
+                    secret:
+                      type: object
+                      properties:
+                        name:
+                          x-kubernetes-preserve-unknown-fields: true
+                        items:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                              mode:
+                                type: integer
+                              path:
+                                type: string
+                              user:
+                                type: integer
+              envFrom:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    configMapRef:
+                      x-kubernetes-preserve-unknown-fields: true
+                    prefix:
+                      type: string
+                    secretRef:
+                      x-kubernetes-preserve-unknown-fields: true
               upgradeStrategy:
                 type: object
                 properties:
@@ -10795,6 +11100,14 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       maxSurgePercent:
                         x-kubernetes-preserve-unknown-fields: true
+                  serveConfigUpdate:
+                    x-kubernetes-preserve-unknown-fields: true
+                  rollbackOnFailure:
+                    x-kubernetes-preserve-unknown-fields: true
+                  progressDeadlineSeconds:
+                    x-kubernetes-preserve-unknown-fields: true
+                  drainTimeoutSeconds:
+                    x-kubernetes-preserve-unknown-fields: true
               serveService:
                 type: object
                 properties:

@@ -168,6 +168,10 @@ controllers:
       resource: services
       updateStrategy:
         method: InPlace
+    - apiVersion: v1
+      resource: secrets
+      updateStrategy:
+        method: InPlace
     - apiVersion: gateway.networking.k8s.io/v1
       resource: gateways
       updateStrategy:

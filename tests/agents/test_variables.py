@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from metaray.agents import hiding
 from metaray.agents.variables import check_variables, read_variables, with_variables
-from metaray.kinds.rayjob.submission import env_from
+from metaray.kinds.rayjob.submission import hiding as in_the_hooks
 
 
 def sent(variables, **environment):
@@ -56,7 +56,7 @@ def test_what_ray_passes_on_without_expanding_it_is_sent_as_it_is(name, environm
 KEY = '-----BEGIN-----\nMIIEvQ"IBé\n-----END-----\n'
 
 
-@pytest.mark.parametrize("hidden", [hiding.hidden, env_from.hidden], ids=["submitter", "hooks"])
+@pytest.mark.parametrize("hidden", [hiding.hidden, in_the_hooks.hidden], ids=["submitter", "hooks"])
 @pytest.mark.parametrize(
     ("value", "text", "expected"),
     [

@@ -88,6 +88,7 @@ def metrics():
     world.apply(job()).end_in_ray()
     world.apply(cluster())
     world.apply(service())
+    world.apply(job("waiting", clusterSelector={"ray.io/cluster": "missing"}))
     with serving(ApiServer(world.store.objects.values)) as address, tempfile.TemporaryDirectory() as directory:
         kubeconfig = write_kubeconfig(Path(directory, "kubeconfig"), address)
         connection = importlib.import_module(f"{_CLIENTS}.connection").connect(kubeconfig)

@@ -53,7 +53,8 @@ def test_nothing_is_restarted_sent_again_or_lost_and_the_writes_cease(story):
     workloads = {kind.key for kind in (POD, JOB, RAY_CLUSTER, RAY_JOB)}
     assert [write for write in world.store.writes if write[0] in ("delete", "remove")] == []
     assert [write for write in world.store.writes if write[0] == "create" and write[1] in workloads] == []
-    assert world.writes_during(600) == []
+    probes = [("status", RAY_SERVICE.key, "shop")] * 5  # an upgrade's deadline notes every two minutes that it runs
+    assert world.writes_during(600) == (probes if story.endswith("mid-upgrade") else [])
     assert (sorted(found), dict(world.node.submissions), world.node.puts) == ([], {}, [])
     for old in before:
         new = world.store.objects[key_of(old)]

@@ -5,11 +5,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 from urllib.parse import parse_qs, urlsplit
 
+from metaray.agents.serve_inputs import BadInput
 from metaray.api.base import timestamp
 from metaray.api.rayjob import FINAL_IN_RAY
 from metaray.kube import kinds, labels
 from metaray.reconcile.facts import RayReply
-from tests.world import environment
+from tests.world import environment, sender
 from tests.world.outsiders import own_container
 from tests.world.store import NAMESPACE, is_terminating
 
@@ -26,6 +27,10 @@ class Ray:
     serve: dict = field(default_factory=dict)
     """The Serve config that it has accepted."""
     served_at: float = 0
+    packages: dict = field(default_factory=dict)
+    """The archives that were uploaded to it, by name."""
+    pins: int = 0
+    """How often it was told to keep them."""
     log: str = ""
     """The drivers' log."""
     state: dict = field(default_factory=dict)
@@ -50,6 +55,8 @@ class Node:
         self.puts = []
         """The cluster and the config of every PUT to Serve."""
         self.application = {"status": "RUNNING"}
+        self.application_of = lambda ray, app: self.application
+        """What Serve reports of an application."""
         self.knows_config_id = self.has_auth = True
         self.proxy_answers = lambda cluster: True
         self.questions = 0
@@ -158,9 +165,12 @@ class Node:
         return [{"endpoints": [{"targetRef": {"uid": pod["metadata"]["uid"]}} for pod in ready]}]
 
     def _serve_status(self, ray):
-        state = {**self.application, "last_deployed_time_s": ray.served_at}
         apps = {
-            app.get("name", "default"): {**state, "deployed_app_config": app}
+            app.get("name", "default"): {
+                **self.application_of(ray, app),
+                "last_deployed_time_s": ray.served_at,
+                "deployed_app_config": app,
+            }
             for app in ray.serve.get("applications", [])
         }
         config_id = {"applied_config_id": ray.serve.get("config_id")} if self.knows_config_id else {}
@@ -169,7 +179,19 @@ class Node:
     def _send_config(self, job, order):
         if not (ray := self.ray_behind(order["address"])):
             return
-        config = order["config"] if order["whole"] else ray.serve | order["config"]
+        try:
+            inputs = sender.inputs_of(self.store, job, order)
+        except BadInput as error:
+            self.end_helper(job, "Failed", {"refused": True, "field": error.field, "message": str(error)})
+            return
+        if not inputs:
+            return
+        ray.packages |= inputs.packages
+        ray.pins += bool(inputs.packages)
+        if order.get("onlyFiles"):
+            self.end_helper(job)
+            return
+        config = inputs.config if order["whole"] else ray.serve | order["config"]
         if any("import_path" not in app for app in config.get("applications", [])):
             self.end_helper(job, "Failed", {"refused": True, "message": "import_path is required"})
             return

@@ -1,4 +1,4 @@
-"""Keeps the values of `envFrom` out of Ray's words. For a job's status, `submission/env_from.py` does the same."""
+"""Keeps the values of `envFrom` out of Ray's words. For a status, `kinds/inputs/hiding.py` does the same."""
 
 from __future__ import annotations
 

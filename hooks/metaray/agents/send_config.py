@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import sys
 import time
-from typing import Any
+from typing import Any, NoReturn
+from urllib.parse import quote
 
 from metaray.agents.dashboard import Dashboard, end_on_sigterm, parsed, write_termination_message
+from metaray.agents.serve_inputs import BadInput, ServeInputs
 
 PATH = "/api/serve/applications/"
 
@@ -17,23 +19,51 @@ def with_running_applications(config: dict[str, Any], live: dict[str, Any]) -> d
     return {**config, "applications": [app for app in running if app], "config_id": live.get("applied_config_id")}
 
 
+def upload(ray: Dashboard, packages: dict[str, bytes]) -> tuple[int, str]:
+    """The GET pins a package, so that Ray keeps it while no actor uses it."""
+    for name, content in packages.items():
+        path = "/api/packages/gcs/" + quote(name)
+        code, text = ray.call("GET", path)
+        if code == 404:
+            code, text = ray.call("PUT", path, content)
+        if code != 200:
+            return code, text
+    return 200, ""
+
+
+def put(ray: Dashboard, config: dict[str, Any], is_whole: bool) -> tuple[int, str]:
+    code, text = ray.call("GET", PATH)
+    if code != 200:
+        return code, text
+    live = parsed(text)
+    if not is_whole:
+        config = with_running_applications(config, live)
+    is_live = config.get("config_id") and live.get("applied_config_id") == config["config_id"]
+    if is_live and live.get("target_capacity") == config.get("target_capacity"):
+        return 200, ""  # a second PUT would restart imports that are under way
+    return ray.call("PUT", PATH, config, timeout=300)
+
+
+def refuse(message: str, **report: str) -> NoReturn:
+    write_termination_message(refused=True, message=message[:2500], **report)
+    sys.exit(f"The config cannot be sent: {message}")
+
+
 def send(ray: Dashboard, order: dict[str, Any]) -> None:
+    try:
+        inputs = ServeInputs(order)
+    except BadInput as error:
+        refuse(str(error), field=error.field)
     began = time.monotonic()
     while True:
-        code, text = ray.call("GET", PATH)
-        live = parsed(text)
-        config = order["config"] if order.get("whole") else with_running_applications(order["config"], live)
-        is_live = config.get("config_id") and live.get("applied_config_id") == config["config_id"]
-        if is_live and live.get("target_capacity") == config.get("target_capacity"):
-            return  # a second PUT would restart imports that are under way
+        code, text = upload(ray, inputs.packages)
+        if code == 200 and not order.get("onlyFiles"):
+            code, text = put(ray, inputs.config, bool(order.get("whole")))
         if code == 200:
-            code, text = ray.call("PUT", PATH, config, timeout=300)
-        if code == 200:
-            print("Ray has accepted the config")
+            print("Ray has the files" if order.get("onlyFiles") else "Ray has the config")
             return
         if code in (400, 501):
-            write_termination_message(refused=True, message=text[:2500])
-            sys.exit(f"Ray has refused the config: {text}")
+            refuse(inputs.hide(text))
         time.sleep(min(0.1 + (time.monotonic() - began) / 100, 5))
 
 

@@ -15,13 +15,11 @@ from metaray.agents.expand import in_command, in_data
 from metaray.agents.hiding import HidingDashboard, hidden, hide_in_stdout
 from metaray.agents.log_tail import LogTail
 from metaray.agents.named_files import NamedFiles
-from metaray.agents.variables import read_variables, with_variables
+from metaray.agents.variables import check_environment, read_variables, with_variables
 
 GIVE_UP_SECONDS = 600
 RAY_IS_GONE = 3
 ATTEMPT_KEY = "metaray.io/attempt-key"
-MAX_ENVIRONMENT_BYTES = 120_000
-"""Ray hands it to the driver in one variable, and Linux allows 128 KiB for that."""
 SHORT_JOB_SECONDS = 20
 SLOW_POLL_SECONDS = 60
 REPORTED = ("status", "message", "start_time", "end_time", "error_type", "driver_exit_code")
@@ -45,8 +43,7 @@ def submission_of(order: dict[str, Any]) -> tuple[dict[str, Any], dict[str, byte
     if files.env:
         job["runtime_env"] = files.env
     job = with_variables(job, read_variables(order.get("variables", [])))
-    if len(json.dumps([job.get("runtime_env"), job.get("metadata")])) > MAX_ENVIRONMENT_BYTES:
-        raise ValueError(f"its requirements and variables are over the limit of {MAX_ENVIRONMENT_BYTES:,} bytes")
+    check_environment([job.get("runtime_env"), job.get("metadata")])
     return job, files.packages
 
 

@@ -1,4 +1,4 @@
-"""`envFrom`: variables for the job, from ConfigMaps and Secrets that are mounted as files."""
+"""`envFrom`: variables for a job or a service, from ConfigMaps and Secrets that are mounted as files."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from metaray.agents.hiding import HIDDEN_NAMES, NOTHING
 
 MAX_VARIABLE_BYTES = 100_000
 """Ray hands all of them to each process in one argument, and Linux allows 128 KiB for that."""
+MAX_ENVIRONMENT_BYTES = 120_000
+"""The same for the whole runtime environment, which travels in one variable."""
 READ_BY_INSTALLERS = re.compile(r"(PIP|UV)_.*|.*_PROXY", re.IGNORECASE)
 
 
@@ -36,6 +38,11 @@ def check_variables(variables: dict[str, str]) -> None:
     if sum(sizes.values()) > MAX_VARIABLE_BYTES:
         largest = max(sizes, key=sizes.__getitem__)
         raise ValueError(f"{largest} takes the variables past the limit of {MAX_VARIABLE_BYTES:,} bytes")
+
+
+def check_environment(environment: object) -> None:
+    if len(json.dumps(environment)) > MAX_ENVIRONMENT_BYTES:
+        raise ValueError(f"its requirements and variables are over the limit of {MAX_ENVIRONMENT_BYTES:,} bytes")
 
 
 def with_variables(job: dict[str, Any], variables: dict[str, str]) -> dict[str, Any]:

@@ -164,6 +164,7 @@ Share = Annotated[Any, Kube("IntOrString")]
 """A number of replicas, or a percentage of them."""
 PodTemplate = Annotated[Json, Kube("V1PodTemplateSpec")]
 EnvVars = Annotated[list[Json], Kube("List[V1EnvVar]")]
+EnvFrom = Annotated[list[Json], Kube("List[V1EnvFromSource]")]
 Resources = Annotated[Json | None, Kube("V1ResourceRequirements")]
 Service = Annotated[Json | None, Kube("V1Service")]
 

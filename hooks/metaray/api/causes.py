@@ -45,6 +45,7 @@ class Cause(StrEnum):
     HEAD_RESTART_DISABLED = "HeadRestartDisabled"
     RAY_UNREACHABLE = "RayUnreachable"
     APPLICATION_FAILED = "ApplicationFailed"
+    PROGRESS_DEADLINE_EXCEEDED = "ProgressDeadlineExceeded"
     INFEASIBLE_DEMAND = "InfeasibleDemand"
     UNKNOWN = "Unknown"
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from metaray.api.attempts import Attempt, FailurePolicy
-from metaray.api.base import Added, Crd, Int32, Kube, ManagedBy, Model, ParentStatus, Stored, Strings, Time
+from metaray.api.base import Added, Crd, EnvFrom, Int32, Kube, ManagedBy, Model, ParentStatus, Stored, Strings, Time
 from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
 from metaray.kube import labels
 from metaray.kube.json import Json
@@ -101,7 +101,7 @@ class SubmitterConfig(Model):
 
 class Files(Model):
     name: str
-    """Its name, in the job's namespace."""
+    """Its name, in the same namespace."""
     items: Annotated[list[Json], Kube("List[V1KeyToPath]")] = []
     """The keys to take, each with its path. By default every key is a file of that name."""
 
@@ -130,7 +130,7 @@ class RayJobSpec(Model):
     """Ray's runtime environment, as YAML. Values under `env_vars` stay the text that was typed."""
     working_dir_from: Annotated[list[FileSource], Added] = []
     """ConfigMaps and Secrets whose keys become the files of the job's `working_dir`."""
-    env_from: Annotated[list[Json], Kube("List[V1EnvFromSource]"), Added] = []
+    env_from: Annotated[EnvFrom, Added] = []
     """Secrets and ConfigMaps whose keys become variables of the driver and its workers. Their values are never copied
     into the RayJob. They take precedence over `env_vars` in `runtimeEnvYAML`."""
     metadata: Strings = {}

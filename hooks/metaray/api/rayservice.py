@@ -1,11 +1,16 @@
 """RayService: Ray Serve applications behind a Service, upgraded without downtime."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from metaray.api.base import Crd, Int32, ManagedBy, Model, ParentStatus, Service, Stored, Time
+from metaray.api.base import Added, Crd, EnvFrom, Int32, ManagedBy, Model, ParentStatus, Service, Stored, Time
 from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
+from metaray.api.rayjob import FileSource
+from metaray.api.serve_versions import Outcome, ServeVersion
+
+UP_TO_DATE = "UpToDate"
+"""The condition that holds only while the present spec is the one that serves."""
 
 
 class GatewayReference(Model):
@@ -37,13 +42,30 @@ class ServiceUpgradeStrategy(Model):
     """`NewCluster`, `NewClusterWithIncrementalUpgrade` or `None`. The default is `NewCluster`."""
     cluster_upgrade_options: ClusterUpgradeOptions | None = None
     """The pace of an incremental upgrade."""
+    serve_config_update: Annotated[Literal["InPlace", "NewCluster"] | None, Added] = None
+    """Where a change of `serveConfigV2`, the files or the variables goes. By default the config changes in place, and
+    new files or variables get a new cluster."""
+    rollback_on_failure: Annotated[bool, Added] = True
+    """Whether a change that fails in place is taken back, by sending the last version that served. The default is
+    true."""
+    progress_deadline_seconds: Annotated[Int32 | None, Crd(minimum=1), Added] = None
+    """How long a version may take to get the traffic, before it fails and its new cluster is deleted. The default is
+    3600 for an update, and no limit for a service that has never served."""
+    drain_timeout_seconds: Annotated[Int32 | None, Crd(minimum=0), Added] = None
+    """How long after traffic has left it a cluster may go on with the requests that it has. The default is 900."""
 
 
 class RayServiceSpec(Model):
     ray_cluster_config: RayClusterSpec
     """The cluster that serves. A change to what goes into its pods starts a new one."""
     serve_config_v2: str = Field("", alias="serveConfigV2")
-    """Serve's config for several applications, as YAML. A change is applied in place."""
+    """Serve's config for several applications, as YAML. A change is applied in place, and taken back if it fails."""
+    working_dir_from: Annotated[list[FileSource], Added] = []
+    """ConfigMaps and Secrets whose keys become the files of each application's `working_dir`. An edit to one of them
+    is a new version."""
+    env_from: Annotated[EnvFrom, Added] = []
+    """Secrets and ConfigMaps whose keys become variables of every replica. Their values are never copied into the
+    RayService. An edit to one of them is a new version."""
     upgrade_strategy: ServiceUpgradeStrategy = ServiceUpgradeStrategy()
     """How traffic moves to a new cluster."""
     serve_service: Service = None
@@ -91,6 +113,8 @@ class ServingStatus(Model):
     """The cluster's share of the traffic, with incremental upgrades."""
     last_traffic_migrated_time: Time | None = None
     """When that share last changed."""
+    code_pin: str = ""
+    """Says when Ray was last told to keep the files of `workingDirFrom`. It forgets them otherwise."""
 
 
 class RayServiceStatus(ParentStatus):
@@ -108,3 +132,20 @@ class RayServiceStatus(ParentStatus):
     """Since when each earlier cluster has had no traffic."""
     last_update_time: Time | None = None
     """When this status last changed."""
+    versions: list[ServeVersion] = []
+    """The last five versions and the last two that served, oldest first."""
+    spec_version: Int32 = 0
+    """The version that the present spec is. There is none while the spec, or what it names, cannot be read."""
+    serving_version: Int32 = 0
+    """The version that has the traffic. There is none while the active cluster is between two, or has lost its head."""
+
+    def version(self, number: int) -> ServeVersion | None:
+        return next((version for version in self.versions if version.number == number), None)
+
+    @property
+    def served_versions(self) -> list[ServeVersion]:
+        return [version for version in self.versions if version.outcome == Outcome.SERVED]
+
+    @property
+    def last_served(self) -> ServeVersion | None:
+        return self.served_versions[-1] if self.served_versions else None

@@ -23,6 +23,8 @@ _AS_IN_KUBERAY = {
     "type": ("Recreate", "None"),
     "concurrencyPolicy": ("Allow",),
     "deleteAfterJobFinishes": (False,),
+    "rollbackOnFailure": (False,),
+    "serveConfigUpdate": ("InPlace",),
 }
 """The values of added fields with which KubeRay does the same. Every other added field is a gap."""
 _SPENT_WITH_THE_RUN = ("rayClusterSpec", "workingDirFrom", "envFrom", "failurePolicy")

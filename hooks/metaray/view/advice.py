@@ -44,7 +44,8 @@ ADVICE = {
     Cause.SEVERAL_HEADS: "",
     Cause.HEAD_RESTART_DISABLED: "create the cluster again",
     Cause.RAY_UNREACHABLE: "check the head's log, and that no NetworkPolicy keeps the hooks from it",
-    Cause.APPLICATION_FAILED: "mend the application, and change serveConfigV2",
+    Cause.APPLICATION_FAILED: "mend the application, and deploy it again",
+    Cause.PROGRESS_DEADLINE_EXCEEDED: "remove what held it up, and deploy it again",
     Cause.INFEASIBLE_DEMAND: "ask for less in the code, or add a worker group that has it",
     Cause.UNKNOWN: "",
 }

@@ -8,7 +8,7 @@ from metaray.kinds.raycluster import validation as of_cluster
 from metaray.kinds.rayjob.attempt import failure_policy
 from metaray.kinds.rayjob.cleanup import validation as of_cleanup
 from metaray.kinds.rayjob.sources.registry import source_for
-from metaray.kinds.rayjob.submission import body, env_from, local_files, working_dir
+from metaray.kinds.rayjob.submission import body, inputs, local_files
 from metaray.kinds.rayjob.submitters.registry import SUBMITTERS, submitter_for
 from metaray.kube.json import dig
 from metaray.reconcile.sync import Sync
@@ -21,8 +21,7 @@ def spec_problems(sync: Sync, spec: RayJobSpec, *path: str) -> list[Problem]:
         *_of_submitter(spec),
         *body.problems(spec),
         *failure_policy.problems(spec),
-        *working_dir.problems(spec),
-        *env_from.problems(spec),
+        *inputs.problems(spec),
         *source_for(spec).problems(spec),
         *of_cleanup.problems(spec, sync.settings),
     ]

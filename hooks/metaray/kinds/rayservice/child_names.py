@@ -20,7 +20,28 @@ def is_derived(parent: Parent, kind: Kind, child: Meta) -> bool:
     if kind is kinds.SERVICE:
         chosen = dig(parent.spec, "serveService", "metadata", "name")
         return child.name in (head_service(name), serve_service(name), chosen) or child.has_own_name_hash
+    if kind is kinds.SECRET:
+        return is_record(name, child.name) or is_copy(name, child.name)
     return child.name == f"{name}-{kind.name.lower()}"
+
+
+def record(service: Meta, number: int) -> str:
+    """The Secret that keeps a version's spec. The suffix sets it apart from that of an earlier service of this name."""
+    return f"{service.name}-version-{number}-{names.suffix(f'{service.uid}/version', number)}"
+
+
+def is_record(service: str, name: str) -> bool:
+    found = re.fullmatch(rf"({re.escape(service)}-version-\d+)-\w+", name)
+    return bool(found and names.has_suffix(name, found[1]))
+
+
+def copy(service: str, content_hash: str, part: int) -> str:
+    """A Secret that keeps files or variables as a version had them."""
+    return f"{service}-copy-{content_hash}-{part}"
+
+
+def is_copy(service: str, name: str) -> bool:
+    return bool(re.fullmatch(rf"{re.escape(service)}-copy-[0-9a-f]{{16}}-\d+", name))
 
 
 def _is_cluster(parent: Parent, name: str) -> bool:

@@ -1,17 +1,14 @@
-"""Which cluster is active and which is pending, and the end of those that are neither."""
-
-from datetime import timedelta
+"""Which cluster is active and which is pending."""
 
 from metaray.api.causes import Wait
 from metaray.api.rayservice import ServingStatus
+from metaray.api.serve_versions import Outcome
+from metaray.kinds.raycluster.observed import ObservedCluster
 from metaray.kinds.rayservice import incremental, ray_cluster_config, traffic
 from metaray.kinds.rayservice.rayservice import RayService
+from metaray.kinds.rayservice.release import Release
 from metaray.kube import kinds, labels
 from metaray.reconcile import sync_errors
-from metaray.reconcile.draft import AT_ONCE
-
-_DELAY_SECONDS = 60
-_PROPAGATION_SECONDS = 3  # the delay starts when every node has stopped sending traffic
 
 
 def restore(rayservice: RayService) -> None:
@@ -44,46 +41,7 @@ def wait_for_unclaimed(rayservice: RayService) -> Wait | None:
     return None
 
 
-def choose(rayservice: RayService) -> None:
-    """Makes the pending cluster the one that the spec calls for, if the active one is not."""
-    _forget_lost_active(rayservice)
-    _review_pending(rayservice)
-    if not rayservice.pending.ray_cluster_name and _needs_a_cluster(rayservice):
-        ray_cluster_config.begin(rayservice)
-    if rayservice.pending.ray_cluster_name and not rayservice.cluster_of(rayservice.pending):
-        ray_cluster_config.create(rayservice)
-
-
-def retire(rayservice: RayService, *, at_once_if_unused: bool = True) -> None:
-    """Deletes the other clusters: after the delay if they have served, and never while a Service leads to them."""
-    sync, status, lifetime = rayservice.sync, rayservice.status, _lifetime(rayservice)
-    was_active = rayservice.stored.active_service_status.ray_cluster_name
-    was_pending = rayservice.stored.pending_service_status.ray_cluster_name
-    in_use = {rayservice.active.ray_cluster_name, rayservice.pending.ray_cluster_name}
-    before = status.retired_clusters
-    status.retired_clusters = {}
-    for name in sorted(rayservice.clusters.keys() - in_use):
-        if traffic.leads_to(rayservice, name):
-            continue
-        never_served = at_once_if_unused and name == was_pending and not rayservice.incremental
-        retired_now = sync.stamp - lifetime if never_served else sync.stamp
-        since = before.get(name, retired_now)
-        status.retired_clusters[name] = since
-        rayservice.draft.requeue_at(since + lifetime)
-        if name in (was_active, was_pending):  # record, then destroy
-            rayservice.draft.requeue_after(AT_ONCE)
-        elif sync.now >= since + lifetime:
-            rayservice.draft.drop(kinds.RAY_CLUSTER, rayservice.clusters[name].cluster.meta, "it no longer serves")
-
-
-def _lifetime(rayservice: RayService) -> timedelta:
-    delay = rayservice.spec.ray_cluster_deletion_delay_seconds
-    if delay is None:
-        delay = _DELAY_SECONDS
-    return timedelta(seconds=delay + _PROPAGATION_SECONDS)
-
-
-def _forget_lost_active(rayservice: RayService) -> None:
+def forget_lost_active(rayservice: RayService) -> None:
     if rayservice.active.ray_cluster_name and not rayservice.cluster_of(rayservice.active):
         message = f"RayCluster {rayservice.active.ray_cluster_name}, which served, is gone"
         rayservice.draft.note(message)
@@ -92,32 +50,80 @@ def _forget_lost_active(rayservice: RayService) -> None:
         rayservice.status.clear_condition("RollbackInProgress")
 
 
+def choose(rayservice: RayService) -> None:
+    """Makes the pending cluster one that the goal can run on, if the active one is not."""
+    _review_pending(rayservice)
+    goal = rayservice.goal
+    if not goal:
+        return
+    if not rayservice.pending.ray_cluster_name and _needs_a_cluster(rayservice, goal):
+        ray_cluster_config.begin(rayservice)
+    if rayservice.pending.ray_cluster_name and not rayservice.cluster_of(rayservice.pending):
+        ray_cluster_config.create(rayservice, goal)
+
+
 def _review_pending(rayservice: RayService) -> None:
-    """Abandons a pending cluster that the spec no longer calls for, or turns an incremental upgrade round."""
-    active, pending = rayservice.cluster_of(rayservice.active), rayservice.cluster_of(rayservice.pending)
+    """Abandons a pending cluster that the goal does not call for, or turns an incremental upgrade round."""
+    goal, pending = rayservice.goal, rayservice.cluster_of(rayservice.pending)
     if not rayservice.pending.ray_cluster_name:
         return
-    if pending:
-        fits = ray_cluster_config.is_foreign(pending) or ray_cluster_config.fits(rayservice, pending)
-        if active and rayservice.incremental:
-            incremental.set_direction(rayservice, forward=fits)
-        elif not fits:
-            rayservice.abandon("the spec has changed again")
-    elif _was_lost(rayservice):
-        rayservice.abandon("it is gone")
-    elif active and not _needs_upgrade(rayservice):
-        rayservice.abandon("the spec is the active cluster's again")
+    if not pending:
+        if _was_lost(rayservice):
+            rayservice.abandon("it is gone")
+        elif not goal or not _needs_a_cluster(rayservice, goal):
+            rayservice.abandon(_why_unneeded(rayservice))
+        return
+    is_needed = bool(goal and _is_needed(rayservice, goal, pending))
+    if rayservice.active.ray_cluster_name and rayservice.incremental:
+        incremental.set_direction(rayservice, turn_round="" if is_needed else _why_unneeded(rayservice))
+    elif is_needed:
+        incremental.set_direction(rayservice, turn_round="")
+    else:
+        rayservice.abandon(_why_unneeded(rayservice))
 
 
-def _needs_a_cluster(rayservice: RayService) -> bool:
-    return not rayservice.cluster_of(rayservice.active) or _needs_upgrade(rayservice)
+def _why_unneeded(rayservice: RayService) -> str:
+    version = rayservice.spec_version
+    if version and version.outcome == Outcome.FAILED:
+        return f"version {version.number} has failed"
+    return "the spec has changed again"
 
 
-def _needs_upgrade(rayservice: RayService) -> bool:
+def _needs_a_cluster(rayservice: RayService, goal: Release) -> bool:
     active = rayservice.cluster_of(rayservice.active)
-    if not active or not rayservice.upgrades or ray_cluster_config.is_foreign(active):
+    if not active:
+        return True
+    if not rayservice.upgrades or ray_cluster_config.is_foreign(active):
         return False
-    return not ray_cluster_config.fits(rayservice, active)
+    return goal.version.outcome == Outcome.DEPLOYING and not _can_take(rayservice, goal, active, has_traffic=True)
+
+
+def _is_needed(rayservice: RayService, goal: Release, pending: ObservedCluster) -> bool:
+    active = rayservice.cluster_of(rayservice.active)
+    if active and goal.version.outcome != Outcome.DEPLOYING:
+        return False
+    if ray_cluster_config.is_foreign(pending):
+        return True
+    if active and not ray_cluster_config.is_foreign(active) and _can_take(rayservice, goal, active, has_traffic=True):
+        return False
+    return _can_take(rayservice, goal, pending, has_traffic=bool(active and rayservice.incremental))
+
+
+def _can_take(rayservice: RayService, goal: Release, cluster: ObservedCluster, *, has_traffic: bool) -> bool:
+    """Whether a version may be sent to a cluster that exists."""
+    if not ray_cluster_config.fits(goal.spec, cluster):
+        return False
+    version, place = goal.version, rayservice.spec.upgrade_strategy.serve_config_update
+    if version.ray_cluster_name == cluster.name or not has_traffic or place == "InPlace":
+        return True
+    sent = [other for other in rayservice.status.versions if other.ray_cluster_name == cluster.name]
+    served = [other for other in sent if other.outcome == Outcome.SERVED]
+    if not sent:
+        return True
+    running = served[-1] if served else sent[-1]
+    if (running.working_dir_from, running.env_from) != (version.working_dir_from, version.env_from):
+        return False
+    return place != "NewCluster" or running.config_hash == version.config_hash
 
 
 def _was_lost(rayservice: RayService) -> bool:

@@ -2,7 +2,7 @@
 
 from metaray.api.base import Condition
 from metaray.api.causes import Cause, Wait
-from metaray.api.rayservice import RayServiceSpec, RayServiceStatus
+from metaray.api.rayservice import UP_TO_DATE, RayServiceSpec, RayServiceStatus
 from metaray.kinds.rayservice import child_names, events
 from metaray.kinds.rayservice import status as reports
 from metaray.kinds.rayservice.rayservice import RayService
@@ -33,7 +33,9 @@ class RayServiceDefinition(Definition[RayServiceSpec, RayServiceStatus]):
             return None
         message = f"The spec is invalid, so no child is changed. {sentence(self.validated.problems)}"
         self.status.service_status = ""
-        self.status.set_condition("Ready", False, "ValidationFailed", message, self.sync.now)
+        self.status.spec_version = self.status.serving_version = 0
+        for name in ("Ready", UP_TO_DATE):
+            self.status.set_condition(name, False, "ValidationFailed", message, self.sync.now)
         return Wait(Cause.INVALID_SPEC, message)
 
     def finalize(self) -> Cleanup:
@@ -47,6 +49,8 @@ class RayServiceDefinition(Definition[RayServiceSpec, RayServiceStatus]):
 
     def summarize_deletion(self, wait: Wait) -> None:
         super().summarize_deletion(wait)
+        self.status.set_condition(UP_TO_DATE, False, "Deleting", wait.message, self.sync.now)
+        self.status.serving_version = 0
         self.status.service_status = ""
 
     def final_failure(self) -> Condition | None:

@@ -12,11 +12,12 @@ from metaray.kube import kinds
 _ROLLBACK = "RollbackInProgress"
 
 
-def set_direction(rayservice: RayService, *, forward: bool) -> None:
-    if forward:
+def set_direction(rayservice: RayService, *, turn_round: str) -> None:
+    """`turn_round` is why the traffic is to go back. Without a reason it goes forward."""
+    if not turn_round:
         rayservice.status.clear_condition(_ROLLBACK)
     else:
-        message = f"The spec has changed, so traffic returns to RayCluster {rayservice.active.ray_cluster_name}"
+        message = f"Traffic returns to RayCluster {rayservice.active.ray_cluster_name}, since {turn_round}"
         rayservice.status.set_condition(_ROLLBACK, True, "DesiredClusterSpecChanged", message, rayservice.sync.now)
 
 

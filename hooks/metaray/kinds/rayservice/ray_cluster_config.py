@@ -7,8 +7,9 @@ from metaray.api.rayservice import RayServiceSpec, ServingStatus
 from metaray.kinds.raycluster import as_child, services
 from metaray.kinds.raycluster.observed import ObservedCluster
 from metaray.kinds.raycluster.template import hashes, stored_hashes
-from metaray.kinds.rayservice import live_fields, serve_config
+from metaray.kinds.rayservice import code_pin, live_fields, serve_config
 from metaray.kinds.rayservice.rayservice import RayService
+from metaray.kinds.rayservice.release import Release
 from metaray.kube import kinds, labels, names
 from metaray.kube.json import Json, compact, json_object
 from metaray.protocol.objects import mappings, whole_number
@@ -23,11 +24,19 @@ def is_foreign(cluster: ObservedCluster) -> bool:
     return cluster.cluster.meta.annotations.get(hashes.OPERATOR_VERSION) != hashes.OUR_VERSION
 
 
-def fits(rayservice: RayService, cluster: ObservedCluster) -> bool:
+def fits(service: RayServiceSpec, cluster: ObservedCluster) -> bool:
     """Whether the spec is the one that a cluster was made from, or that with more worker groups at the end."""
-    stamps, spec = cluster.cluster.meta.annotations, rayservice.spec.ray_cluster_config
+    stamps, spec = cluster.cluster.meta.annotations, service.ray_cluster_config
     groups = spec.worker_group_specs[: whole_number(stamps.get(_GROUP_COUNT, "")) or 0]
     return hashes.fits_spec(stamps.get(_HASH), spec.model_copy(update={"worker_group_specs": groups}))
+
+
+def is_current(rayservice: RayService, cluster: ObservedCluster) -> bool:
+    """Whether a cluster has all of the present `rayClusterConfig`."""
+    annotations, config = cluster.cluster.meta.annotations, rayservice.spec.ray_cluster_config
+    has_every_group = annotations.get(_GROUP_COUNT) == str(len(config.worker_group_specs))
+    has_the_edits = annotations.get(labels.OWNERS_VALUES) == compact(live_fields.values(config))
+    return has_every_group and has_the_edits and fits(rayservice.spec, cluster)
 
 
 def begin(rayservice: RayService) -> None:
@@ -37,15 +46,17 @@ def begin(rayservice: RayService) -> None:
     status.pending_service_status = ServingStatus(ray_cluster_name=name)
 
 
-def create(rayservice: RayService) -> None:
-    spec, parent = _written(rayservice), rayservice.sync.meta
+def create(rayservice: RayService, goal: Release) -> None:
+    spec, parent = deepcopy(goal.written["rayClusterConfig"]), rayservice.sync.meta
+    if goal.version.working_dir_from:
+        code_pin.lengthen(spec)
     is_upgrade = bool(rayservice.active.ray_cluster_name)
     if is_upgrade and rayservice.incremental:  # the autoscaler adds workers as its capacity grows
         for group in spec.get("workerGroupSpecs", []):
             group["replicas"] = 0
     label_set, annotations = labels.passed_down(parent.labels, parent.annotations)
     label_set |= rayservice.child_labels | {labels.SERIAL: str(rayservice.status.cluster_serial)}
-    annotations |= _stamps(rayservice)
+    annotations |= _stamps(rayservice, goal.spec.ray_cluster_config)
     child = as_child.manifest(rayservice.pending.ray_cluster_name, label_set, annotations, spec)
     rayservice.draft.want(child, "the spec has changed" if is_upgrade else "the service has no cluster")
 
@@ -53,16 +64,18 @@ def create(rayservice: RayService) -> None:
 def update(rayservice: RayService, cluster: ObservedCluster) -> None:
     """Edits the cluster's own spec, so the autoscaler's `replicas` and what others have changed stay as they are."""
     child = rayservice.sync.children.of(kinds.RAY_CLUSTER)[cluster.name]
-    old, stamps = child.metadata.annotations, _stamps(rayservice)
-    is_current = is_foreign(cluster) or fits(rayservice, cluster)
-    has_new_groups = is_current and old.get(_GROUP_COUNT) != stamps[_GROUP_COUNT]
+    old, stamps = child.metadata.annotations, _stamps(rayservice, rayservice.spec.ray_cluster_config)
+    is_made_from_it = is_foreign(cluster) or fits(rayservice.spec, cluster)
+    if not is_made_from_it and rayservice.upgrades:  # the spec is that of another cluster, which has failed
+        return
+    has_new_groups = is_made_from_it and old.get(_GROUP_COUNT) != stamps[_GROUP_COUNT]
     if not is_foreign(cluster) and not has_new_groups:  # these two go on saying what it was made from
         del stamps[_HASH], stamps[_GROUP_COUNT]
     if stamps.items() <= old.items():
         return
     spec = spec_annotation.merged(RayClusterSpec, child.spec, old).spec
     _apply_edits(spec, cluster, rayservice.spec.ray_cluster_config)
-    if is_current:
+    if is_made_from_it:
         _add_new_groups(spec, _written(rayservice))
     applied = child.metadata.last_applied or kinds.RAY_CLUSTER.new(cluster.name)
     annotations = applied["metadata"].get("annotations", {}) | stamps
@@ -93,9 +106,8 @@ def _written(rayservice: RayService) -> Json:
     return deepcopy(written)
 
 
-def _stamps(rayservice: RayService) -> dict[str, str]:
+def _stamps(rayservice: RayService, spec: RayClusterSpec) -> dict[str, str]:
     """None is ever taken off a cluster. Serve, for one, keeps its proxies where it first put them."""
-    spec = rayservice.spec.ray_cluster_config
     stamps = {
         _HASH: hashes.spec_hash(spec),
         _GROUP_COUNT: str(len(spec.worker_group_specs)),
@@ -104,7 +116,7 @@ def _stamps(rayservice: RayService) -> dict[str, str]:
     }
     if rayservice.incremental:
         stamps[services.OWN_SERVE_SERVICE] = "true"
-    proxies = serve_config.proxy_location(rayservice.spec.serve_config_v2)
+    proxies = serve_config.proxy_location(rayservice.goal.spec.serve_config_v2) if rayservice.goal else ""
     if proxies in ("HeadOnly", "Disabled"):
         stamps[labels.SERVE_PROXY] = proxies
     return stamps

@@ -5,7 +5,9 @@ from functools import cached_property
 
 from metaray.api.causes import Wait
 from metaray.api.rayservice import ClusterUpgradeOptions, RayServiceSpec, RayServiceStatus, ServingStatus
+from metaray.api.serve_versions import ServeVersion
 from metaray.kinds.raycluster.observed import ObservedCluster
+from metaray.kinds.rayservice.release import Release
 from metaray.kube import kinds, labels
 from metaray.reconcile.draft import Draft
 from metaray.reconcile.sync import Sync
@@ -21,7 +23,12 @@ class RayService:
     stored: RayServiceStatus
     """The status as the API server has it."""
     status: RayServiceStatus
+    goal: Release | None = None
+    """The version that is to have the traffic: the spec's or, once that is taken back, the last one that served."""
     waiting: Wait | None = None
+    """What keeps the goal from serving."""
+    active_trouble: Wait | None = None
+    """What else is wrong with the cluster that has the traffic."""
 
     @property
     def name(self) -> str:
@@ -38,6 +45,14 @@ class RayService:
     @property
     def pending(self) -> ServingStatus:
         return self.status.pending_service_status
+
+    @property
+    def spec_version(self) -> ServeVersion | None:
+        return self.status.version(self.status.spec_version)
+
+    @property
+    def pursues_the_spec(self) -> bool:
+        return bool(self.goal and self.goal.version is self.spec_version)
 
     @cached_property
     def clusters(self) -> dict[str, ObservedCluster]:
@@ -60,7 +75,8 @@ class RayService:
         """Whether a changed cluster spec gets a new cluster."""
         chosen = self.spec.upgrade_strategy.type
         if not chosen:
-            return self.sync.settings.enable_zero_downtime
+            is_asked_for = self.spec.upgrade_strategy.serve_config_update == "NewCluster"
+            return is_asked_for or self.sync.settings.enable_zero_downtime
         return chosen == "NewCluster" or bool(self.incremental)
 
     @property

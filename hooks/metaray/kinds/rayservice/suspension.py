@@ -1,18 +1,19 @@
-"""`suspend`: every child goes, and a suspension that has begun is carried through."""
+"""`suspend`: all goes but what keeps the versions, and a suspension that has begun is carried through."""
 
 from metaray.api.causes import Cause, Wait
-from metaray.api.rayservice import ServingStatus
+from metaray.api.rayservice import UP_TO_DATE, ServingStatus
 from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kube import kinds
 from metaray.reconcile import lifecycle
 
-_OTHERS = ("Ready", "UpgradeInProgress", "RollbackInProgress")
+_OTHERS = ("Ready", "UpgradeInProgress", "RollbackInProgress", UP_TO_DATE)
+_RUNNING_KINDS = [kind for kind in kinds.CHILDREN[kinds.RAY_SERVICE] if kind is not kinds.SECRET]
 
 
 def apply(rayservice: RayService) -> bool:
     """Says whether the service is to have no children."""
     sync, status = rayservice.sync, rayservice.status
-    has_children = not sync.children.is_empty
+    has_children = any(sync.children.of(kind) for kind in _RUNNING_KINDS)
     if not rayservice.spec.suspend and not status.is_condition_true("Suspending"):
         if status.is_condition_true("Suspended"):
             status.conditions = [c for c in status.conditions if c.type not in _OTHERS]
@@ -22,10 +23,10 @@ def apply(rayservice: RayService) -> bool:
     if status.is_condition_true("Suspended") and not has_children:
         return True
     status.active_service_status, status.pending_service_status = ServingStatus(), ServingStatus()
-    status.num_serve_endpoints = 0
+    status.num_serve_endpoints = status.spec_version = status.serving_version = 0
     status.service_status = ""
     status.retired_clusters = {}
-    for kind in kinds.CHILDREN[kinds.RAY_SERVICE]:
+    for kind in _RUNNING_KINDS:
         rayservice.draft.drop_unwanted(kind, "the service is suspended")
     waiting = lifecycle.drop_children(sync, rayservice.draft, "the service is suspended")
     if has_children:

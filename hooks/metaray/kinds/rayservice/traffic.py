@@ -71,8 +71,15 @@ def want_services(rayservice: RayService, cluster: ObservedCluster) -> None:
         draft.drop_unwanted(kinds.SERVICE, "the serve Service has another name now")
 
 
-def count_endpoints(rayservice: RayService) -> int:
-    """How many pods are ready behind the Services that take the requests."""
+def has_arrived(rayservice: RayService) -> bool:
+    """Whether every request goes to the active cluster. Kubernetes moves the endpoints a moment after the selector."""
+    pods = rayservice.sync.list_metadata(kinds.POD, {labels.CLUSTER: rayservice.active.ray_cluster_name})
+    found = endpoints(rayservice)
+    return bool(found) and found <= {pod.uid for pod in pods}
+
+
+def endpoints(rayservice: RayService) -> set[str]:
+    """The UIDs of the pods that are ready behind the Services that take the requests."""
     if rayservice.incremental:
         clusters = (rayservice.active.ray_cluster_name, rayservice.pending.ray_cluster_name)
         names = [child_names.serve_service(cluster) for cluster in clusters if cluster]
@@ -85,7 +92,7 @@ def count_endpoints(rayservice: RayService) -> int:
             for endpoint in endpoint_slice.get("endpoints") or []:
                 if dig(endpoint, "conditions", "ready") is not False:
                     ready.add(dig(endpoint, "targetRef", "uid"))
-    return len(ready)
+    return ready
 
 
 def _cluster_of(service: Object) -> str:

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from metaray.api.base import Problem
 from metaray.api.rayservice import RayServiceSpec
+from metaray.kinds.inputs import env_from, working_dir
 from metaray.kinds.raycluster import validation as of_cluster
 from metaray.kinds.rayservice import incremental, serve_config
 from metaray.kinds.rayservice.rayservice import INCREMENTAL
@@ -25,15 +26,13 @@ def _rules(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
     if sync.meta.annotations.get(_TIMEOUT) and not initializing_timeout(sync):
         yield Problem(("metadata", "annotations", _TIMEOUT), "must be a positive duration, such as 30m")
     yield from of_cluster.embedded_problems(sync, "RayService", spec.ray_cluster_config, "spec", "rayClusterConfig")
-    yield from (problem.under("spec") for problem in (*_of_services(spec), *_of_strategy(sync, spec)))
+    inputs = (*working_dir.problems(spec.working_dir_from), *env_from.problems(spec.env_from))
+    yield from (problem.under("spec") for problem in (*_of_services(spec), *_of_strategy(sync, spec), *inputs))
 
 
 def _partial_rules(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
-    config = serve_config.read(spec.serve_config_v2)
-    if spec.serve_config_v2 and isinstance(config, Problem):
-        yield config
-    if empty := serve_config.emptiness(spec.serve_config_v2):
-        yield empty
+    if spec.serve_config_v2:
+        yield from serve_config.flaws(spec.serve_config_v2, has_files=bool(spec.working_dir_from))
     options = spec.upgrade_strategy.cluster_upgrade_options
     if spec.upgrade_strategy.type != INCREMENTAL or not options:
         return
@@ -57,11 +56,21 @@ def _of_services(spec: RayServiceSpec) -> Iterator[Problem]:
 
 
 def _of_strategy(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
-    strategy, path = spec.upgrade_strategy, ("upgradeStrategy", "clusterUpgradeOptions")
+    strategy = spec.upgrade_strategy
     if strategy.type and strategy.type not in STRATEGIES:
         yield Problem(("upgradeStrategy", "type"), f"must be one of {', '.join(STRATEGIES)}")
-    if strategy.type != INCREMENTAL or not sync.settings.gate("RayServiceIncrementalUpgrade"):
-        return
+    if strategy.type == "None" and strategy.serve_config_update == "NewCluster":
+        yield Problem(("upgradeStrategy", "serveConfigUpdate"), "cannot be NewCluster while the type is None")
+    if strategy.progress_deadline_seconds is not None and strategy.progress_deadline_seconds < 1:
+        yield Problem(("upgradeStrategy", "progressDeadlineSeconds"), "must be positive")
+    if (strategy.drain_timeout_seconds or 0) < 0:
+        yield Problem(("upgradeStrategy", "drainTimeoutSeconds"), "cannot be negative")
+    if strategy.type == INCREMENTAL and sync.settings.gate("RayServiceIncrementalUpgrade"):
+        yield from _of_incremental(sync, spec)
+
+
+def _of_incremental(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
+    strategy, path = spec.upgrade_strategy, ("upgradeStrategy", "clusterUpgradeOptions")
     if not sync.controller.manages(kinds.HTTP_ROUTE):
         yield Problem(
             ("upgradeStrategy", "type"), "needs the Gateway API. Install it, then run `helm upgrade` on metaray"

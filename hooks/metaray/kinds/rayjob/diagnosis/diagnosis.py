@@ -8,7 +8,7 @@ from metaray.kinds.rayjob.attempt.failure import Diagnosis
 from metaray.kinds.rayjob.diagnosis import ray_text, signals
 from metaray.kinds.rayjob.diagnosis.pods import Pods
 from metaray.kinds.rayjob.rayjob import RayJob
-from metaray.kinds.rayjob.submission import env_from
+from metaray.kinds.rayjob.submission import hiding
 from metaray.kube.json import Json
 
 _LINE_CHARACTERS = 400
@@ -138,7 +138,7 @@ def _log(rayjob: RayJob, job: Json) -> str:
     if not isinstance(node, str):
         return ""
     log = rayjob.ray.driver_log(status.job_id, node, ray_text.SEARCHED_LINES)
-    return env_from.hidden(job, ray_text.drivers_end(ray_text.plain(log or "")))
+    return hiding.hidden(job, ray_text.drivers_end(ray_text.plain(log or "")))
 
 
 def _last_line(rayjob: RayJob, log: str) -> str:

@@ -11,7 +11,7 @@ from metaray.kinds.rayjob.diagnosis import ray_text
 from metaray.kinds.rayjob.output import excerpt, from_ray, revision, submitter_log
 from metaray.kinds.rayjob.output.excerpt import Excerpt
 from metaray.kinds.rayjob.rayjob import RayJob
-from metaray.kinds.rayjob.submission import env_from
+from metaray.kinds.rayjob.submission import hiding
 from metaray.kube import kinds, names
 from metaray.reconcile.facts import Get, ReadLog
 
@@ -119,7 +119,7 @@ def _from_ray(rayjob: RayJob, counts: tuple[int, ...]) -> Excerpt | None:
         return None
     tries = (from_ray.read(rayjob.ray, job, status.job_id, count) for count in counts)
     output = next(filter(None, tries), None)
-    return output.edited(partial(env_from.hidden, job)) if output else None
+    return output.edited(partial(hiding.hidden, job)) if output else None
 
 
 def _from_submitter(rayjob: RayJob, counts: tuple[int, ...]) -> Excerpt | None:
@@ -132,4 +132,4 @@ def _from_submitter(rayjob: RayJob, counts: tuple[int, ...]) -> Excerpt | None:
     best = max(found, key=lambda output: (output.reaches_the_end, len(output.lines)), default=None)
     if not best or not (best.lines or best.reaches_the_end):
         return None
-    return best.edited(partial(env_from.hidden_without_ray, rayjob.sync, rayjob.validated.spec or rayjob.spec))
+    return best.edited(partial(hiding.hidden_without_ray, rayjob.sync, rayjob.validated.spec or rayjob.spec))

@@ -13,7 +13,7 @@ from metaray.kinds.rayjob.attempt.failure import Failure
 from metaray.kinds.rayjob.diagnosis import diagnosis
 from metaray.kinds.rayjob.rayjob import RayJob
 from metaray.kinds.rayjob.states import demand, lost, outcome
-from metaray.kinds.rayjob.submission import env_from
+from metaray.kinds.rayjob.submission import hiding
 from metaray.kube.json import Json
 from metaray.reconcile.facts import RayReply
 
@@ -62,7 +62,7 @@ def advance(rayjob: RayJob, reply: RayReply) -> None:
 def _copy(rayjob: RayJob, job: Json) -> None:
     status = rayjob.status
     status.job_status = job["status"]
-    message = env_from.hidden(job, str(job.get("message") or ""))
+    message = hiding.hidden(job, str(job.get("message") or ""))
     status.message = message[-_MESSAGE_CHARACTERS:].encode(errors="replace").decode()
     status.ray_job_info = RayJobInfo(
         start_time=dashboard.time_of(job.get("start_time")), end_time=dashboard.time_of(job.get("end_time"))

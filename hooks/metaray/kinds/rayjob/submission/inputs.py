@@ -3,14 +3,18 @@
 A submitter whose volume is missing would wait for ever, and in silence. So the job waits, for a time.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from metaray.api.attempts import FailureCause
+from metaray.api.base import Problem
 from metaray.api.causes import Cause, Wait
-from metaray.api.rayjob import Reason
+from metaray.api.rayjob import RayJobSpec, Reason
+from metaray.kinds.inputs import env_from, working_dir
 from metaray.kinds.rayjob.attempt.failure import Failure
 from metaray.kinds.rayjob.rayjob import RayJob
-from metaray.kinds.rayjob.submission import env_from, working_dir
+from metaray.kinds.rayjob.submission import body
+from metaray.kube.json import dig
 
 FOUND = "WorkingDirFound"
 _ON_ITS_WAY_SECONDS, _PATIENCE_SECONDS = 5, 120
@@ -24,10 +28,24 @@ class Missing:
     """Its kind and name."""
 
 
+def problems(spec: RayJobSpec) -> Iterator[Problem]:
+    if not spec.working_dir_from and not spec.env_from:
+        return
+    environment = body.of_spec(spec).get("runtime_env")
+    if working_dir.has_code(spec.working_dir_from) and dig(environment, "working_dir"):
+        yield Problem(("workingDirFrom",), "cannot be combined with a working_dir in runtimeEnvYAML")
+    yield from working_dir.problems(spec.working_dir_from)
+    if spec.env_from and not isinstance(dig(environment, "env_vars") or {}, dict):
+        yield Problem(("runtimeEnvYAML",), "env_vars must be a mapping")
+    yield from env_from.problems(spec.env_from)
+
+
 def first_missing(rayjob: RayJob) -> Missing | None:
+    files = [working_dir.named_by(source) for source in rayjob.spec.working_dir_from]
+    variables = [env_from.named_by(source) for source in rayjob.spec.env_from if not env_from.is_optional(source)]
     fields = (
-        ("workingDirFrom", Cause.WORKING_DIR_NOT_FOUND, working_dir.required(rayjob.spec)),
-        ("envFrom", Cause.CONTAINER_CONFIG_ERROR, env_from.required(rayjob.spec)),
+        ("workingDirFrom", Cause.WORKING_DIR_NOT_FOUND, files),
+        ("envFrom", Cause.CONTAINER_CONFIG_ERROR, variables),
     )
     for field, cause, sources in fields:
         for kind, name in sources:

@@ -1,10 +1,11 @@
 """The container that runs `agents/submit.py`, wherever it stands."""
 
+from metaray.kinds.inputs import env_from, working_dir
 from metaray.kinds.raycluster.helpers.programs import program
 from metaray.kinds.raycluster.raycluster import Cluster
 from metaray.kinds.rayjob.attempt import job_id
 from metaray.kinds.rayjob.rayjob import RayJob
-from metaray.kinds.rayjob.submission import body, env_from, working_dir
+from metaray.kinds.rayjob.submission import body
 from metaray.kube import containers, kinds, labels
 from metaray.kube.containers import literal, variable
 from metaray.kube.json import Json, compact, dig
@@ -28,7 +29,8 @@ _ADDRESS = "RAY_DASHBOARD_ADDRESS"
 
 def mount_inputs(rayjob: RayJob, pod_spec: Json, container: Json) -> Json:
     """Mounts the job's files and variables, and returns what the program has to be told of them."""
-    return working_dir.mount(rayjob.spec, pod_spec, container) | env_from.mount(rayjob.spec, pod_spec, container)
+    files = working_dir.mount(rayjob.spec.working_dir_from, pod_spec, container)
+    return files | env_from.mount(rayjob.spec.env_from, pod_spec, container)
 
 
 def set_command(rayjob: RayJob, cluster: Cluster, container: Json, address: str, order: Json) -> None:

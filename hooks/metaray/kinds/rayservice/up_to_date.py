@@ -1,0 +1,41 @@
+"""The condition `UpToDate`, which holds only while the present spec is the one that serves."""
+
+from metaray.api.causes import Cause, Wait
+from metaray.api.rayservice import UP_TO_DATE
+from metaray.kinds.rayservice import ray_cluster_config, traffic
+from metaray.kinds.rayservice.rayservice import RayService
+
+
+def report(rayservice: RayService, setback: Wait | None) -> None:
+    """`setback` is why the spec's version is not even being tried."""
+    status, now = rayservice.status, rayservice.sync.now
+    if setback:
+        status.set_condition(UP_TO_DATE, False, setback.cause.value, setback.message, now)
+    elif not _serves(rayservice):
+        wait = rayservice.waiting or Wait(Cause.UPDATING, f"Waiting for version {status.spec_version} to serve")
+        rayservice.waiting = wait
+        status.set_condition(UP_TO_DATE, False, wait.cause.value, wait.message, now)
+    elif outdated := _why_outdated(rayservice):
+        status.set_condition(UP_TO_DATE, False, "ClusterOutdated", outdated, now)
+    else:
+        status.set_condition(UP_TO_DATE, True, "Serving", f"Version {status.spec_version} serves", now)
+
+
+def _serves(rayservice: RayService) -> bool:
+    status, stored = rayservice.status, rayservice.stored
+    applied = status.condition("ServeConfigApplied")
+    if not status.serving_version or status.serving_version != status.spec_version:
+        return False
+    if rayservice.pending.ray_cluster_name or not status.num_serve_endpoints or (applied and applied.status == "False"):
+        return False
+    is_same_cluster = stored.active_service_status.ray_cluster_name == rayservice.active.ray_cluster_name
+    return (is_same_cluster and stored.is_condition_true(UP_TO_DATE)) or traffic.has_arrived(rayservice)
+
+
+def _why_outdated(rayservice: RayService) -> str:
+    active = rayservice.cluster_of(rayservice.active)
+    if not active or ray_cluster_config.is_current(rayservice, active):
+        return ""
+    if rayservice.upgrades or ray_cluster_config.fits(rayservice.spec, active):
+        return f"RayCluster {active.name} is being updated"
+    return f"RayCluster {active.name} was made from an earlier rayClusterConfig, and upgrades are off"
