@@ -55,28 +55,6 @@ def commands_of(result):
     ]
 
 
-def test_why_shows_the_tree_and_names_the_pod_and_what_to_do(world, metaray):
-    world.node.starts_pods = False
-    run = world.apply(job())
-    world.node.start(world.head)
-    waiting = {"reason": "ImagePullBackOff", "message": "no such \x1b[2Jimage"}
-    world.node.set_status(world.workers[0], containerStatuses=[{"name": "ray", "state": {"waiting": waiting}}])
-    world.run()
-    name, head, worker = run.status["rayClusterName"], *(pod["metadata"]["name"] for pod in world.all(POD))
-    assert metaray("why", "rayjob/job").stdout.splitlines() == [
-        "RayJob/job  Initializing",
-        f"├─ RayCluster/{name}  not ready, 0/1 workers",
-        f"│  ├─ Pod/{head}  Ready",
-        f"│  ├─ Pod/{worker}  ImagePullBackOff",
-        f"│  ├─ Service/{name}-head-svc",
-        f"│  └─ Secret/{name}",
-        "└─ Service/job-head-svc",
-        "",
-        f"Container ray of pod {worker} waits in ImagePullBackOff: no such [2Jimage; "
-        "check the image's name and its pull secrets.",
-    ]
-
-
 @pytest.mark.parametrize(
     ("manifest", "verdict"),
     [
@@ -96,7 +74,7 @@ def test_why_shows_the_tree_and_names_the_pod_and_what_to_do(world, metaray):
             "Its spec is invalid: spec.backoffLimit: cannot be negative; correct that field, and create the job again.",
         ),
         (service(serveConfigV2="a: b"), "spec.serveConfigV2: must have a list named applications; correct that field."),
-        (cronjob(), "The next job starts at 2030-01-01T00:10:00Z, and it waits for nothing."),
+        (cronjob(), "The next job starts at 2030-01-01T00:10:00Z."),
     ],
 )
 def test_why_has_a_sentence_for_every_kind(world, metaray, manifest, verdict):

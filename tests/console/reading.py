@@ -5,8 +5,9 @@ import re
 
 
 def text_of(response, part="content"):
-    """The words from the element with an id to the end of its section."""
+    """The visible words from the element with an id to the end of its section."""
     markup = re.search(f'id="{part}"[^>]*>(.*?)</{"main" if part == "content" else "section"}>', response.text, re.S)[1]
+    markup = re.sub(r"<p [^>]* hidden>.*?</p>", "", markup)
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", markup)).split())
 
 

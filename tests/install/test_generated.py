@@ -102,8 +102,10 @@ def test_the_source_sends_nothing_but_get_and_decisions_read_no_clock():
         package, source = path.relative_to(ROOT / "hooks/metaray").parts[0], path.read_text()
         if package != "agents":
             assert list(ways_to_write(source)) == [], path
-        if package in ("decision", "cluster", "job", "service", "cronjob", "pool"):
-            assert not re.search(r"datetime\.(now|utcnow|today)\(", source), path
+    for package in ("reconcile", "kinds"):
+        paths = list((ROOT / "hooks/metaray" / package).rglob("*.py"))
+        assert paths, package
+        assert [path for path in paths if re.search(r"datetime\.(now|utcnow|today)\(", path.read_text())] == []
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def to_no_operator(api: Api, namespace: str = "") -> Migration:
 
 def _steps_to_metaray(api: Api, installed: Operators, parents: list[Resource], only: str) -> Iterator[Step]:
     def keep_auth_off(parent: Resource) -> list[Command]:
-        return object_commands.patch(parent, spec_edits.keep_auth_off(api, parent))
+        return object_commands.edit_with(parent, spec_edits.keep_auth_off(api, parent))
 
     def remove_stale_finalizers(parent: Resource) -> list[Command]:
         stale = parent.stale_finalizers(installed.serving(parent.meta.namespace))
@@ -70,11 +70,11 @@ def _steps_to_kuberay(
     api: Api, installed: Operators, parents: list[Resource], pools: list[Resource], only: str
 ) -> Iterator[Step]:
     def keep_auth_on(parent: Resource) -> list[Command]:
-        return object_commands.patch(parent, spec_edits.keep_auth_on(api, parent))
+        return object_commands.edit_with(parent, spec_edits.keep_auth_on(api, parent))
 
     def rewrite_job_template(parent: Resource) -> list[Command]:
         wants_flat = KubeRay.of(installed.kuberay).is_before_1_8
-        return object_commands.patch(parent, spec_edits.job_template_for(parent, wants_flat=wants_flat))
+        return object_commands.edit_with(parent, spec_edits.job_template_for(parent, wants_flat=wants_flat))
 
     if deletions := _for_each(pools, object_commands.delete_with_children):
         yield Step("Delete the pools with their spares, since KubeRay has none.", deletions)

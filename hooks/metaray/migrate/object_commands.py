@@ -37,7 +37,7 @@ def delete_with_children(parent: Resource) -> list[Command]:
     return [_command("delete", parent.kind, parent, parent.meta.name, "--cascade=foreground")]
 
 
-def patch(parent: Resource, operations: list[Json]) -> list[Command]:
+def edit_with(parent: Resource, operations: list[Json]) -> list[Command]:
     if not operations:
         return []
     return [_command("patch", parent.kind, parent, parent.meta.name, "--type=json", "-p", json.dumps(operations))]
@@ -55,7 +55,7 @@ def remove_finalizers(parent: Resource, names: list[str], replacement: str | Non
             operations.append({"op": "replace", "path": path, "value": replacement})
         else:
             operations.append({"op": "remove", "path": path})
-    return patch(parent, operations)
+    return edit_with(parent, operations)
 
 
 def remove_our_finalizers(parent: Resource, replacement: str | None = None) -> list[Command]:

@@ -38,11 +38,11 @@ class PartReader:
         self._requests: dict[str, _Request] = {}
         self._latest: dict[str, Part[Any]] = {}
 
-    async def read(self, name: str, request: Callable[[], Awaitable[T]]) -> Part[T]:
+    async def read(self, name: str, fetch: Callable[[], Awaitable[T]]) -> Part[T]:
         now = asyncio.get_running_loop().time()
         running = self._requests.get(name)
         if not running or running.task.done():
-            running = _Request(asyncio.create_task(self._store(name, request)), now + self._patience)
+            running = _Request(asyncio.create_task(self._store(name, fetch)), now + self._patience)
             self._requests[name] = running
         await asyncio.wait([running.task], timeout=max(running.deadline - now, 0))
         if running.task.done():
@@ -51,9 +51,9 @@ class PartReader:
         latest = self._latest.get(name, Part())
         return Part(latest.value, latest.error or Unreadable.after(self._patience))
 
-    async def _store(self, name: str, request: Callable[[], Awaitable[T]]) -> None:
+    async def _store(self, name: str, fetch: Callable[[], Awaitable[T]]) -> None:
         try:
-            self._latest[name] = Part(await request())
+            self._latest[name] = Part(await fetch())
         except Unreadable as error:
             earlier = None if error.code == 403 else self._latest.get(name, Part()).value
             self._latest[name] = Part(earlier, error)
