@@ -25,7 +25,7 @@ def world():
 def api(world, tmp_path, monkeypatch):
     """The world's objects behind an API server. `api.extra` holds more, and `api.kubeconfig` leads to it.
 
-    In this process the commands read it without kubectl, which is quicker. tests/readers has the real one.
+    In this process the commands read it without kubectl, which is quicker. tests/clients has the real one.
     """
     monkeypatch.setattr(blocking, "connect_as_user", connection.connect)
     server = ApiServer(lambda: [*world.store.objects.values(), *server.extra])

@@ -7,7 +7,6 @@ from datetime import datetime
 from pathlib import Path
 
 from tests.world import World
-from tests.world.node import Ray
 from tests.world.store import key_of
 
 WORLDS, INTERFACE = "worlds.json.gz", "interface.json.gz"
@@ -51,7 +50,7 @@ def load(dumped):
     store.now, store._serial = datetime.fromisoformat(dumped["now"]), itertools.count(dumped["serial"])
     store.writes.clear()
     world.loop._tokens += dumped["serial"]  # or a new random token would equal a stored one
-    node._rays.update({uid: Ray(by_uid[uid], **memory) for uid, memory in dumped["rays"].items()})
+    node._rays.update({uid: node.new_ray(by_uid[uid], **memory) for uid, memory in dumped["rays"].items()})
     node._following.update(dumped["following"])
     for name, value in dumped["node"].items():
         setattr(node, name, value)
