@@ -7,6 +7,8 @@ BIN := .venv/bin
 run: setup
 	$(BIN)/metaray serve --offline --port $(PORT)
 
+# Each test process and each command that a test starts would compile the source anew.
+test: export PYTHONDONTWRITEBYTECODE :=
 test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

@@ -1,3 +1,4 @@
+import gc
 import signal
 
 import pytest
@@ -14,6 +15,12 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # in the background, a child would inherit that it is ignored
+gc.set_threshold(50_000)  # as the hooks do: requests make many objects and few cycles
+
+
+def pytest_collection_finish():
+    """The modules and the tests stay to the end, so no later collection has to walk them."""
+    gc.freeze()
 
 
 @pytest.fixture

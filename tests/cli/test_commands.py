@@ -30,7 +30,7 @@ KUBERAY = {
 @pytest.fixture
 def installed(api):
     api.extra += [
-        *yaml.safe_load_all(generate.PLAIN.read_text()),
+        *yaml.load_all(generate.PLAIN.read_text(), yaml.CSafeLoader),
         *(json.loads(json.dumps(d.manifest())) for d in (*crds.RAY, crds.JANITOR)),
     ]
     api.special |= {READYZ: (200, {"version": version("metaray")}), "/version": (200, {})}

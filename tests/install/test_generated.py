@@ -15,7 +15,9 @@ from tests.manifests import ROOT, SHARED, cluster, group, job, needs_corpus, tem
 from tools import generate
 
 DEFINITIONS = {definition.kind.name: definition for definition in crds.RAY}
-PLAIN = {(obj["kind"], obj["metadata"]["name"]): obj for obj in yaml.safe_load_all(generate.PLAIN.read_text())}
+PLAIN = {
+    (obj["kind"], obj["metadata"]["name"]): obj for obj in yaml.load_all(generate.PLAIN.read_text(), yaml.CSafeLoader)
+}
 
 
 def test_the_generated_files_are_up_to_date():

@@ -68,7 +68,7 @@ def run(*arguments):
 def objects(*arguments):
     done = run("--dry-run", *arguments, *(() if "--" in arguments else ("--", "python", "train.py")))
     assert done.exit_code == 0, done.output
-    return list(yaml.safe_load_all(done.stdout))
+    return list(yaml.load_all(done.stdout, yaml.CSafeLoader))
 
 
 def sent(*arguments):

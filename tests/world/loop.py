@@ -1,8 +1,9 @@
 """A model of Metacontroller's sync loop, for quick tests. It syncs only on the events that the real one would get."""
 
 import json
-from copy import deepcopy
 from datetime import timedelta
+
+import msgspec
 
 from metaray.api.base import timestamp
 from metaray.install import controllers
@@ -12,14 +13,14 @@ from metaray.reconcile.facts import Facts
 from metaray.reconcile.lifecycle import OUR_FINALIZER
 from metaray.reconcile.sync import Sync
 from metaray.routes import ROUTES
-from tests.world.store import NAMESPACE, Refused, controller_of, is_terminating, key_of, matches
+from tests.world.store import NAMESPACE, Refused, as_sent, controller_of, is_terminating, key_of, matches
 
 PARENTS = {kind.name: kind for kind in kinds.CHILDREN}
 MERGE_KEYS = ("containerPort", "port", "mountPath", "name", "uid", "ip", "path")
 
 
 def merged(observed, last, desired):
-    """The three-way merge of an update in place, with its guess at the key of a list."""
+    """The three-way merge of an update in place, with its guess at the key of a list. It copies only what it merges."""
     if isinstance(observed, dict) and isinstance(desired, dict):
         last = last if isinstance(last, dict) else {}
         kept = {key: value for key, value in observed.items() if key in desired or key not in last}
@@ -32,7 +33,7 @@ def merged(observed, last, desired):
                 by_key = merged(*({item[key]: item for item in entries} for entries in lists))
                 kept = [item[key] for item in observed if item[key] in by_key]  # a repeated key stays repeated
                 return [by_key[value] for value in (*kept, *(value for value in by_key if value not in kept))]
-    return deepcopy(desired)
+    return desired
 
 
 class Loop:
@@ -114,7 +115,7 @@ class Loop:
             self.wakes[key] = min(moment, self.wakes.get(key, moment))
 
     def _call(self, route, key, body):
-        request = route.parse(json.dumps(body).encode())
+        request = route.parse(msgspec.json.encode(body))
         facts = Facts(self.answer)
         sync = Sync(
             request.parent, request.children, request.controller, self.settings, self.store.now, self._random, facts
@@ -144,9 +145,10 @@ class Loop:
         for child_kind in kinds.CHILDREN[kind]:
             group = children[child_kind.key] = {}
             for child in self.cached(child_kind):
-                owner, is_selected = controller_of(child), matches(child, selector)
+                owner = controller_of(child)
                 if owner and owner["uid"] != uid:
                     continue
+                is_selected = matches(child, selector)
                 if owner and not is_selected and not is_terminating(parent):
                     self._set_owners(child, lambda owners: [o for o in owners if o["uid"] != uid])
                 elif not owner and is_selected and not is_terminating(parent) and not is_terminating(child):
@@ -244,7 +246,7 @@ class Loop:
                 self.on_create(created)
         elif controllers.is_updated(PARENTS[parent["kind"]], kinds.kind_of(child)) and not is_terminating(observed):
             last = json.loads(observed["metadata"].get("annotations", {}).get(labels.LAST_APPLIED, "{}"))
-            updated = merged(deepcopy(observed), last, child)
+            updated = as_sent(merged(observed, last, child))
             updated["metadata"].setdefault("annotations", {})[labels.LAST_APPLIED] = applied
             conflicts = self._live(observed) is not observed or kinds.kind_of(child) in self.loses_updates_of
             if updated != observed and not conflicts:

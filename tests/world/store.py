@@ -2,9 +2,9 @@
 
 import base64
 import itertools
-import json
-from copy import deepcopy
 from datetime import UTC, datetime, timedelta
+
+import msgspec
 
 from metaray.api.base import timestamp
 from metaray.install import crds
@@ -19,6 +19,11 @@ class Refused(Exception):
     pass
 
 
+def as_sent(value):
+    """A copy by way of JSON, which is also many times quicker than `deepcopy`."""
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
 def key_of(obj):
     return f"{obj['kind']}.{obj['apiVersion']}", obj["metadata"]["name"]
 
@@ -28,7 +33,10 @@ def is_terminating(obj):
 
 
 def controller_of(obj):
-    return next((owner for owner in obj["metadata"].get("ownerReferences", []) if owner.get("controller")), None)
+    for owner in obj["metadata"].get("ownerReferences", []):
+        if owner.get("controller"):
+            return owner
+    return None
 
 
 def matches(obj, selector):
@@ -46,8 +54,8 @@ def _fill_defaults(value, schema):
     for key, inner in schema.get("properties", {}).items() if isinstance(value, dict) else ():
         if "default" in inner:
             value.setdefault(key, inner["default"])
-        if key != "template":
-            _fill_defaults(value.get(key), inner)
+        if key in value and key != "template":
+            _fill_defaults(value[key], inner)
 
 
 class Store:
@@ -79,7 +87,7 @@ class Store:
             return None
         if message := self.refusals.get(obj["kind"]):
             raise Refused(f'{obj["kind"].lower()}s "{obj["metadata"]["name"]}" is forbidden: {message}')
-        obj = json.loads(json.dumps(obj))
+        obj = as_sent(obj)
         self.webhook(obj)
         if (
             obj["kind"] == "Pod"
@@ -106,14 +114,14 @@ class Store:
 
     def edit(self, obj, change, verb="edit"):
         """Applies a function to a copy of the latest version."""
-        copy = deepcopy(self.objects[key_of(obj)])
+        copy = as_sent(self.objects[key_of(obj)])
         change(copy)
         return self.update(copy, verb) if copy != self.objects[key_of(obj)] else copy
 
     def write_status(self, obj, status):
         schema = SCHEMAS[key_of(obj)[0]]["properties"]["status"]
         assert not list(breaches(status, schema, strict=True)), "the API server would prune or refuse this"
-        self._put("status", self._defaulted({**self.objects[key_of(obj)], "status": deepcopy(status)}))
+        self._put("status", self._defaulted({**self.objects[key_of(obj)], "status": as_sent(status)}))
 
     def delete(self, obj):
         obj = self.objects.get(key_of(obj))
