@@ -6,7 +6,7 @@ from collections import namedtuple
 from dataclasses import replace
 
 import pytest
-from hypothesis import Phase, settings
+from hypothesis import Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from metaray import routes
@@ -27,6 +27,7 @@ from metaray.reconcile.sync import Sync
 from tests.model.machines import Clusters, CronJobs, Jobs, Pools, Services
 
 Mutant = namedtuple("Mutant", "machine owner name replacement complaint")
+SEARCHES = 30
 
 _answer, _unchanged, _new_owned = draft.Draft.answer, unchanged.own, OwnedPods.__init__
 _provide_secret, _drop, _stamped = auth_options.provide_secret, cronjob.drop, last_update_time.stamped
@@ -125,11 +126,25 @@ MUTANTS = {
 }
 
 
+def first_complaint(machine, number):
+    """That of the search with this seed, or None if it finds no fault."""
+    search = settings(max_examples=100, stateful_step_count=25, phases=[Phase.generate], report_multiple_bugs=False)
+    try:
+        run_state_machine_as_test(seed(number)(lambda: machine()), settings=search)
+    except AssertionError as error:
+        return str(error).splitlines()[0]
+    return None
+
+
 @pytest.mark.parametrize("rule", MUTANTS)
 def test_the_check_fails_without(rule, monkeypatch):
+    """A mutant can break several promises, so the search goes on until it breaks the one that its rule is for."""
     machine, owner, name, replacement, complaint = MUTANTS[rule]
     monkeypatch.setattr(owner, name, replacement)
-    search = settings(max_examples=1000, stateful_step_count=25, phases=[Phase.generate], report_multiple_bugs=False)
-    with pytest.raises(AssertionError) as caught:
-        run_state_machine_as_test(machine, settings=search)
-    assert re.search(complaint, str(caught.value).splitlines()[0])
+    others = []
+    for number in range(SEARCHES):
+        found = first_complaint(machine, number)
+        if found and re.search(complaint, found):
+            return
+        others.append(found)
+    pytest.fail(f"no complaint matches {complaint!r}: {others}")

@@ -3,7 +3,7 @@
 import pytest
 
 from metaray.kube import labels
-from metaray.kube.kinds import JOB
+from metaray.kube.kinds import JOB, RAY_JOB, SERVICE
 from tests.manifests import cluster, env_of, job, template
 
 SHARED = {"clusterSelector": {labels.CLUSTER: "demo"}}
@@ -118,3 +118,31 @@ def test_a_suspended_job_whose_status_is_wiped_resumes_as_a_new_attempt(world, i
     run.patch(suspend=False)
     world.run(5)
     assert (run.outcome[0], list(in_ray().values())) == ("Running", ["STOPPED", "RUNNING"])
+
+
+@pytest.mark.parametrize("fields", [SHARED, {"shutdownAfterJobFinishes": True}], ids=["shared", "own"])
+def test_a_stop_that_only_its_job_knows_of_is_not_repeated_while_the_status_cannot_be_written(world, in_ray, fields):
+    run = world.apply(job(**fields))
+    world.node.runs_helpers = False
+    run.patch(suspend=True)
+    world.node.runs_helpers, world.node.answers, world.loop.loses_status_of = True, False, [RAY_JOB]
+    world.run(10)
+    world.loop.loses_status_of = ()
+    world.run(20)
+    assert (world.written("create", JOB).count("job-stop"), run.outcome[0]) == (1, "Suspended")
+
+
+@pytest.mark.parametrize("suspend", [False, True])
+def test_an_outcome_outlasts_its_status_while_the_cache_lacks_the_service_with_its_copy(world, in_ray, suspend):
+    run = world.apply(job(**SHARED))
+    world.lag(SERVICE)
+    run.end_in_ray("FAILED", then=5)
+    run.patch(suspend=suspend)
+    if suspend:  # then no child at all shows that it has run
+        world.delete(world.one(JOB))
+    world.node.ray("demo").jobs.clear()
+    run.wipe_status()
+    world.run(5)
+    assert run.outcome[0] is None
+    world.catch_up()
+    assert (run.outcome[0], in_ray()) == ("Failed", {})

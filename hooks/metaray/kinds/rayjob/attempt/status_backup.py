@@ -29,6 +29,8 @@ def keep(rayjob: RayJob) -> None:
 
 def restore(rayjob: RayJob) -> None:
     """Brings back what the status has lost, or what a failed write never put there."""
+    if rayjob.state == State.NEW:
+        _confirm_the_service(rayjob)
     record, status = _stored(rayjob), rayjob.status
     clusters, jobs = _live_children(rayjob, kinds.RAY_CLUSTER), _live_children(rayjob, kinds.JOB)
     newest = max((child.number(labels.ATTEMPT) or 0 for child in (*clusters, *jobs)), default=0)
@@ -50,16 +52,19 @@ def predecessor(rayjob: RayJob) -> Meta | None:
     live = rayjob.sync.get_object(kinds.SERVICE, rayjob.source.backup_name())
     if not live or not labels.origin("RayJob", rayjob.name).items() <= live.metadata.labels.items():
         return None
-    if not rayjob.sync.claims(live.metadata):
-        return live.metadata
-    if not rayjob.sync.children.has(kinds.SERVICE, live.name):
-        raise NotNow("the request's services are stale")
-    return None
+    return None if rayjob.sync.claims(live.metadata) else live.metadata
 
 
 def wait_for(rayjob: RayJob, predecessor: Meta) -> None:
     rayjob.waiting = sync_errors.unclaimed(rayjob.sync, "Service", predecessor)
     rayjob.draft.requeue_after(sync_errors.recheck_seconds(rayjob.sync, predecessor))
+
+
+def _confirm_the_service(rayjob: RayJob) -> None:
+    """Goes on only if the request has the Service with the record, where there is one."""
+    live = rayjob.sync.get_object(kinds.SERVICE, rayjob.source.backup_name())
+    if live and rayjob.sync.claims(live.metadata) and not rayjob.sync.children.has(kinds.SERVICE, live.name):
+        raise NotNow("the request's services are stale")
 
 
 def _stored(rayjob: RayJob) -> RayJobStatus:

@@ -20,6 +20,7 @@ from metaray.reconcile.facts import RayReply
 
 STOP_SECONDS = 60
 _EAGER_SECONDS, _RECHECK_SECONDS = 15, 0.5
+_REPORTED = "StopReported"
 
 
 def stop_in_ray(rayjob: RayJob) -> Wait | None:
@@ -36,6 +37,9 @@ def stop_in_ray(rayjob: RayJob) -> Wait | None:
 
 
 def _stop(rayjob: RayJob) -> Wait | None:
+    stopping = rayjob.status.condition(STOPPING)
+    if stopping and stopping.reason == _REPORTED:
+        return None
     cluster, stopper = rayjob.live_cluster, _stopper(rayjob)
     if not cluster or cluster.cluster.meta.is_terminating:
         return _await_the_clusters_end(rayjob)
@@ -61,16 +65,17 @@ def _stop(rayjob: RayJob) -> Wait | None:
     has_stopped = stopper and rayjob.is_of_this_attempt(stopper.metadata) and stopper.true_condition("Complete")
     if stopper and has_stopped and reply.code != 200:
         _copy(rayjob, helper_pods.termination_message(rayjob.sync, stopper))
-        return None
+        # Only this Job knows of the stop, so it stays until the status has recorded that.
+        return _keep_waiting(rayjob, f"Job {stopper.name} has stopped the job in Ray", reason=_REPORTED)
     waiting = _keep_waiting(rayjob, f"Waiting for Job {_name(rayjob)} to stop the job in Ray")
     _want_stopper(rayjob, cluster, stopper)
     return waiting.because(helper_pods.why_not_running(rayjob.sync, stopper) if stopper else None)
 
 
-def _keep_waiting(rayjob: RayJob, message: str, *, may_run: bool | None = True) -> Wait:
+def _keep_waiting(rayjob: RayJob, message: str, *, may_run: bool | None = True, reason: str = "AttemptIsOver") -> Wait:
     """The longer it takes, the less often we look."""
     status = rayjob.status
-    status.set_condition(STOPPING, may_run, "AttemptIsOver", message, rayjob.sync.now)
+    status.set_condition(STOPPING, may_run, reason, message, rayjob.sync.now)
     waited = rayjob.sync.seconds_since(_since(rayjob))
     rayjob.draft.requeue_after(_RECHECK_SECONDS if waited < _EAGER_SECONDS else min(waited / 15, _EAGER_SECONDS))
     return Wait(Cause.TERMINATING, message)
