@@ -1,3 +1,4 @@
+import gc
 import signal
 
 import pytest
@@ -14,6 +15,12 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # in the background, a child would inherit that it is ignored
+gc.set_threshold(50_000)  # as the hooks do: requests make many objects and few cycles
+
+
+def pytest_collection_finish():
+    """The modules and the tests stay to the end, so no later collection has to walk them."""
+    gc.freeze()
 
 
 @pytest.fixture
@@ -25,7 +32,7 @@ def world():
 def api(world, tmp_path, monkeypatch):
     """The world's objects behind an API server. `api.extra` holds more, and `api.kubeconfig` leads to it.
 
-    In this process the commands read it without kubectl, which is quicker. tests/readers has the real one.
+    In this process the commands read it without kubectl, which is quicker. tests/clients has the real one.
     """
     monkeypatch.setattr(blocking, "connect_as_user", connection.connect)
     server = ApiServer(lambda: [*world.store.objects.values(), *server.extra])
