@@ -13003,6 +13003,12 @@ spec:
                     description: The worker pods that are ready.
                     type: integer
                     format: int32
+                  idleWorkers:
+                    description: A RayService's workers that are alive in Ray, and are unready only because they hold no Serve
+                      replica.
+                    type: array
+                    items:
+                      type: string
                   outdatedPods:
                     description: The pods that were made from an earlier spec.
                     type: integer

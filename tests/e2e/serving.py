@@ -53,9 +53,10 @@ def create_shop(kube, *groups, cluster_fields=None, **fields):
 class Load:
     """Ten requests a second, each on a new connection."""
 
-    def __init__(self, kube):
+    def __init__(self, kube, port=8000):
         self._kube = kube
-        container = {"name": "load", "image": IMAGE, "command": ["python", "-c", LOAD, "http://shop-serve-svc:8000/"]}
+        url = f"http://shop-serve-svc:{port}/"
+        container = {"name": "load", "image": IMAGE, "command": ["python", "-c", LOAD, url]}
         kube.create(POD.new("load", spec={"containers": [container], "terminationGracePeriodSeconds": 0}))
         until(lambda: kube.status(POD, "load").get("phase") == "Running", "the load to start")
 

@@ -267,6 +267,8 @@ class RayClusterStatus(ParentStatus):
     """The worker pods that are running."""
     ready_worker_replicas: Int32 = 0
     """The worker pods that are ready."""
+    idle_workers: list[str] = []
+    """A RayService's workers that are alive in Ray, and are unready only because they hold no Serve replica."""
     outdated_pods: Int32 = 0
     """The pods that were made from an earlier spec."""
     desired_cpu: Quantity = Field(None, alias="desiredCPU")
@@ -294,9 +296,14 @@ class RayClusterStatus(ParentStatus):
     adopted_head: AdoptedHead | None = None
     """What `upgradeStrategy: Recreate` compares with while the head is another operator's."""
 
+    @property
+    def working_workers(self) -> int:
+        """Those that nobody has to wait for."""
+        return self.ready_worker_replicas + len(self.idle_workers)
+
     def summary(self) -> "RayClusterStatus":
         """This status without its bookkeeping, for an owner to copy."""
         bookkeeping: Json = {"pod_serials": {}, "pod_failures": {}, "adopted_head": None, "pending_child": None}
-        bookkeeping |= {"pod_losses": [], "pods_scheduled_time": None, "cause": "", "timers": {}}
+        bookkeeping |= {"pod_losses": [], "pods_scheduled_time": None, "cause": "", "timers": {}, "idle_workers": []}
         conditions = [condition for condition in self.conditions if condition.type not in (RECONCILING, STALLED)]
         return self.model_copy(update=bookkeeping | {"events": EventLedger(), "conditions": conditions})

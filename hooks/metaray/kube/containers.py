@@ -1,6 +1,11 @@
 """Reading and editing the containers of a pod template."""
 
+import re
+
 from metaray.kube.json import Json
+
+REFERENCE = re.compile(r"\$\$|\$\(([^)]+)\)")
+"""What the kubelet expands in a variable's value: `$$`, or `$(NAME)` with the name as its group."""
 
 
 def literal(text: str) -> str:

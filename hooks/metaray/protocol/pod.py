@@ -47,6 +47,7 @@ class ContainerState(Model):
 
 class ContainerStatus(Model):
     name: str
+    ready: bool = False
     restart_count: int = 0
     state: ContainerState = Field(default_factory=ContainerState)
     last_state: ContainerState = Field(default_factory=ContainerState)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from metaray.api.raycluster import RayClusterSpec
 from metaray.api.rayclusterpool import RayClusterPoolSpec, RayClusterPoolStatus
 from metaray.reconcile.sync import read_spec
+from metaray.view import state
 from metaray.view.owner_tree import Resource
 
 
@@ -22,7 +23,9 @@ def worker_groups(cluster: Resource, *, knows_pods: bool) -> list[WorkerGroup] |
     spec = read_spec(RayClusterSpec, cluster.json.get("spec") or {}, cluster.meta.annotations).model
     if not spec:
         return None
-    ready = [pod.group for pod in cluster.pods() if pod.is_ready and not pod.metadata.is_terminating]
+    idle = set(state.idle_workers(cluster))
+    staying = [pod for pod in cluster.pods() if not pod.metadata.is_terminating]
+    ready = [pod.group for pod in staying if pod.is_ready or pod.name in idle]
     return [
         WorkerGroup(
             name=group.name,

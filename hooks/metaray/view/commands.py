@@ -86,8 +86,9 @@ class Commands:
                 return
 
     def _describe(self) -> Command:
+        idle = {name for resource in self._root.with_descendants() for name in state.idle_workers(resource)}
         for pod in crashes.pods_at_work(self._root):
-            if pod.is_alive and not pod.is_ready:
+            if pod.is_alive and not pod.is_ready and pod.name not in idle:
                 return self._new("Describe the pod", "kubectl", "describe", f"pod/{pod.name}")
         return self._new("Describe it", "kubectl", "describe", _target(self._root))
 

@@ -36,6 +36,7 @@ class State:
 
 
 NO_STATE = State("", Health.AT_REST)
+IDLE_WORKER = State("Running", Health.WELL, "no Serve replica")
 
 _STATUS_MODELS: dict[kinds.Kind, type[ParentStatus]] = {
     kinds.RAY_CLUSTER: RayClusterStatus,
@@ -83,6 +84,12 @@ def of_ray_object(resource: Resource, status: ParentStatus) -> State:
     return _named(_readiness(resource, status), counts(status))
 
 
+def idle_workers(resource: Resource) -> list[str]:
+    """The pods of a cluster that are unready only because they hold no Serve replica."""
+    status = status_of(resource) if resource.kind is kinds.RAY_CLUSTER else None
+    return status.idle_workers if isinstance(status, RayClusterStatus) else []
+
+
 def of_child(resource: Resource) -> State:
     """For Kubernetes' own kinds."""
     if resource.meta.is_terminating:
@@ -127,8 +134,8 @@ def _readiness(resource: Resource, status: ParentStatus) -> str:
 
 
 def counts(status: ParentStatus) -> str:
-    if isinstance(status, RayClusterStatus) and (status.ready_worker_replicas or status.desired_worker_replicas):
-        return f"{status.ready_worker_replicas} of {status.desired_worker_replicas} workers"
+    if isinstance(status, RayClusterStatus) and (status.working_workers or status.desired_worker_replicas):
+        return f"{status.working_workers} of {status.desired_worker_replicas} workers"
     if isinstance(status, RayClusterPoolStatus):
         return f"{status.ready} ready, {status.in_use} in use, {status.queued} queued"
     return ""

@@ -46,7 +46,8 @@ class Branch:
         return [child.summary for child in self.children if child.summary and child.resource.kind is kind]
 
     def _surplus_pods(self) -> list["Branch"]:
-        ready = [child for child in self.children if child.resource.kind is kinds.POD and child.state.word == "Ready"]
+        pods = [child for child in self.children if child.resource.kind is kinds.POD]
+        ready = [pod for pod in pods if pod.state.word == "Ready" or pod.state is state.IDLE_WORKER]
         return ready[_READY_PODS_SHOWN:]
 
 
@@ -57,10 +58,12 @@ def of(root: Resource, now: datetime) -> Branch:
 
 def _branch(resource: Resource, summaries: dict[Reference, Summary]) -> Branch:
     own = summaries.get(_reference(resource))
-    children = []
+    children, idle = [], set(state.idle_workers(resource))
     for child in resource.children:
         if child.is_borrowed and own and _reference(child) not in own.needs:
             children.append(Branch(child, NO_STATE, None, [], "used earlier"))
+        elif child.kind is kinds.POD and child.meta.name in idle and not child.meta.is_terminating:
+            children.append(Branch(child, state.IDLE_WORKER, None, []))
         else:
             children.append(_branch(child, summaries))
     return Branch(resource, own.state if own else state.of_child(resource), own, children)

@@ -8,12 +8,12 @@ import re
 from copy import deepcopy
 
 from metaray.api.raycluster import RayClusterSpec
+from metaray.kinds.raycluster.features import fault_tolerance
 from metaray.kinds.raycluster.services import is_rays_port
 from metaray.kube import kinds
+from metaray.kube.containers import REFERENCE
 from metaray.kube.json import Json, dig
 from metaray.reconcile import spec_annotation
-
-_REFERENCE = re.compile(r"\$\$|\$\(([^)]+)\)")
 
 
 def manifest(name: str, labels: dict[str, str], annotations: dict[str, str], written: Json) -> Json:
@@ -30,7 +30,9 @@ def manifest(name: str, labels: dict[str, str], annotations: dict[str, str], wri
         head["headService"]["spec"]["ports"] = _distinct_ports(ports, "port")
     if "hostAliases" in pod:
         pod["hostAliases"] = _distinct_aliases(pod["hostAliases"])
-    annotations = annotations | spec_annotation.for_child(RayClusterSpec, spec)
+    annotations = dict(annotations)
+    fault_tolerance.give_own_prefix(name, annotations, spec)
+    annotations |= spec_annotation.for_child(RayClusterSpec, spec)
     return kinds.RAY_CLUSTER.new(name, labels, annotations, spec=spec)
 
 
@@ -47,7 +49,7 @@ def _distinct_variables(env: list[Json]) -> list[Json]:
     for index, entry in enumerate(env):
         copy, name = dict(entry), entry["name"]
         if "value" in entry:
-            copy["value"] = _REFERENCE.sub(renamed, entry["value"])
+            copy["value"] = REFERENCE.sub(renamed, entry["value"])
         current[name] = name if last[name] == index else f"{name}__{index}"
         result.append(copy | {"name": current[name]})
     return [entry for entry in result if entry["name"] in last or entry["name"] in used]

@@ -2,7 +2,7 @@
 
 from metaray.api.causes import Cause, Wait
 from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
-from metaray.kinds.raycluster import child_names
+from metaray.kinds.raycluster import child_names, idle_workers
 from metaray.kinds.raycluster import status as reports
 from metaray.kinds.raycluster.cleanup import idle_finalizer, redis
 from metaray.kinds.raycluster.features import fault_tolerance
@@ -33,6 +33,7 @@ class RayClusterDefinition(Definition[RayClusterSpec, RayClusterStatus]):
         owned = OwnedPods(sync, draft, self.stored)
         if not self.validated.valid_spec:
             owned.commit(None, status)
+            status.idle_workers = []
             reports.report_pods(sync, owned, self.stored.head.service_name, status)
             message = f"The spec is invalid, so no pod is changed. {sentence(self.validated.problems)}"
             self._not_ready = NotReady("ValidationFailed", Wait(Cause.INVALID_SPEC, message))
@@ -43,7 +44,9 @@ class RayClusterDefinition(Definition[RayClusterSpec, RayClusterStatus]):
         update = rolling_update.report(sync, cluster, owned, status)
         owned.commit(cluster, status)
         reports.report_pods(sync, owned, cluster.head_service_name, status)
-        self._not_ready = obstacle or reports.wait_for_pods(sync, draft, cluster, owned, status)
+        idle = idle_workers.find(sync, draft, cluster, owned, self.stored.idle_workers)
+        status.idle_workers = idle.names
+        self._not_ready = obstacle or reports.wait_for_pods(sync, draft, cluster, owned, status, idle.passing)
         if update and not obstacle:
             return update
         return self._not_ready.wait if self._not_ready else None

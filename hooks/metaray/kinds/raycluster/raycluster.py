@@ -1,18 +1,19 @@
 """A RayCluster: its name and spec and the settings together, with the names and ports that follow from them."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from metaray.api.raycluster import GroupSpec, HeadGroupSpec, RayClusterSpec
-from metaray.kinds.raycluster import child_names
+from metaray.api.raycluster import HeadGroupSpec, RayClusterSpec
+from metaray.kinds.raycluster import child_names, ray_ports
 from metaray.kinds.raycluster.ray_release import RayRelease
 from metaray.kube import labels
-from metaray.kube.json import dig
+from metaray.kube.json import dig, json_object
 from metaray.protocol.objects import Meta
 from metaray.settings import Settings
 
-METRICS_PORT = 8080
+HTTP, GRPC = "serve", "serve-grpc"
+"""The names of the ports of Serve's proxy."""
+HTTP_PORT, GRPC_PORT = 8000, 9000
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,12 @@ class Cluster:
 
     @property
     def dashboard_port(self) -> int:
-        return port_param(self.head, "dashboard-port", 8265)
+        return ray_ports.of(self.head, ray_ports.DASHBOARD)
+
+    @property
+    def proxy_ports(self) -> dict[str, int]:
+        """Where Serve listens, as far as a RayService has noted that."""
+        return proxy_ports(self.meta)
 
     @property
     def workers_have_proxies(self) -> bool:
@@ -95,6 +101,6 @@ class Cluster:
         return bool(self.release and self.release >= release)
 
 
-def port_param(group: GroupSpec, name: str, default: int) -> int:
-    text = group.ray_start_params.get(name, "")
-    return int(text) if re.fullmatch(r"[0-9]{1,5}", text) else default
+def proxy_ports(cluster: Meta) -> dict[str, int]:
+    noted = json_object(cluster.annotations.get(labels.SERVE_PORTS, ""))
+    return {name: noted[name] for name in (HTTP, GRPC) if type(noted.get(name)) is int and 0 < noted[name] < 2**16}

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from metaray.api.base import Problem
-from metaray.kinds.raycluster import child_names
-from metaray.kinds.raycluster.raycluster import METRICS_PORT, Cluster
+from metaray.kinds.raycluster import child_names, ray_ports
+from metaray.kinds.raycluster.raycluster import HTTP, HTTP_PORT, Cluster
 from metaray.kube import kinds, labels, names
 from metaray.kube.json import Json, dig, digest, pick, present
 from metaray.reconcile.draft import Draft
@@ -13,12 +13,21 @@ from metaray.reconcile.sync import Sync
 OWN_SERVE_SERVICE = "metaray.io/serve-service"
 """Asks a RayService's cluster for a serve Service of its own, which a route can give a weight."""
 _SERVE_ANNOTATION = "ray.io/enable-serve-service"
-_DEFAULT_PORTS = {"client": 10001, "dashboard": 8265, "gcs-server": 6379, "metrics": METRICS_PORT, "serve": 8000}
+_PARAMETERS = {
+    "client": ray_ports.CLIENT,
+    "dashboard": ray_ports.DASHBOARD,
+    "gcs-server": ray_ports.GCS,
+    "metrics": ray_ports.METRICS,
+}
 HEADLESS = {"clusterIP": "None", "publishNotReadyAddresses": True}
 
 
 def is_rays_port(name: str) -> bool:
-    return name in _DEFAULT_PORTS or name.startswith("serve-")
+    return name in _PARAMETERS or _is_serves(name)
+
+
+def _is_serves(name: str) -> bool:
+    return name == HTTP or name.startswith(f"{HTTP}-")
 
 
 def head_ports(cluster: Cluster) -> dict[str, int]:
@@ -26,12 +35,21 @@ def head_ports(cluster: Cluster) -> dict[str, int]:
         port.get("name") or f"{port['containerPort']}-port": port["containerPort"]
         for port in cluster.head.ray_container.get("ports", [])
     }
-    ports = {"metrics": METRICS_PORT} | (declared or _DEFAULT_PORTS)
-    return dict(sorted(ports.items()))
+    usual = {name: ray_ports.from_outside(cluster.head, parameter) for name, parameter in _PARAMETERS.items()}
+    ports = pick(usual, "metrics") | (declared or usual | {HTTP: HTTP_PORT} | cluster.proxy_ports)
+    return dict(sorted((ports | pick(cluster.proxy_ports, *ports)).items()))
+
+
+def declared_serve_ports(cluster: Cluster) -> dict[str, int]:
+    """Those of the head's Service."""
+    return {name: port for name, port in head_ports(cluster).items() if _is_serves(name)}
 
 
 def serve_ports(cluster: Cluster) -> dict[str, int]:
-    return {name: port for name, port in head_ports(cluster).items() if name == "serve" or name.startswith("serve-")}
+    """Those, and the ones that only the Serve config names."""
+    declared = declared_serve_ports(cluster)
+    others = {name: port for name, port in cluster.proxy_ports.items() if port not in declared.values()}
+    return dict(sorted((declared | others).items()))
 
 
 def head_service(cluster: Cluster, live_head_labels: dict[str, str] | None = None) -> Json:

@@ -81,16 +81,18 @@ def report_refusal(sync: Sync, refusal: Refusal | None, status: RayClusterStatus
 
 
 def wait_for_pods(
-    sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus
+    sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus, passing: Wait | None
 ) -> NotReady | None:
-    return _suspension(cluster, owned, status) or _wait_until_ready(sync, draft, owned, status)
+    """`passing` is a harmless reason for which workers are unready at the moment."""
+    return _suspension(cluster, owned, status) or _wait_until_ready(sync, draft, owned, status, passing)
 
 
 def report_state(sync: Sync, waiting: NotReady | None, status: RayClusterStatus) -> None:
     """Sets `state` and the conditions that sum up."""
     status.reason = waiting.wait.message if waiting else ""
     reason = waiting.reason if waiting else "AllPodsReady"
-    status.set_condition("Ready", not waiting, reason, status.reason or "Every pod is ready", sync.now)
+    all_is_well = "Every pod is ready, or waits for a Serve replica" if status.idle_workers else "Every pod is ready"
+    status.set_condition("Ready", not waiting, reason, status.reason or all_is_well, sync.now)
     if not waiting:
         status.set_condition(PROVISIONED, True, "AllPodRunningAndReadyFirstTime", "Every pod has been ready", sync.now)
     elif not status.is_condition_true(PROVISIONED):
@@ -161,14 +163,18 @@ def _suspension(cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) ->
     return None
 
 
-def _wait_until_ready(sync: Sync, draft: Draft, owned: OwnedPods, status: RayClusterStatus) -> NotReady | None:
+def _wait_until_ready(
+    sync: Sync, draft: Draft, owned: OwnedPods, status: RayClusterStatus, passing: Wait | None
+) -> NotReady | None:
     heads = [pod for pod in owned.heads if owned.stays(pod)]
     if len(heads) > 1:
         message = f"The cluster has several heads: {', '.join(sorted(pod.name for pod in heads))}. Delete all but one"
         return NotReady("SeveralHeads", Wait(Cause.SEVERAL_HEADS, message))
     workers = [pod for pod in owned.workers if owned.stays(pod)]
     unready_heads = [pod for pod in heads if not pod.is_ready]
-    unready_workers = sorted((pod for pod in workers if not pod.is_ready), key=lambda pod: pod.name)
+    idle = set(status.idle_workers)
+    awaited = (pod for pod in workers if not pod.is_ready and pod.name not in idle)
+    unready_workers = sorted(awaited, key=lambda pod: pod.name)
     unready = unready_heads + unready_workers
     for pod in unready:
         if stuck := pod.stuck:
@@ -177,11 +183,11 @@ def _wait_until_ready(sync: Sync, draft: Draft, owned: OwnedPods, status: RayClu
         message = f"Waiting for the head, {heads[0].name}, to be ready" if heads else "Waiting for the head to be ready"
         wait = readiness.wait_for_unready(sync, draft, unready_heads)
         return NotReady("HeadNotReady", wait or Wait(Cause.STARTING, message))
-    if not unready and status.ready_worker_replicas >= status.desired_worker_replicas:
+    if not unready and status.working_workers >= status.desired_worker_replicas:
         return None
-    if wait := readiness.wait_for_unready(sync, draft, unready):
+    if wait := passing or readiness.wait_for_unready(sync, draft, unready):
         return NotReady("WorkersNotReady", wait)
-    counts = f"{status.ready_worker_replicas} of {max(status.desired_worker_replicas, len(workers))} workers are ready"
+    counts = f"{status.working_workers} of {max(status.desired_worker_replicas, len(workers))} workers are ready"
     if unready:
         return NotReady("WorkersNotReady", Wait(Cause.STARTING, f"{counts}; waiting for {unready[0].name}"))
     if owned.awaited:

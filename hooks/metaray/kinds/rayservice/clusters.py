@@ -4,7 +4,7 @@ from metaray.api.causes import Wait
 from metaray.api.rayservice import ServingStatus
 from metaray.api.serve_versions import Outcome
 from metaray.kinds.raycluster.observed import ObservedCluster
-from metaray.kinds.rayservice import incremental, ray_cluster_config, traffic
+from metaray.kinds.rayservice import incremental, ray_cluster_config, start_options, traffic
 from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kinds.rayservice.release import Release
 from metaray.kube import kinds, labels
@@ -111,7 +111,7 @@ def _is_needed(rayservice: RayService, goal: Release, pending: ObservedCluster) 
 
 def _can_take(rayservice: RayService, goal: Release, cluster: ObservedCluster, *, has_traffic: bool) -> bool:
     """Whether a version may be sent to a cluster that exists."""
-    if not ray_cluster_config.fits(goal.spec, cluster):
+    if not ray_cluster_config.fits(goal.spec, cluster) or not start_options.fit(goal.spec, cluster):
         return False
     version, place = goal.version, rayservice.spec.upgrade_strategy.serve_config_update
     if version.ray_cluster_name == cluster.name or not has_traffic or place == "InPlace":

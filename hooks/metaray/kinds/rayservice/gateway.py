@@ -2,7 +2,7 @@
 
 from metaray.api.causes import Cause, Wait
 from metaray.api.rayservice import GatewayReference
-from metaray.kinds.raycluster import child_names
+from metaray.kinds.raycluster import child_names, services
 from metaray.kinds.rayservice import traffic
 from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kube import kinds
@@ -94,7 +94,7 @@ def _backends(rayservice: RayService) -> list[Json]:
     backends = []
     for serving in (rayservice.active, rayservice.pending):
         cluster = rayservice.cluster_of(serving)
-        ports = traffic.ports(rayservice, cluster) if cluster else []
+        ports = list(services.serve_ports(cluster.cluster).values()) if cluster else []
         if not ports:
             continue
         backend = {
@@ -102,7 +102,7 @@ def _backends(rayservice: RayService) -> list[Json]:
             "kind": "Service",
             "name": child_names.serve_service(serving.ray_cluster_name),
             "namespace": rayservice.sync.meta.namespace,
-            "port": ports[0]["port"],
+            "port": ports[0],
             "weight": serving.traffic_routed_percent,
         }
         backends.append(backend)

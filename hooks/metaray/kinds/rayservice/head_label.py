@@ -3,8 +3,9 @@
 A pod's own hook cannot relabel it, so a decorator does.
 """
 
+from metaray.kinds.raycluster.template import probes
 from metaray.kube import kinds, labels
-from metaray.kube.containers import main_container, named
+from metaray.kube.containers import main_container
 from metaray.kube.json import Json, dig
 from metaray.protocol.objects import Object, first_name
 from metaray.protocol.pod import Pod
@@ -45,8 +46,7 @@ def decide(sync: Sync) -> Answer:
 def _serve_port(cluster: Object, pod: Pod, found: Json) -> int:
     in_spec = first_name(dig(cluster.spec, "headGroupSpec", "template", "spec", "containers"))
     ray = main_container(found["spec"], pod.metadata.applied_container or in_spec)
-    port = named(ray.get("ports") or [], "serve") or {}
-    return int(port.get("containerPort", 8000))
+    return probes.proxy_port(cluster.metadata, ray)
 
 
 def _answers(sync: Sync, pod: Pod, port: int, tries: int) -> bool:

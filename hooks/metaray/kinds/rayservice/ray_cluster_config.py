@@ -7,7 +7,7 @@ from metaray.api.rayservice import RayServiceSpec, ServingStatus
 from metaray.kinds.raycluster import as_child, services
 from metaray.kinds.raycluster.observed import ObservedCluster
 from metaray.kinds.raycluster.template import hashes, stored_hashes
-from metaray.kinds.rayservice import code_pin, live_fields, serve_config
+from metaray.kinds.rayservice import code_pin, live_fields, serve_config, start_options
 from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kinds.rayservice.release import Release
 from metaray.kube import kinds, labels, names
@@ -56,7 +56,7 @@ def create(rayservice: RayService, goal: Release) -> None:
             group["replicas"] = 0
     label_set, annotations = labels.passed_down(parent.labels, parent.annotations)
     label_set |= rayservice.child_labels | {labels.SERIAL: str(rayservice.status.cluster_serial)}
-    annotations |= _stamps(rayservice, goal.spec.ray_cluster_config)
+    annotations |= _stamps(rayservice, goal.spec.ray_cluster_config) | start_options.of_new_cluster(goal.spec)
     child = as_child.manifest(rayservice.pending.ray_cluster_name, label_set, annotations, spec)
     rayservice.draft.want(child, "the spec has changed" if is_upgrade else "the service has no cluster")
 
@@ -68,6 +68,8 @@ def update(rayservice: RayService, cluster: ObservedCluster) -> None:
     is_made_from_it = is_foreign(cluster) or fits(rayservice.spec, cluster)
     if not is_made_from_it and rayservice.upgrades:  # the spec is that of another cluster, which has failed
         return
+    if rayservice.goal:
+        stamps |= start_options.of_running_cluster(rayservice.sync, rayservice.goal.spec, cluster)
     has_new_groups = is_made_from_it and old.get(_GROUP_COUNT) != stamps[_GROUP_COUNT]
     if not is_foreign(cluster) and not has_new_groups:  # these two go on saying what it was made from
         del stamps[_HASH], stamps[_GROUP_COUNT]

@@ -9,7 +9,7 @@ from metaray.api.rayjob import FileSource
 from metaray.api.rayservice import RayServiceSpec
 from metaray.api.serve_versions import ServeVersion
 from metaray.kinds.raycluster.template import hashes
-from metaray.kinds.rayservice import serve_config
+from metaray.kinds.rayservice import ports, serve_config
 from metaray.kube.json import Json, digest
 
 FIELDS = ("serveConfigV2", "rayClusterConfig", "workingDirFrom", "envFrom")
@@ -27,10 +27,11 @@ class Release:
     def config(self) -> Json | Problem:
         """What Ray is to have."""
         config = serve_config.read(self.spec.serve_config_v2)
-        inputs = inputs_hash(self.version.working_dir_from, self.version.env_from)
-        if isinstance(config, Problem) or not inputs:
+        if isinstance(config, Problem):
             return config
-        return serve_config.with_inputs(config, inputs)
+        config = ports.told_to_serve(self.spec, config)
+        inputs = inputs_hash(self.version.working_dir_from, self.version.env_from)
+        return serve_config.with_inputs(config, inputs) if inputs else config
 
     @property
     def flaw(self) -> Wait | None:

@@ -35,8 +35,12 @@ def read(text: str) -> Json | Problem:
 def with_inputs(config: Json, inputs_hash: str) -> Json:
     """The config with a mark in each application, for which the sender puts in the files and the variables."""
     marked = [_marked(app, inputs_hash) for app in config["applications"]]
+    return with_options(config, {"applications": marked})
+
+
+def with_options(config: Json, options: Json) -> Json:
     others = {key: value for key, value in config.items() if key != "config_id"}
-    return _identified({**others, "applications": marked})
+    return _identified(others | options)
 
 
 def proxy_location(text: str) -> str:

@@ -3,9 +3,10 @@
 from metaray.api.causes import Cause, Wait
 from metaray.kinds.raycluster import child_names, services
 from metaray.kinds.raycluster.observed import ObservedCluster
+from metaray.kinds.rayservice import service_ports
 from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kube import kinds, labels
-from metaray.kube.json import Json, dig, present
+from metaray.kube.json import Json, compact, dig, present
 from metaray.protocol.objects import Object, mappings
 from metaray.reconcile.facts import List
 
@@ -38,25 +39,15 @@ def weights(route: Object) -> dict[str, int]:
     }
 
 
-def ports(rayservice: RayService, cluster: ObservedCluster) -> list[Json]:
-    """The head's `serve` ports. A port of the user's replaces the one of its name, or all if the head has none."""
-    written = dig(rayservice.spec.serve_service, "spec", "ports") or []
-    own = [] if rayservice.incremental else written
-    by_name = {port.get("name"): port for port in own}
-    found = [
-        by_name.get(name, {"name": name, "port": port}) for name, port in services.serve_ports(cluster.cluster).items()
-    ]
-    return services.distinct_ports(found or own)
-
-
 def cannot_answer(rayservice: RayService, cluster: ObservedCluster) -> Wait | None:
     """Why a Service that selected this cluster would have no endpoint."""
-    if not ports(rayservice, cluster):
-        return Wait(Cause.PORT_MISSING, "The head declares no port named serve. Add one, or give serveService a port")
     pods = rayservice.sync.list_pods({labels.CLUSTER: cluster.name, labels.SERVE: "true"})
     if any(pod.is_ready and pod.is_alive for pod in pods):
         return None
-    return Wait(Cause.DEPLOYING, f"Waiting for a pod of RayCluster {cluster.name} to answer on its serve port")
+    message = f"Waiting for a pod of RayCluster {cluster.name} to answer on its serve port"
+    if rayservice.spec.exclude_head_pod_from_serve_svc:
+        message += ". With excludeHeadPodFromServeSvc, that has to be a worker that holds a replica"
+    return Wait(Cause.DEPLOYING, message)
 
 
 def want_services(rayservice: RayService, cluster: ObservedCluster) -> None:
@@ -65,8 +56,11 @@ def want_services(rayservice: RayService, cluster: ObservedCluster) -> None:
         sync, draft, services.owners_head_service(cluster.cluster, "RayService", rayservice.name), reason
     )
     has_serve_service = sync.children.has(kinds.SERVICE, serve_service_name(rayservice))
-    if has_serve_service or (not rayservice.incremental and ports(rayservice, cluster)):
-        services.want_service(sync, draft, _serve_service(rayservice, cluster), reason)
+    service = _serve_service(rayservice, cluster)
+    if service["spec"]["ports"] and (has_serve_service or not rayservice.incremental):
+        services.want_service(sync, draft, service, reason)
+        if flaw := next(service_ports.flaws(rayservice.spec), None):
+            rayservice.active_trouble = rayservice.active_trouble or Wait(Cause.INVALID_SPEC, str(flaw))
     if has_serve_service or rayservice.incremental:
         draft.drop_unwanted(kinds.SERVICE, "the serve Service has another name now")
 
@@ -103,11 +97,15 @@ def _serve_service(rayservice: RayService, cluster: ObservedCluster) -> Json:
     base = rayservice.spec.serve_service or {}
     exposed, annotations = ({}, {}) if dig(base, "spec", "type") else services.exposure(cluster.cluster)
     annotations = annotations | (dig(base, "metadata", "annotations") or {}) | services.name_hash(base)
+    observed = rayservice.sync.children.get(kinds.SERVICE, serve_service_name(rayservice))
+    earlier = observed.metadata.annotations.get(labels.OFFERED_PORTS, "") if observed else ""
+    offered = service_ports.offered(rayservice.spec, cluster.cluster, earlier)
+    annotations[labels.OFFERED_PORTS] = compact(offered)
     spec = {
         **exposed,
         **present(**base.get("spec", {})),
         "selector": {labels.CLUSTER: cluster.name, labels.SERVE: "true"},
-        "ports": ports(rayservice, cluster),
+        "ports": service_ports.of(rayservice.spec, cluster.cluster, offered),
     }
     label_set = (
         (dig(base, "metadata", "labels") or {}) | rayservice.child_labels | {labels.SERVE: f"{rayservice.name}-serve"}

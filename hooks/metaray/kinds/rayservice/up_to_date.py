@@ -2,7 +2,7 @@
 
 from metaray.api.causes import Cause, Wait
 from metaray.api.rayservice import UP_TO_DATE
-from metaray.kinds.rayservice import ray_cluster_config, traffic
+from metaray.kinds.rayservice import ray_cluster_config, start_options, traffic
 from metaray.kinds.rayservice.rayservice import RayService
 
 
@@ -34,8 +34,10 @@ def _serves(rayservice: RayService) -> bool:
 
 def _why_outdated(rayservice: RayService) -> str:
     active = rayservice.cluster_of(rayservice.active)
-    if not active or ray_cluster_config.is_current(rayservice, active):
+    if not active:
         return ""
+    if ray_cluster_config.is_current(rayservice, active):
+        return start_options.why_not_in_effect(rayservice.spec, active)
     if rayservice.upgrades or ray_cluster_config.fits(rayservice.spec, active):
         return f"RayCluster {active.name} is being updated"
     return f"RayCluster {active.name} was made from an earlier rayClusterConfig, and upgrades are off"

@@ -7,7 +7,7 @@ from metaray.api.base import Problem
 from metaray.api.rayservice import RayServiceSpec
 from metaray.kinds.inputs import env_from, working_dir
 from metaray.kinds.raycluster import validation as of_cluster
-from metaray.kinds.rayservice import incremental, serve_config
+from metaray.kinds.rayservice import incremental, ports, serve_config, service_ports
 from metaray.kinds.rayservice.rayservice import INCREMENTAL
 from metaray.kube import duration, kinds, names
 from metaray.kube.json import dig
@@ -22,6 +22,14 @@ def initializing_timeout(sync: Sync) -> timedelta | None:
     return duration.parse_or_seconds(sync.meta.annotations.get(_TIMEOUT, ""))
 
 
+def version_flaws(spec: RayServiceSpec) -> Iterator[Problem]:
+    """Why a version cannot serve, as far as that shows without Ray."""
+    yield from serve_config.flaws(spec.serve_config_v2, has_files=bool(spec.working_dir_from))
+    if not isinstance(serve_config.read(spec.serve_config_v2), Problem):
+        yield from ports.flaws(spec)
+        yield from service_ports.flaws(spec)
+
+
 def _rules(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
     if sync.meta.annotations.get(_TIMEOUT) and not initializing_timeout(sync):
         yield Problem(("metadata", "annotations", _TIMEOUT), "must be a positive duration, such as 30m")
@@ -32,7 +40,7 @@ def _rules(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
 
 def _partial_rules(sync: Sync, spec: RayServiceSpec) -> Iterator[Problem]:
     if spec.serve_config_v2:
-        yield from serve_config.flaws(spec.serve_config_v2, has_files=bool(spec.working_dir_from))
+        yield from version_flaws(spec)
     options = spec.upgrade_strategy.cluster_upgrade_options
     if spec.upgrade_strategy.type != INCREMENTAL or not options:
         return

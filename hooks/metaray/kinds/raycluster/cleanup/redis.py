@@ -4,6 +4,7 @@ from copy import deepcopy
 
 from metaray.api.causes import Cause, Wait
 from metaray.kinds.raycluster import child_names
+from metaray.kinds.raycluster.cleanup import redis_keys
 from metaray.kinds.raycluster.features import fault_tolerance
 from metaray.kinds.raycluster.features.base import RayPod
 from metaray.kinds.raycluster.helpers import helper_jobs, helper_pods
@@ -45,6 +46,9 @@ def clean(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
     if end:
         if end["type"] != "Complete":
             draft.note(f"Job {name} failed, so the cluster's keys may remain in Redis")
+        return None
+    if user := redis_keys.other_user(sync, cluster):
+        draft.note(f"Leave Redis as it is: {user} uses the same keys")
         return None
     if is_late or (not job and lifecycle.namespace_is_terminating(sync)):
         draft.note("Give up on cleaning Redis, where the cluster's keys may remain")

@@ -6,10 +6,13 @@ from metaray.api.base import Problem
 from metaray.api.cluster_options import GcsFaultToleranceOptions, RedisCredential
 from metaray.kinds.raycluster.features.base import Feature, RayPod
 from metaray.kinds.raycluster.raycluster import Cluster
-from metaray.kube.containers import append, append_absent, env_entry, variable
+from metaray.kube.containers import append, append_absent, env_entry, value_of, variable
+from metaray.kube.json import Json
 
 ENABLED = "ray.io/ft-enabled"
-_NAMESPACE = "ray.io/external-storage-namespace"
+PREFIX_ANNOTATION = "ray.io/external-storage-namespace"
+PREFIX_VARIABLE, ADDRESS_VARIABLE = "RAY_external_storage_namespace", "RAY_REDIS_ADDRESS"
+_FIXED_PREFIX_VARIABLE = "METARAY_FIXED_STORAGE_NAMESPACE"
 _HEAD_ENV = ("headGroupSpec", "template", "spec", "containers", 0, "env")
 _HEAD_PARAMS = ("headGroupSpec", "rayStartParams")
 
@@ -43,15 +46,38 @@ def configure(pod: RayPod) -> None:
     annotations[ENABLED] = str(is_on(cluster)).lower()
     if not uses_redis(cluster):
         return
-    options = cluster.spec.gcs_fault_tolerance_options
-    chosen = options.external_storage_namespace if options else cluster.meta.annotations.get(_NAMESPACE)
-    annotations[_NAMESPACE] = chosen or cluster.meta.uid
-    append_absent(ray, "env", variable("RAY_external_storage_namespace", annotations[_NAMESPACE]))
+    ray["env"] = head_variables(cluster, ray)
+    annotations[PREFIX_ANNOTATION] = value_of(ray["env"], PREFIX_VARIABLE)
+
+
+def head_variables(cluster: Cluster, ray: Json) -> list[Json]:
+    """Those of the head's Ray container, with the ones that lead it to its keys in Redis."""
+    ray, options, params = dict(ray), cluster.spec.gcs_fault_tolerance_options, cluster.head.ray_start_params
+    chosen = options.external_storage_namespace if options else cluster.meta.annotations.get(PREFIX_ANNOTATION)
+    append_absent(ray, "env", variable(PREFIX_VARIABLE, chosen or cluster.meta.uid))
     if options:
         credentials = ({"name": name, **credential.as_json()} for name, credential in _credentials(options).items())
-        append(ray, "env", variable("RAY_REDIS_ADDRESS", options.redis_address), *credentials)
-    elif "redis-password" in group.ray_start_params:
-        append_absent(ray, "env", variable("REDIS_PASSWORD", group.ray_start_params["redis-password"]))
+        append(ray, "env", variable(ADDRESS_VARIABLE, options.redis_address), *credentials)
+    elif "redis-password" in params:
+        append_absent(ray, "env", variable("REDIS_PASSWORD", params["redis-password"]))
+    env: list[Json] = ray["env"]
+    return env
+
+
+def give_own_prefix(name: str, annotations: dict[str, str], spec: Json) -> None:
+    """Edits a cluster that is yet to be made from a template. A fixed prefix gets the cluster's name at its end."""
+    options = spec.get("gcsFaultToleranceOptions") or {}
+    for holder, key in ((annotations, PREFIX_ANNOTATION), (options, "externalStorageNamespace")):
+        if holder.get(key):
+            holder[key] += f"-{name}"
+    ray = spec["headGroupSpec"]["template"]["spec"]["containers"][0]
+    entry = env_entry(ray, PREFIX_VARIABLE)
+    if not entry:
+        return
+    if source := entry.pop("valueFrom", None):
+        ray["env"].insert(ray["env"].index(entry), {"name": _FIXED_PREFIX_VARIABLE, "valueFrom": source})
+        entry["value"] = f"$({_FIXED_PREFIX_VARIABLE})"
+    entry["value"] = f"{entry.get('value', '')}-{name}"
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:
@@ -61,11 +87,11 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
         yield Problem((*_HEAD_PARAMS, "redis-username"), f"is not allowed{instead}.redisUsername")
     if env_entry(ray, "REDIS_USERNAME"):
         yield Problem(_HEAD_ENV, f"cannot set REDIS_USERNAME{instead}.redisUsername")
-    if env_entry(ray, "RAY_REDIS_ADDRESS") and not cluster.has_true_annotation(ENABLED):
+    if env_entry(ray, ADDRESS_VARIABLE) and not cluster.has_true_annotation(ENABLED):
         yield Problem(_HEAD_ENV, f"cannot set RAY_REDIS_ADDRESS{instead}.redisAddress")
     if cluster.spec.gcs_fault_tolerance_options is None:
         return
-    for annotation in (ENABLED, _NAMESPACE):
+    for annotation in (ENABLED, PREFIX_ANNOTATION):
         if cluster.meta.annotations.get(annotation):
             yield Problem(("gcsFaultToleranceOptions",), f"cannot be combined with the annotation {annotation}")
     if params.get("redis-password"):

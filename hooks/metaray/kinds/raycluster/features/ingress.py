@@ -1,6 +1,6 @@
 """`enableIngress` and `ingressOptions`: the dashboard from outside, by Ingress or by OpenShift Route."""
 
-from metaray.kinds.raycluster import child_names
+from metaray.kinds.raycluster import child_names, ray_ports
 from metaray.kinds.raycluster.features.base import Feature
 from metaray.kinds.raycluster.raycluster import Cluster
 from metaray.kinds.raycluster.services import head_ports
@@ -26,7 +26,7 @@ def _labels(cluster: Cluster) -> dict[str, str]:
 
 
 def _port(cluster: Cluster) -> int:
-    return head_ports(cluster).get("dashboard", 8265)
+    return head_ports(cluster).get("dashboard") or ray_ports.from_outside(cluster.head, ray_ports.DASHBOARD)
 
 
 def _ingress(cluster: Cluster) -> Json:

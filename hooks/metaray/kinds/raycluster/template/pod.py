@@ -3,10 +3,11 @@
 from copy import deepcopy
 
 from metaray.api.raycluster import GroupSpec
+from metaray.kinds.raycluster import ray_ports
 from metaray.kinds.raycluster.features.base import RayPod
 from metaray.kinds.raycluster.features.registry import FEATURES
 from metaray.kinds.raycluster.ray_auth import RayAuth
-from metaray.kinds.raycluster.raycluster import METRICS_PORT, Cluster
+from metaray.kinds.raycluster.raycluster import Cluster
 from metaray.kinds.raycluster.template import command, environment, hashes, probes, ray_start
 from metaray.kube import containers, kinds, labels
 from metaray.kube.json import Json, dig, pick, present
@@ -36,7 +37,9 @@ def group_pod(sync: Sync, cluster: Cluster, group: GroupSpec, auth: RayAuth) -> 
     command.configure(pod.json, settings.shell, start_line)
     environment.configure(cluster, group, pod.spec, start_line)
     probes.configure(cluster, group, pod.ray)
-    containers.append_absent(pod.ray, "ports", {"name": "metrics", "containerPort": METRICS_PORT})
+    containers.append_absent(
+        pod.ray, "ports", {"name": "metrics", "containerPort": ray_ports.of(group, ray_ports.METRICS)}
+    )
     pod.spec["containers"] += settings.head_sidecar_containers if group.is_head else settings.worker_sidecar_containers
     return pod.json
 

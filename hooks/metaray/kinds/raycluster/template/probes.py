@@ -1,17 +1,19 @@
 """The probes of the Ray container."""
 
 from metaray.api.raycluster import GroupSpec
+from metaray.kinds.raycluster import ray_ports
 from metaray.kinds.raycluster.ray_release import RayRelease
-from metaray.kinds.raycluster.raycluster import Cluster, port_param
-from metaray.kinds.raycluster.template.ray_start import AGENT_PORT
+from metaray.kinds.raycluster.raycluster import HTTP, HTTP_PORT, Cluster, proxy_ports
 from metaray.kube.containers import named
-from metaray.kube.json import Json
+from metaray.kube.json import Json, compact
+from metaray.protocol.objects import Meta
 
 _ONE_ROUTE_FROM = RayRelease(2, 53)
 _WITHOUT_WGET = (  # for a slim image. The last argument is the URL
     "command -v wget >/dev/null || wget() { python -c "
     "'import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).read())' \"${!#}\"; }; "
 )
+_PROXY_HEALTH = "-/healthz"
 _STARTUP_SECONDS = 630  # as long as KubeRay's liveness probe lets Ray take
 
 
@@ -21,7 +23,7 @@ def configure(cluster: Cluster, group: GroupSpec, ray: Json) -> None:
     health = _health(cluster, group) | {"timeoutSeconds": 5 if group.is_head else 2}
     readiness = health | {"periodSeconds": 5, "failureThreshold": 10}
     if cluster.workers_have_proxies and not group.is_head:
-        proxy = _wget(serve_port(group), "-/healthz", 10)
+        proxy = _wget(proxy_port(cluster.meta, group.ray_container), _PROXY_HEALTH, 10)
         readiness = _exec(_raylet(group), proxy) | {"timeoutSeconds": 2, "periodSeconds": 2, "failureThreshold": 1}
     if "startupProbe" not in ray and "livenessProbe" not in ray:
         # The kubelet runs the readiness probe as soon as this one passes, so no delay has to be guessed.
@@ -32,9 +34,17 @@ def configure(cluster: Cluster, group: GroupSpec, ray: Json) -> None:
     ray.setdefault("readinessProbe", readiness)
 
 
-def serve_port(group: GroupSpec) -> int:
-    port = named(group.ray_container.get("ports", []), "serve") or {}
-    return int(port.get("containerPort", 8000))
+def asks_the_proxy(cluster: Cluster, group: GroupSpec) -> bool:
+    """Whether a worker's readiness probe, ours or the user's, needs a Serve proxy in its pod."""
+    if own := group.ray_container.get("readinessProbe"):
+        return cluster.origin == "RayService" and _PROXY_HEALTH in compact(own)
+    return cluster.workers_have_proxies and cluster.settings.enable_probes_injection
+
+
+def proxy_port(cluster: Meta, ray: Json) -> int:
+    """That of Serve's HTTP proxy in a Ray container."""
+    declared = named(ray.get("ports") or [], HTTP) or {}
+    return proxy_ports(cluster).get(HTTP) or int(declared.get("containerPort", HTTP_PORT))
 
 
 def _health(cluster: Cluster, group: GroupSpec) -> Json:
@@ -46,7 +56,7 @@ def _health(cluster: Cluster, group: GroupSpec) -> Json:
 
 
 def _agent_port(group: GroupSpec) -> int:
-    return port_param(group, "dashboard-agent-listen-port", AGENT_PORT)
+    return ray_ports.of(group, ray_ports.AGENT)
 
 
 def _raylet(group: GroupSpec) -> str:

@@ -9,12 +9,11 @@ from decimal import Decimal
 
 from metaray.api.base import Problem
 from metaray.api.raycluster import GroupSpec
+from metaray.kinds.raycluster import ray_ports
 from metaray.kinds.raycluster.features.registry import FEATURES
-from metaray.kinds.raycluster.raycluster import METRICS_PORT, Cluster
+from metaray.kinds.raycluster.raycluster import Cluster
 from metaray.kube import names, quantity
 from metaray.kube.json import Json, compact
-
-AGENT_PORT = 52365
 
 _TAKE_A_VALUE = ("log-color", "include-dashboard", "include-log-monitor")
 _ACCELERATORS = {"aws.amazon.com/neuroncore": "neuron_cores", "google.com/tpu": "TPU"}
@@ -26,7 +25,7 @@ def start_line(cluster: Cluster, group: GroupSpec) -> str:
 
 
 def start_params(cluster: Cluster, group: GroupSpec) -> dict[str, str]:
-    params = {"metrics-export-port": str(METRICS_PORT), "dashboard-agent-listen-port": str(AGENT_PORT)}
+    params = {parameter: str(ray_ports.DEFAULTS[parameter]) for parameter in (ray_ports.METRICS, ray_ports.AGENT)}
     if group.is_head:
         params["dashboard-host"] = "0.0.0.0"
     else:

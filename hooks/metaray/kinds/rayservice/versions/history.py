@@ -2,7 +2,7 @@
 
 from metaray.api.causes import Cause, Wait
 from metaray.api.serve_versions import LISTED, Outcome, ServeVersion
-from metaray.kinds.rayservice import ray_cluster_config, release, serve_config
+from metaray.kinds.rayservice import ray_cluster_config, release, start_options, validation
 from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kinds.rayservice.release import Release
 from metaray.kinds.rayservice.versions import outcome, records, sources
@@ -66,7 +66,7 @@ def _has_outgrown_its_cluster(rayservice: RayService) -> bool:
     active = rayservice.cluster_of(rayservice.active)
     if not active or not rayservice.upgrades or ray_cluster_config.is_foreign(active):
         return False
-    return not ray_cluster_config.fits(rayservice.spec, active)
+    return not ray_cluster_config.fits(rayservice.spec, active) or not start_options.fit(rayservice.spec, active)
 
 
 def _begin(rayservice: RayService, found: Sources, version_hash: str) -> ServeVersion:
@@ -82,7 +82,7 @@ def _begin(rayservice: RayService, found: Sources, version_hash: str) -> ServeVe
     )
     versions.append(version)
     rayservice.draft.note(f"Begin version {version.number}")
-    flaw = next(serve_config.flaws(spec.serve_config_v2, has_files=bool(spec.working_dir_from)), None)
+    flaw = next(validation.version_flaws(spec), None)
     has_no_config_yet = not spec.serve_config_v2 and not rayservice.active.ray_cluster_name
     if flaw and not has_no_config_yet:  # KubeRay's users may start the cluster first
         outcome.fail(rayservice, version, Wait(Cause.INVALID_SERVE_CONFIG, str(flaw)))
