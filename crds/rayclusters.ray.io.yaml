@@ -8000,7 +8000,8 @@ spec:
                             required:
                             - key
                   externalStorageNamespace:
-                    description: The prefix of this cluster's keys in Redis. The default is the cluster's UID.
+                    description: The prefix of this cluster's keys in Redis. The default is the cluster's UID. In a template,
+                      each cluster's name is added to it.
                     type: string
                   storage:
                     description: The volume of the `rocksdb` backend.

@@ -90,7 +90,8 @@ class GcsFaultToleranceOptions(Model):
     redis_password: RedisCredential | None = None
     """The password for Redis."""
     external_storage_namespace: str = ""
-    """The prefix of this cluster's keys in Redis. The default is the cluster's UID."""
+    """The prefix of this cluster's keys in Redis. The default is the cluster's UID. In a template, each cluster's
+    name is added to it."""
     storage: GcsStorage | None = None
     """The volume of the `rocksdb` backend."""
     active_passive_head_options: ActivePassiveHeadOptions | None = None
