@@ -23,7 +23,7 @@ _MESSAGE_CHARACTERS = 1000
 def record(sync: Sync, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) -> None:
     records = {}
     for group in cluster.spec.groups:
-        if failures := _updated(sync, cluster, group, owned, status.pod_failures.get(series_of(group))):
+        if failures := _updated(sync, cluster, group, owned, status):
             records[series_of(group)] = failures
     status.pod_failures = records
 
@@ -40,8 +40,9 @@ def back_off(sync: Sync, draft: Draft, status: RayClusterStatus) -> dict[str, Wa
 
 
 def _updated(
-    sync: Sync, cluster: Cluster, group: GroupSpec, owned: OwnedPods, earlier: PodFailures | None
+    sync: Sync, cluster: Cluster, group: GroupSpec, owned: OwnedPods, status: RayClusterStatus
 ) -> PodFailures | None:
+    earlier = status.pod_failures.get(series_of(group))
     pods = owned.pods.get(series_of(group), [])
     failed = [pod for pod in pods if pod.is_dead and _is_early_failure(sync, cluster, group, pod)]
     if not failed and not earlier:
@@ -54,7 +55,7 @@ def _updated(
     if not new:
         return earlier
     rounds = 1
-    if earlier and _is_in_a_row(sync, earlier, pods):
+    if earlier and _is_in_a_row(sync, earlier, pods, status.idle_workers):
         rounds = min(earlier.rounds + 1, _MOST_ROUNDS)
     return PodFailures(
         rounds=rounds,
@@ -65,10 +66,11 @@ def _updated(
     )
 
 
-def _is_in_a_row(sync: Sync, earlier: PodFailures, pods: list[Pod]) -> bool:
+def _is_in_a_row(sync: Sync, earlier: PodFailures, pods: list[Pod], idle: list[str]) -> bool:
     """Whether the earlier failures are recent, and no later pod has done well."""
     for pod in pods:
-        if _serial(pod) > earlier.last_serial and pod.is_ready and _age(sync, pod) >= _RECOVERED_SECONDS:
+        is_well = pod.is_ready or pod.name in idle
+        if _serial(pod) > earlier.last_serial and is_well and _age(sync, pod) >= _RECOVERED_SECONDS:
             return False
     return sync.seconds_since(earlier.retry_time) < 2 * LONGEST_SECONDS
 
