@@ -8,10 +8,9 @@ from tests.e2e.serving import APPLICATION, Load, config, create_shop, shop_templ
 from tests.manifests import cluster_spec, group, holds, service
 
 FREEZE_THE_RAYLET = """
-import psutil
-for process in psutil.process_iter():
-    if process.name() == "raylet":
-        process.suspend()
+import ray, psutil  # Ray brings its own psutil
+(raylet,) = [process for process in psutil.Process(1).children(recursive=True) if process.name() == "raylet"]
+raylet.suspend()
 """
 
 
