@@ -10,6 +10,7 @@ from tests.world.outsiders import inject_proxy, write_back_typed
 
 SWITCHES = ("starts_pods", "ends_pods", "runs_helpers", "answers")
 ANY = st.integers(0, 11)
+IMAGES = st.sampled_from(["ray:2.61.0", "ray:2.61.1", "ray:2.61.2"])
 SOME = st.sets(ANY, max_size=2)
 
 
@@ -22,11 +23,12 @@ class Faults(RuleBasedStateMachine):
 
     cached = ()
     """The kinds whose lag matters to it."""
+    promises_type = Promises
 
     def __init__(self):
         super().__init__()
         self.world = World()
-        self.promises = Promises(self.world)
+        self.promises = self.promises_type(self.world)
         self.subject = None
 
     @property

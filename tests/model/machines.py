@@ -16,16 +16,13 @@ from tests.manifests import (
     job,
     pool,
     pooled_job,
-    serve_config,
-    service,
     template,
 )
-from tests.model.faults import ANY, Faults, one_of
+from tests.model.faults import ANY, IMAGES, Faults, one_of
 from tests.model.promises import FINAL, POLICY, image, marks
+from tests.model.services import Services
 from tests.world import Handle
 from tests.world.store import key_of
-
-IMAGES = st.sampled_from(["ray:2.61.0", "ray:2.61.1", "ray:2.61.2"])
 
 
 class Clusters(Faults):
@@ -142,45 +139,6 @@ class Jobs(WithDrivers):
         state, is_suspended = self.subject.outcome[0], self.spec.get("suspend")
         assert state in FINAL or (is_suspended and state == "Suspended"), "it does not converge"
         assert not self.world.store.all(kinds.RAY_CLUSTER, {labels.ORIGIN_KIND: "RayJob"}), "it does not converge"
-
-
-class Services(Faults):
-    cached = (kinds.RAY_CLUSTER, kinds.SERVICE, kinds.RAY_SERVICE, kinds.JOB, kinds.POD)
-
-    @initialize()
-    def a_service_is_applied(self):
-        self.price = 1
-        self.subject = self.world.apply(service(rayClusterDeletionDelaySeconds=5))
-        self.world.run(3)
-
-    @rule(price=st.integers(1, 3))
-    def the_config_changes(self, price):
-        self.price = price
-        self.subject.patch(serveConfigV2=serve_config(price))
-
-    @rule(tag=IMAGES)
-    def the_image_changes(self, tag):
-        self.subject.patch(rayClusterConfig=cluster_spec(headGroupSpec=head(template=template(image=tag))))
-
-    @rule()
-    def its_services_cannot_be_changed(self):
-        self.world.loop.loses_updates_of = [kinds.SERVICE]
-
-    @rule(tag=IMAGES)
-    def an_upgrade_cannot_move_the_traffic(self, tag):
-        self.its_services_cannot_be_changed()
-        self.the_image_changes(tag)
-        self.world.run(12)
-
-    def check_converged(self):
-        spec = self.spec
-        if spec.get("suspend"):
-            assert self.world.all(kinds.RAY_CLUSTER) == [], "it does not converge"
-            return
-        assert (holds(self.subject.object, "Ready"), len(self.pods())) == (True, 1), "it does not converge"
-        (application,) = self.world.node.ray(marks(self.world.head)[labels.CLUSTER]).serve["applications"]
-        wanted = image(spec["rayClusterConfig"]["headGroupSpec"]["template"])
-        assert (application["args"]["price"], image(self.world.head)) == (self.price, wanted), "it does not converge"
 
 
 class CronJobs(WithDrivers):

@@ -19,7 +19,9 @@ from metaray.kinds.rayjob.attempt import failure_policy, records, status_backup
 from metaray.kinds.rayjob.hand_over import receipt, transfer
 from metaray.kinds.rayjob.rayjob import RayJob
 from metaray.kinds.rayjob.states import ending, stop
-from metaray.kinds.rayservice import traffic
+from metaray.kinds.rayservice import serving, traffic, up_to_date
+from metaray.kinds.rayservice.versions import history, outcome, sources
+from metaray.kinds.rayservice.versions import records as version_records
 from metaray.kube import kinds, names
 from metaray.protocol.objects import Meta
 from metaray.reconcile import draft, last_update_time, unchanged
@@ -85,6 +87,10 @@ def ignore_without_limit(spec, status, diagnosis):
     return _action_for(spec, status.model_copy(update={"ignored_failures": 0}), diagnosis)
 
 
+def new_hash(rayservice, version_hash):
+    return str(rayservice.sync.now)
+
+
 def as_cached(sync):
     return [cluster.metadata for cluster in sync.children.of(kinds.RAY_CLUSTER).values()]
 
@@ -123,6 +129,13 @@ MUTANTS = {
     "an abandoned cluster is swept": Mutant(Pools, transfer, "is_abandoned", nothing, "leaked|converge"),
     "only an abandoned cluster is swept": Mutant(Pools, transfer, "is_abandoned", always, "healthy Ray|never end"),
     "a cluster stays while a Service leads to it": Mutant(Services, traffic, "leads_to", nothing, "healthy RayCluster"),
+    "a failed version is taken back": Mutant(Services, history, "_is_taken_back", nothing, "taken back|tried again"),
+    "a failure is recorded": Mutant(Services, outcome, "fail", nothing, "not taken back|not converge"),
+    "a failed version stays failed": Mutant(Services, outcome, "spec_hash", new_hash, "tried again|never end"),
+    "lost versions are rebuilt": Mutant(Services, version_records, "restore", nothing, "tried again|not taken back"),
+    "a failing cluster gets no traffic": Mutant(Services, serving, "_obstacle", nothing, "nothing has ever run"),
+    "only the spec's version is up to date": Mutant(Services, up_to_date, "_serves", always, "is UpToDate"),
+    "a version keeps its own files": Mutant(Services, sources, "_is_own", always, "is UpToDate|taken back|converge"),
 }
 
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from metaray.kube import labels
-from metaray.kube.kinds import CONFIG_MAP, JOB, RAY_CLUSTER, SECRET
+from metaray.kube.kinds import CONFIG_MAP, JOB, RAY_CLUSTER, RAY_SERVICE, SECRET
 from tests.kinds.rayservice.test_sync import serving, side
 from tests.kinds.rayservice.test_versions import outcomes
 from tests.manifests import holds, names, serve_config, service
@@ -155,6 +155,14 @@ def test_ray_is_told_to_keep_the_files_before_it_would_forget_them(world, code, 
         world.outage(period)
         world.run(5)
         assert (ray.pins, len(world.node.puts), world.all(JOB)) == (pins, puts, [])
+
+
+def test_ray_is_told_so_once_while_the_status_cannot_be_written(world, code):
+    ray, _ = running(serving(world, service(workingDirFrom=CODE)))
+    world.loop.loses_status_of = [RAY_SERVICE]
+    world.outage(10 * 24 * 3600)
+    world.run(10)
+    assert ray.pins == 2
 
 
 def test_a_lost_copy_is_named_and_not_waited_for_in_silence(world, code):

@@ -43,6 +43,8 @@ def keep(
     if is_fresh or (job and has_ended and not sender_job.has_failed(rayservice, job)):
         serving.code_pin = due
     if serving.code_pin == due:
+        if job and not _is_recorded(rayservice, due):
+            rayservice.draft.hold(kinds.JOB, name)
         return
     trouble = sources.first_missing(rayservice, release.version)
     if job and has_ended:
@@ -57,6 +59,11 @@ def keep(
             trouble.cause, f"RayCluster {cluster.name} may forget the files of version {release.version.number}"
         )
         rayservice.active_trouble = risk.because(trouble)
+
+
+def _is_recorded(rayservice: RayService, pin: str) -> bool:
+    stored = rayservice.stored
+    return pin in (stored.active_service_status.code_pin, stored.pending_service_status.code_pin)
 
 
 def _pin(rayservice: RayService, cluster: ObservedCluster, release: Release) -> str:

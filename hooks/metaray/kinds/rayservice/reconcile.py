@@ -2,6 +2,7 @@
 
 from metaray.api.base import Condition
 from metaray.api.rayservice import UP_TO_DATE
+from metaray.api.serve_versions import Outcome
 from metaray.kinds.rayservice import clusters, gateway, incremental, retirement, serving, suspension, traffic
 from metaray.kinds.rayservice import status as reports
 from metaray.kinds.rayservice.rayservice import RayService
@@ -51,10 +52,17 @@ def _run(rayservice: RayService) -> None:
 def _poll_seconds(rayservice: RayService) -> float:
     """Ray sends no events. We ask often while something is awaited, and less often the longer that takes."""
     awaited = [condition for condition in rayservice.status.conditions if _is_awaited(condition)]
-    if not awaited:
+    if not awaited or _rests_after_a_failure(rayservice):
         return _RESTING_POLL_SECONDS
     age = min(rayservice.sync.seconds_since(condition.last_transition_time) for condition in awaited)
     return min(max(age / 60, 0.3), _RESTING_POLL_SECONDS)
+
+
+def _rests_after_a_failure(rayservice: RayService) -> bool:
+    version, status = rayservice.spec_version, rayservice.status
+    has_failed = bool(version and version.outcome == Outcome.FAILED)
+    is_taken_back = bool(status.serving_version) and not rayservice.pending.ray_cluster_name
+    return has_failed and is_taken_back and status.is_condition_true("Ready")
 
 
 def _is_awaited(condition: Condition) -> bool:
