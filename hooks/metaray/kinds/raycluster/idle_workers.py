@@ -33,7 +33,7 @@ class IdleWorkers:
 def find(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, earlier: list[str]) -> IdleWorkers:
     groups = {group.name for group in cluster.spec.worker_group_specs if probes.asks_the_proxy(cluster, group)}
     unready = [pod for pod in owned.workers if pod.group in groups and owned.stays(pod) and _only_ray_is_unready(pod)]
-    if not unready or not owned.head or not owned.head.is_ready:
+    if not unready or not owned.head or not owned.head.is_running:
         return IdleWorkers()
     dashboard = Dashboard(sync, cluster.name)
     nodes, serve = dashboard.state("nodes", limit=MAX_PODS, state="ALIVE"), dashboard.serve_applications()
