@@ -20,8 +20,8 @@ Every field of the five kinds. `[]` marks a list, and `*` any key of a map. The 
 column Default into the stored object. A default that only the column Meaning gives is applied without being stored."""
 
 _COMMANDS_INTRODUCTION = """\
-`metaray` runs your jobs, shows what they do, and runs the hooks. Only `run` changes your cluster, through your kubectl.
-[Install](install.md#the-command) says how to get it.
+`metaray` runs your jobs and services, shows what they do, and runs the hooks. Only `run`, `deploy` and `rollback`
+change your cluster, through your kubectl. [Install](install.md#the-command) says how to get it.
 
 The exit code is 0 on success, 1 on a failure or a finding, and 2 on wrong usage. `-h` or `--help` after any command
 prints its help, and `NO_COLOR=1` turns colour off."""

@@ -13,7 +13,10 @@ from metaray.cli.options import cluster_options, namespace_option
 from metaray.clients.errors import NoCluster, Unreadable
 from metaray.errors import MetarayError
 
-_COMMANDS = ("run", "logs", "list", "why", "console", "plan", "doctor", "migrate", "serve", "manifests", "completion")
+_COMMANDS = (
+    *("run", "deploy", "rollback", "logs", "list", "why", "console"),
+    *("plan", "doctor", "migrate", "serve", "manifests", "completion"),
+)
 
 
 class _Commands(UserDict[str, Any]):
@@ -49,7 +52,7 @@ class _Group(click.Group):
 @cluster_options
 @click.pass_context
 def main(ctx: click.Context, /, **before_the_command: str | None) -> None:
-    """Run Ray jobs on Kubernetes, and see what they do. Whatever must change is printed, or handed to your kubectl."""
+    """Run Ray jobs and services on Kubernetes, and see what they do. Changes are printed, or handed to your kubectl."""
     given = {name: value for name, value in before_the_command.items() if value}
     ctx.default_map = dict.fromkeys(_COMMANDS, given)
     if os.environ.get("NO_COLOR"):

@@ -114,7 +114,7 @@ def environment_options(command: F) -> F:
             multiple=True,
             metavar="NAME[=VALUE]",
             callback=_as_variables,
-            help="A variable for the job. Its value travels in a Secret.",
+            help="A variable for your code. Its value travels in a Secret.",
         ),
         click.option(
             "--runtime-env", metavar="FILE", help="Ray's runtime environment: a file, or YAML or JSON itself."

@@ -4,9 +4,11 @@ import json
 import shlex
 import shutil
 import subprocess
+import tempfile
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from metaray.errors import MetarayError
 from metaray.kube.json import Json
@@ -39,6 +41,17 @@ class Kubectl:
         listed = objects[0] if len(objects) == 1 else {"apiVersion": "v1", "kind": "List", "items": objects}
         # The API server checks the fields. kubectl's own check would first download every schema.
         return self.run("create", "--filename=-", "--validate=false", f"--output={output}", stdin=json.dumps(listed))
+
+    def patch(self, kind: Kind, name: str, operations: list[Json]) -> Json:
+        """A JSON patch. It may be too long for an argument, and kubectl does not read one from standard input."""
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "patch.json")
+            file.write_text(json.dumps(operations))
+            target = f"{kind.plural}.{kind.group}/{name}"
+            patched: Json = json.loads(
+                self.run("patch", target, "--type=json", f"--patch-file={file}", "--output=json")
+            )
+        return patched
 
     def lacks(self, kind: Kind, name: str) -> bool:
         """Whether the object is known not to exist."""

@@ -9,6 +9,7 @@ from metaray.kube.json import Json
 from metaray.reconcile.sync import read_spec
 from metaray.run.errors import BadOption
 
+GPU = "nvidia.com/gpu"
 _HEAD = {"cpu": "2", "memory": "4Gi"}
 _LEAST_CPU, _LEAST_MEMORY = 0.001, 2**26
 
@@ -39,7 +40,7 @@ def of_image(image: str, size: Size) -> Json:
     check_memory(size.memory)
     limits: Json = {"cpu": size.cpu, "memory": size.memory}
     if size.gpu:
-        limits["nvidia.com/gpu"] = size.gpu
+        limits[GPU] = size.gpu
     if not size.workers:
         return {"headGroupSpec": {"template": _template("ray-head", image, limits)}}
     head = {"rayStartParams": {"num-cpus": "0"}, "template": _template("ray-head", image, dict(_HEAD))}

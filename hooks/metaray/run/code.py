@@ -8,6 +8,7 @@ import os
 import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from metaray.agents.named_files import conda_file
@@ -30,17 +31,23 @@ class Code:
     absent: dict[str, str] = field(default_factory=dict)
     """The paths that are not on this machine and may be on the cluster, each with the field that names it."""
 
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"{key} names {path}, which is not here. It has to be on the cluster" for path, key in self.absent.items()
+        ]
 
-def pack(folder: Path | None, environment: Json, *, has_files_there: bool = False) -> Code:
+
+def pack(folder: Path | None, *environments: Json, has_files_there: bool = False) -> Code:
     """Paths start from the current folder, as for `ray job submit`.
 
     `has_files_there` says that a relative one may instead mean a file that the job has on the cluster.
     """
-    excludes = _strings(environment, "excludes")
+    excludes = [pattern for environment in environments for pattern in _strings(environment, "excludes")]
     working_dir = select(folder, excludes) if folder else Selection()
     code = Code(sent=dict(working_dir.sent), left_out=dict(working_dir.left_out))
     named: dict[str, Path] = {}
-    for key, written in _named_paths(environment):
+    for key, written in chain.from_iterable(map(named_paths, environments)):
         path, inside = Path(written), posixpath.normpath(written)
         among_sent = _under(inside, working_dir.sent)
         if not os.path.exists(path):  # noqa: PTH110 (it may be no possible path)
@@ -61,7 +68,8 @@ def pack(folder: Path | None, environment: Json, *, has_files_there: bool = Fals
     return code
 
 
-def _named_paths(environment: Json) -> Iterator[tuple[str, str]]:
+def named_paths(environment: Json) -> Iterator[tuple[str, str]]:
+    """Each with the field that names it."""
     for tool in ("pip", "uv"):
         value = environment.get(tool)
         packages = value.get("packages") if isinstance(value, dict) else value

@@ -1,9 +1,7 @@
 """Hands a prepared job to kubectl."""
 
-import base64
 import json
 
-from metaray.agents.hiding import HIDDEN_NAMES, hidden
 from metaray.clients.kubectl import Kubectl
 from metaray.kube.json import Json
 from metaray.run import job_secrets
@@ -22,7 +20,7 @@ def create(kubectl: Kubectl, prepared: Prepared) -> Json:
         interrupt.add_note(_delete(kubectl, job))
         raise
     except Exception as error:
-        refusal = _without_values(str(error), prepared.variables)
+        refusal = job_secrets.refusal_without_values(str(error), prepared.variables)
     else:
         return job
     raise RunError(f"{refusal}\n{_delete(kubectl, job)}")
@@ -36,11 +34,3 @@ def _delete(kubectl: Kubectl, job: Json) -> str:
     except Exception as error:
         return f"{name} lacks its Secrets, and will fail for that. It could not be deleted: {error}"
     return f"The job's Secrets could not be created, so {name} is deleted again"
-
-
-def _without_values(text: str, variables: dict[str, str]) -> str:
-    """An admission policy may quote the Secret that it refuses."""
-    encoded = {name: base64.b64encode(value.encode()).decode() for name, value in variables.items()}
-    for values in (encoded, variables):
-        text = hidden({"runtime_env": {"env_vars": values}, "metadata": {HIDDEN_NAMES: " ".join(values)}}, text)
-    return text

@@ -8,18 +8,18 @@ from metaray.run.errors import BadOption
 
 
 def has_code(job: Json) -> bool:
-    return any(_is_code(source) for source in job["spec"].get("workingDirFrom", []))
+    return any(is_code(source) for source in job["spec"].get("workingDirFrom", []))
 
 
 def drop_code(job: Json) -> None:
-    _drop(job["spec"], "workingDirFrom", _is_code)
+    _drop(job["spec"], "workingDirFrom", is_code)
 
 
 def drop_variables(job: Json, given: Collection[str]) -> None:
     """The template has their names but not their values, so each has to be given again."""
     names = job["metadata"].get("annotations", {}).pop(job_secrets.VARIABLE_NAMES, "").split()
-    had_variables = any(_is_variables(source) for source in job["spec"].get("envFrom", []))
-    _drop(job["spec"], "envFrom", _is_variables)
+    had_variables = any(is_variables(source) for source in job["spec"].get("envFrom", []))
+    _drop(job["spec"], "envFrom", is_variables)
     if not had_variables:
         return
     missing = [name for name in names if name not in given]
@@ -32,11 +32,11 @@ def drop_variables(job: Json, given: Collection[str]) -> None:
         )
 
 
-def _is_code(source: object) -> bool:
+def is_code(source: object) -> bool:
     return job_secrets.is_of_a_run(dig(source, "secret", "name"), job_secrets.CODE)
 
 
-def _is_variables(source: object) -> bool:
+def is_variables(source: object) -> bool:
     return job_secrets.is_of_a_run(dig(source, "secretRef", "name"), job_secrets.ENV)
 
 

@@ -23,7 +23,7 @@ class Environment:
 
     def runtime_env_over(self, own: Json) -> Json:
         """A template's runtime environment with ours over it. A value that `variables` replace is left out."""
-        given = self._given()
+        given = self.given_runtime_env()
         variables = (own.get("env_vars") or {}) | (given.get("env_vars") or {})
         kept = {name: value for name, value in variables.items() if name not in self.variables}
         merged = own | given
@@ -47,7 +47,7 @@ class Environment:
         runtime_env.pop("working_dir", None)
         return Path(place)
 
-    def _given(self) -> Json:
+    def given_runtime_env(self) -> Json:
         if isinstance(self.runtime_env, str):
             return read_runtime_env(self.runtime_env, _OPTION)
         return read_runtime_env(files.read_bytes(self.runtime_env), _OPTION)

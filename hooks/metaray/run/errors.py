@@ -1,4 +1,4 @@
-"""Why a job was not created."""
+"""Why a job or a version of a service was not created."""
 
 from metaray.api.base import Problem
 from metaray.errors import MetarayError

@@ -1,8 +1,9 @@
-"""The Secrets that a job owns: those with its code, and the one with the values of its variables."""
+"""The Secrets that a job or a service owns: those with its code, and the one with the values of its variables."""
 
 import base64
 import re
 
+from metaray.agents.hiding import HIDDEN_NAMES, hidden
 from metaray.agents.package import ARCHIVE_PART, NAMED_PART
 from metaray.agents.variables import check_variables
 from metaray.kube import kinds, labels, names
@@ -21,13 +22,9 @@ _KEY = re.compile(r"(?!\.$|\.\.)[-._a-zA-Z0-9]{1,253}")
 
 def attach_code(job: Json, code: Code) -> list[Json]:
     """Has the job name the Secrets with its code, and returns those."""
-    parts = _parts(ARCHIVE_PART, code.working_dir) | _parts(NAMED_PART, code.named)
-    made = _secrets(job, CODE, [{key: part} for key, part in parts.items()])
-    for key, secret in zip(parts, made, strict=True):
-        source: Json = {"name": secret["metadata"]["name"]}
-        if key.startswith(NAMED_PART):  # so the operator sees that it is no second working directory
-            source["items"] = [{"key": key, "path": key}]
-        job["spec"].setdefault("workingDirFrom", []).append({"secret": source})
+    made = of_code(job, code)
+    for secret in made:
+        job["spec"].setdefault("workingDirFrom", []).append(as_file_source(secret))
     return made
 
 
@@ -35,10 +32,29 @@ def attach_variables(job: Json, variables: dict[str, str]) -> list[Json]:
     """Has the job name a Secret with these values, and returns that. It comes last, so it wins."""
     if not variables:
         return []
-    (secret,) = _secrets(job, ENV, [{name: value.encode() for name, value in variables.items()}])
+    secret = of_variables(job, variables)
     job["spec"].setdefault("envFrom", []).append({"secretRef": {"name": secret["metadata"]["name"]}})
     job["metadata"].setdefault("annotations", {})[VARIABLE_NAMES] = " ".join(variables)
     return [secret]
+
+
+def of_code(owner: Json, code: Code) -> list[Json]:
+    parts = _parts(ARCHIVE_PART, code.working_dir) | _parts(NAMED_PART, code.named)
+    return _secrets(owner, CODE, [{key: part} for key, part in parts.items()])
+
+
+def of_variables(owner: Json, variables: dict[str, str]) -> Json:
+    (secret,) = _secrets(owner, ENV, [{name: value.encode() for name, value in variables.items()}])
+    return secret
+
+
+def as_file_source(secret: Json) -> Json:
+    """The entry of `workingDirFrom` for a Secret with code."""
+    (key,) = secret["data"]
+    source: Json = {"name": secret["metadata"]["name"]}
+    if key.startswith(NAMED_PART):  # so the operator sees that it is no second working directory
+        source["items"] = [{"key": key, "path": key}]
+    return {"secret": source}
 
 
 def check(variables: dict[str, str]) -> None:
@@ -64,9 +80,17 @@ def without_values(secret: Json) -> Json:
     return secret | {"data": dict.fromkeys(secret["data"], "<not shown>")}
 
 
-def owned_by(job: Json, secret: Json) -> Json:
-    owner = {**pick(job, "apiVersion", "kind"), **pick(job["metadata"], "name", "uid")}
-    return secret | {"metadata": secret["metadata"] | {"ownerReferences": [owner]}}
+def refusal_without_values(text: str, variables: dict[str, str]) -> str:
+    """An admission policy may quote the Secret that it refuses."""
+    encoded = {name: base64.b64encode(value.encode()).decode() for name, value in variables.items()}
+    for values in (encoded, variables):
+        text = hidden({"runtime_env": {"env_vars": values}, "metadata": {HIDDEN_NAMES: " ".join(values)}}, text)
+    return text
+
+
+def owned_by(owner: Json, secret: Json) -> Json:
+    reference = {**pick(owner, "apiVersion", "kind"), **pick(owner["metadata"], "name", "uid")}
+    return secret | {"metadata": secret["metadata"] | {"ownerReferences": [reference]}}
 
 
 def _parts(prefix: str, archive: bytes) -> dict[str, bytes]:
@@ -74,13 +98,13 @@ def _parts(prefix: str, archive: bytes) -> dict[str, bytes]:
     return {f"{prefix}{number}": archive[start : start + _PART_BYTES] for number, start in enumerate(starts)}
 
 
-def _secrets(job: Json, purpose: str, contents: list[dict[str, bytes]]) -> list[Json]:
-    name = job["metadata"]["name"]
-    stem, origin = f"{name}-{purpose}-{random_suffix()}", labels.origin(kinds.RAY_JOB.name, name)
+def _secrets(owner: Json, purpose: str, contents: list[dict[str, bytes]]) -> list[Json]:
+    name = owner["metadata"]["name"]
+    stem, origin = f"{name}-{purpose}-{random_suffix()}", labels.origin(owner["kind"], name)
     made = []
     for number, content in enumerate(contents):
         data = {key: base64.b64encode(value).decode() for key, value in content.items()}
         secret = kinds.SECRET.new(f"{stem}-{number}", origin, immutable=True, data=data)
-        secret["metadata"] |= pick(job["metadata"], "namespace")
+        secret["metadata"] |= pick(owner["metadata"], "namespace")
         made.append(secret)
     return made

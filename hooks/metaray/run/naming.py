@@ -9,9 +9,9 @@ from metaray.run.errors import BadOption
 LONGEST_NAME = 47
 
 
-def check(name: str) -> None:
+def check(name: str, option: str = "--name") -> None:
     if not names.is_dns_1035(name, LONGEST_NAME):
-        raise BadOption("--name", f"must be up to {LONGEST_NAME} lower-case letters, digits and inner dashes")
+        raise BadOption(option, f"must be up to {LONGEST_NAME} lower-case letters, digits and inner dashes")
 
 
 def new_name(stem: str) -> str:

@@ -52,8 +52,7 @@ def prepare(request: Request) -> Prepared:
     notes = _adapt_template(job, request)
     runtime_env, folder = _runtime_env_and_folder(job["spec"], request.environment)
     code = pack(folder, runtime_env, has_files_there=_has_files_there(job["spec"], runtime_env))
-    for path, key in code.absent.items():
-        notes.append(f"{key} names {path}, which is not here. It has to be on the cluster")
+    notes += code.notes
     _set_metadata(job["metadata"], request, folder)
     _set_spec(job["spec"], request, runtime_env)
     secrets = [*job_secrets.attach_code(job, code), *job_secrets.attach_variables(job, variables)]

@@ -19,9 +19,6 @@ def read_job(path: Path) -> Json:
     job = read(path, kinds.RAY_JOB, RayJobSpec)
     if job["spec"].get("submissionMode") == Mode.INTERACTIVE:
         raise BadOption(OPTION, "spec.submissionMode: in InteractiveMode only you can submit the job")
-    for field in ("workingDirFrom", "envFrom"):
-        if not isinstance(job["spec"].get(field, []), list):
-            raise BadOption(OPTION, f"spec.{field}: must be a list")
     return job
 
 
@@ -33,6 +30,9 @@ def read(path: Path, kind: Kind, spec_model: type[Model]) -> Json:
     merged = spec_annotation.merged(spec_model, written["spec"], annotations)
     if merged.problems:
         raise BadOption(OPTION, str(merged.problems[0]))
+    for field in ("workingDirFrom", "envFrom"):
+        if not isinstance(merged.spec.get(field, []), list):
+            raise BadOption(OPTION, f"spec.{field}: must be a list")
     kept = {"name": metadata.get("generateName", ""), **pick(metadata, "name", "namespace")}
     kept |= present(
         labels=labels.inheritable(_strings(metadata, "labels")),
