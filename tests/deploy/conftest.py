@@ -72,16 +72,16 @@ def kubectl(world, api, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def meanwhile(world, monkeypatch):
-    """What happens while a command waits, one step for each look that it takes."""
+    """What happens while a command waits, one step for each look that it takes. Its patience runs out quickly."""
     steps, start = [], world.store.now
 
     def pause():
-        assert (world.store.now - start).total_seconds() < 3000, "it waits for ever"
-        world.run(waiting.POLL_SECONDS)
+        assert (world.store.now - start).total_seconds() < 100, "it waits for ever"
+        world.run(0.5)
         if steps:
             steps.pop(0)()
 
-    monkeypatch.setattr(waiting, "POLL_SECONDS", 5)
+    monkeypatch.setattr(waiting, "POLL_SECONDS", 20)
     monkeypatch.setattr(waiting, "pause", pause)
     return steps
 

@@ -1,5 +1,8 @@
 """Which version `metaray rollback` returns to, and what comes back with it."""
 
+from click.shell_completion import ShellComplete
+
+from metaray.cli.main import main
 from metaray.kube import labels
 from metaray.kube.kinds import CONFIG_MAP, SECRET
 from tests.manifests import service
@@ -60,3 +63,10 @@ def test_a_version_that_cannot_be_returned_to_is_refused_with_the_reason(world, 
     for number, reason in reasons.items():
         assert reason in web.rollback(f"--to={number}", exits=1).stderr
     assert kubectl.calls == []
+
+
+def test_the_names_of_services_are_completed(world, api):
+    world.store.create(service("web"))
+    shell = ShellComplete(main, {}, "metaray", "_METARAY_COMPLETE")
+    for command, name in (("deploy", "web"), ("rollback", "rayservice/web")):
+        assert [item.value for item in shell.get_completions([command, "--kubeconfig", api.kubeconfig], "")] == [name]

@@ -59,7 +59,7 @@ def test_an_image_that_cannot_be_pulled_ends_the_wait_and_says_what_goes_on(worl
 
 
 def test_a_version_that_misses_its_deadline_fails(web):
-    web.create("--deadline=20s")
+    web.create("--deadline=2s")
     assert "(ProgressDeadlineExceeded)" in web.deploy("app:app", code="slow", exits=1).stderr
 
 
@@ -110,6 +110,8 @@ def test_of_two_calls_at_once_one_is_refused_and_leaves_nothing(world, web, kube
     assert "Someone else has just changed" in web.deploy("app:app", "-e", "A=2", code="two", exits=1).stderr
     assert web.spec == before | {"rayClusterDeletionDelaySeconds": 1}
     assert (len(web.secrets("code")), len(web.secrets("env"))) == (1, 1)
+    kubectl.before["patch"] = lambda: web.change(lambda obj: obj["metadata"].update(labels={"team": "a"}))
+    assert "Someone else has just changed" in web.deploy("app:app", exits=1).stderr
     kubectl.before["patch"] = lambda: world.store.write_status(web.object, web.status | {"numServeEndpoints": 7})
     assert web.deploy("app:app").stdout.startswith("Version 2 of")
 
@@ -140,7 +142,7 @@ def test_the_secrets_of_a_call_that_has_not_patched_stay_until_it_no_longer_can(
     assert (len(web.secrets("code")), web.files) == (1, {"app.py": "one"})
 
 
-def test_a_secret_that_is_pruned_under_us_is_made_again(world, web, kubectl, meanwhile):
+def test_a_secret_that_is_pruned_under_us_is_made_again(world, web, kubectl):
     web.create()
     kubectl.before["patch"] = lambda: world.store.delete(web.secrets("code")[-1])
     web.deploy("app:app", "-d", code="two")

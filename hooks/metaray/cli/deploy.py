@@ -52,14 +52,18 @@ _WORKERS = click.IntRange(0, 9999)
 def deploy(name: str, import_path: str | None, **options: Any) -> None:
     """Ship a Serve application from this folder as a RayService, and wait until it has the traffic.
 
-    IMPORT_PATH is such as `app:app`. With it or with --config, this folder is sent as the code. Whatever a later call
-    does not name stays as it was, and the same input twice changes nothing.
+    IMPORT_PATH is such as `app:app`. With it or with --config, this folder is sent as the code, and has to have the
+    module. With --no-working-dir the version has only the code in its image.
+
+    Whatever a later call does not name stays as it was, and the same input twice changes nothing. --runtime-env
+    replaces only the fields that it names, and a null removes one.
 
     New code or variables get a new cluster, and the old one serves until that is ready. If the version fails, the exit
     code is 1, and the last one that served keeps the traffic. Ctrl-C leaves the update going on.
+    `metaray logs rayservice/NAME [-f]` prints what the replicas print.
 
-    You need the rights to get, create and patch RayServices, to get, list, create and delete Secrets, and to get
-    Services and the ConfigMaps that the service names.
+    You need the rights to get, create, patch and delete RayServices, to get, list, create and delete Secrets,
+    and to get Services and the ConfigMaps that the service names.
     """
     request = _request(name, import_path, options)
     with run_options.reporting_errors(), opened(options["kubeconfig"], options["context"]) as api:

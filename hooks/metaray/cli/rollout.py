@@ -100,7 +100,7 @@ def _next_steps(api: Api, written: Written, error: DeployError) -> list[str]:
 
 def _say_how_to_go_on(api: Api, written: Written) -> None:
     say(
-        "The service goes on towards this version, which gets the traffic once it runs.",
+        "The change is stored, and the operator goes on with it.",
         f"  To wait for it: {_line(api, written, 'metaray', 'deploy')}",
         _how_to_stop(api, written),
     )

@@ -32,7 +32,8 @@ def prepare(api: Api, request: Request) -> Change:
     support.check(api, before)
     earlier = before.spec.json if before else {}
     spec = _with_template(deepcopy(earlier), written["spec"], request)
-    config = serve_config.of_request(request, str(spec.get(_CONFIG, "")))
+    text = str(spec.get(_CONFIG, ""))
+    config = serve_config.of_request(request, text)
     _set_cluster(spec, request, before, metadata)
     if strategy := present(serveConfigUpdate=request.update, progressDeadlineSeconds=request.deadline_seconds):
         spec[_STRATEGY] = spec.get(_STRATEGY, {}) | strategy
@@ -46,15 +47,15 @@ def prepare(api: Api, request: Request) -> Change:
     of_variables = [job_secrets.of_variables(owner, values.values)] if values.values else []
     own_secrets.reuse(api, before, [*of_code, *of_variables])
     spec |= present(
-        serveConfigV2=serve_config.as_text(
-            config, str(spec.get(_CONFIG, "") if request.template else earlier.get(_CONFIG, ""))
-        ),
+        serveConfigV2=serve_config.as_text(config, text),
         workingDirFrom=[*files.kept, *map(job_secrets.as_file_source, of_code)],
         envFrom=[*values.kept, *({"secretRef": pick(secret["metadata"], "name")} for secret in of_variables)],
     )
     manifest = manifest_of(before, metadata, spec, retries=request.retries)
     _validate(manifest, before)
     notes = [*files.notes, *values.notes]
+    if request.cluster.image and (ray_version := spec[_CLUSTER].get("rayVersion")):
+        notes.append(f"rayVersion stays {ray_version}. If the image has another Ray, change that too")
     if names_config and (lost := serve_config.lost_runtime_env(config, str(earlier.get(_CONFIG, "")))):
         notes.append(f"The new config replaces the old one, whose runtime environment had {', '.join(lost)}")
     return Change(before, manifest, [*of_code, *of_variables], values.values, files.code, files.folder, notes)
@@ -88,7 +89,7 @@ def _with_template(spec: Json, written: Json, request: Request) -> Json:
 
 
 def _set_cluster(spec: Json, request: Request, before: Service | None, metadata: Json) -> None:
-    """A token is not forced on a service that has run without one."""
+    """Only a valid cluster is edited. A token is not forced on a service that has run without one."""
     if _CLUSTER not in spec:
         spec[_CLUSTER] = cluster.new(request.cluster)
     readable = pick(spec, _CLUSTER, *_SOURCES)

@@ -9,7 +9,7 @@ from metaray.clients.blocking import Api
 from metaray.kinds.rayservice import release
 from metaray.kinds.rayservice.versions import sources
 from metaray.kube import kinds
-from metaray.kube.json import Json, digest, pick
+from metaray.kube.json import Json, digest
 from metaray.kube.kinds import Kind
 from metaray.protocol.objects import Meta
 from metaray.reconcile.facts import Get
@@ -48,7 +48,7 @@ class Service:
     @property
     def revision(self) -> Json:
         """The metadata that tells whether anyone has edited it. The `resourceVersion` changes with the status too."""
-        return pick(self.json["metadata"], "uid", "generation", "labels", "annotations")
+        return {key: self.json["metadata"].get(key) for key in ("uid", "generation", "labels", "annotations")}
 
     @property
     def revision_hash(self) -> str:

@@ -54,7 +54,10 @@ def write(api: Api, kubectl: Kubectl, change: Change) -> Written:
         return _create(api, kubectl, change)
     service = _update(api, kubectl, change, change.before) if change.edits_the_service else change.before
     written = Written(service, change, kubectl)
-    written.ensure_secrets(api)  # another call may have pruned one that we use again
+    try:
+        written.ensure_secrets(api)  # another call may have pruned one that we use again
+    except (DeployError, Unreadable) as error:
+        raise DeployError(f"{error}\n{service} has the change, but may lack a Secret. Run this again") from None
     written.prune(api)
     return written
 
@@ -101,7 +104,7 @@ def _update(api: Api, kubectl: Kubectl, change: Change, before: Service) -> Serv
 
 
 def _patch(api: Api, kubectl: Kubectl, change: Change, before: Service) -> Service:
-    """It applies only to the revision that we have read."""
+    """It applies only to the revision that we have read. A test for null passes where the field is absent."""
     metadata = change.manifest["metadata"]
     operations = [{"op": "test", "path": f"/metadata/{key}", "value": value} for key, value in before.revision.items()]
     operations.append({"op": "add", "path": "/spec", "value": change.manifest["spec"]})
