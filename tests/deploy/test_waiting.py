@@ -63,6 +63,12 @@ def test_a_version_that_misses_its_deadline_fails(web):
     assert "(ProgressDeadlineExceeded)" in web.deploy("app:app", code="slow", exits=1).stderr
 
 
+def test_a_head_that_is_too_busy_to_answer_is_waited_for(world, web, meanwhile):
+    world.node.answers = False
+    meanwhile += [lambda: None] * 6 + [lambda: setattr(world.node, "answers", True)]
+    assert "Ray cannot be asked about Serve" in web.create().stderr
+
+
 def test_a_suspended_service_is_not_waited_for(web):
     web.create()
     web.patch(suspend=True)

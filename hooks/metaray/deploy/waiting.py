@@ -20,8 +20,9 @@ _UNHANDLED_SECONDS = 10
 _PATIENCE_SECONDS = 60
 """In this time a pull or a container is tried again more than once."""
 _LONG_PATIENCE_SECONDS = 600
-"""For a node to be added, or for the last version to load its model again."""
+"""For a node to be added, a busy head to answer, or the last version to load its model again."""
 _LACK_OF_ROOM = (Cause.UNSCHEDULABLE, Cause.QUOTA_EXCEEDED)
+_MISSING_SOURCE = (Cause.WORKING_DIR_NOT_FOUND, Cause.CONTAINER_CONFIG_ERROR, Cause.NOT_FOUND)
 _FINAL = (Cause.INVALID_SPEC, Cause.SUSPENDED, Cause.PROGRESS_DEADLINE_EXCEEDED)
 _CAUSES = {
     "ValidationFailed": Cause.INVALID_SPEC,
@@ -128,9 +129,12 @@ class _Watch:
         raise VersionFailed(report.failure(service, failed), failed, status.serving_version or None)
 
     def _await(self, service: Service, version: ServeVersion | None, wait: Wait) -> None:
-        if wait.cause in (Cause.WORKING_DIR_NOT_FOUND, Cause.CONTAINER_CONFIG_ERROR, Cause.NOT_FOUND):
+        seconds = self._count(wait.cause)
+        if wait.cause in _MISSING_SOURCE:
             self._written.ensure_secrets(self._api)
-        if self._count(wait.cause) > _patience(service, wait.cause):
+            if seconds < _UNHANDLED_SECONDS:  # the operator may have looked before we had made them
+                return
+        if seconds > _patience(service, wait.cause):
             raise Stuck(report.standstill(service, version, wait), wait, service.status.serving_version or None)
         self._screen.waiting(report.progress(version, wait))
 
@@ -148,6 +152,8 @@ def _patience(service: Service, cause: Cause) -> float:
         return 0
     if not cause.needs_a_person:
         return float("inf")
+    if cause is Cause.RAY_UNREACHABLE:
+        return _LONG_PATIENCE_SECONDS
     if cause not in _LACK_OF_ROOM:
         return _PATIENCE_SECONDS
     return float("inf") if spec and spec.upgrade_strategy.progress_deadline_seconds else _LONG_PATIENCE_SECONDS
