@@ -64,4 +64,4 @@ def _until(service: Service, version: ServeVersion) -> str:
         return "until you change or delete the service"
     seconds = service.spec.model.upgrade_strategy.progress_deadline_seconds or _DEADLINE_SECONDS
     end = timers[0].start_time + timedelta(seconds=seconds + timers[0].away_seconds)
-    return f"and takes the traffic if it succeeds before {timestamp(end)}. Then the version fails"
+    return f"and takes the traffic if it succeeds before {timestamp(end)}. After that the version fails"
