@@ -42,8 +42,8 @@ class Kubectl:
         # The API server checks the fields. kubectl's own check would first download every schema.
         return self.run("create", "--filename=-", "--validate=false", f"--output={output}", stdin=json.dumps(listed))
 
-    def patch(self, kind: Kind, name: str, operations: list[Json]) -> Json:
-        """A JSON patch. It may be too long for an argument, and kubectl does not read one from standard input."""
+    def json_patch(self, kind: Kind, name: str, operations: list[Json]) -> Json:
+        """A patch may be too long for an argument, and kubectl does not read one from standard input."""
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "patch.json")
             file.write_text(json.dumps(operations))

@@ -112,7 +112,7 @@ def _patch(api: Api, kubectl: Kubectl, change: Change, before: Service) -> Servi
         if metadata.get(key, {}) != before.json["metadata"].get(key, {}):
             operations.append({"op": "add", "path": f"/metadata/{key}", "value": metadata.get(key, {})})
     try:
-        return Service(kubectl.patch(kinds.RAY_SERVICE, before.meta.name, operations))
+        return Service(kubectl.json_patch(kinds.RAY_SERVICE, before.meta.name, operations))
     except KubectlError as error:
         now = before.read_again(api)
         if now and now.revision == before.revision:
