@@ -33,7 +33,6 @@ app = Shop.bind()
 
 IMPORT_ERROR = code("broken", at_import="import no_such_module")
 FAILING_INIT = code("broken", at_start="raise ValueError('no model')")
-MISSING_IMAGE = "rayproject/ray:2.61.0-missing"
 
 
 class Load:
@@ -94,7 +93,7 @@ class ByManifest:
         self._shipped = []
 
     def apply(self, text, image=IMAGE):
-        strategy = {"progressDeadlineSeconds": 60} if image == MISSING_IMAGE else {}
+        strategy = {"progressDeadlineSeconds": 60} if image != IMAGE else {}
         strategy |= {"serveConfigUpdate": "InPlace"} if self.is_in_place else {}
         manifest = service(
             serveConfigV2="applications: [{name: shop, import_path: 'shop:app'}]",
@@ -136,11 +135,11 @@ class ByCommand:
         (self._folder / "shop.py").write_text(text)
         is_first = not self.kube.get(RAY_SERVICE, "shop")
         options = ["--in-place"] if self.is_in_place else []
-        options += ["--deadline", "60s"] if image == MISSING_IMAGE else []
+        options += ["--deadline", "60s"] if image != IMAGE else []
         failure = self._metaray("deploy", "shop", "shop:app", "--image", image, *options)
         if is_first:
             self.kube.patch(RAY_SERVICE, "shop", {"spec": {"rayClusterDeletionDelaySeconds": 10}})
-        if image == MISSING_IMAGE:
+        if image != IMAGE:
             self.kube.wait(RAY_SERVICE, "shop", cause="ProgressDeadlineExceeded")
             self.kube.patch(RAY_SERVICE, "shop", {"spec": {"upgradeStrategy": {"progressDeadlineSeconds": None}}})
         return failure

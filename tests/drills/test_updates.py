@@ -9,13 +9,20 @@ from tests.drills import shop
 from tests.drills.test_kills import crash
 from tests.e2e.kube import new_namespace, until
 from tests.manifests import holds
+from tests.servers import serving
 
 OUTAGE_SECONDS = 60
 
 
+@pytest.fixture
+def missing_image():
+    with serving(lambda request: (404, b""), "127.0.0.1") as registry:
+        yield f"{registry}/ray:2.61.0"
+
+
 @pytest.mark.parametrize("place", ["new_cluster", "in_place"])
 @pytest.mark.parametrize("way", [shop.ByCommand, shop.ByManifest])
-def test_no_request_fails_with_a_new_cluster_and_the_old_version_comes_back_in_place(way, place, tmp_path):
+def test_the_requests_that_fail_are_counted(way, place, tmp_path, missing_image):
     with new_namespace() as kube:
         user = way(kube, place == "in_place", tmp_path)
         assert user.ship(shop.code("one")) == ""
@@ -23,7 +30,7 @@ def test_no_request_fails_with_a_new_cluster_and_the_old_version_comes_back_in_p
             "a good update": (lambda: user.ship(shop.code("two")), "", "two"),
             "an import error": (lambda: user.ship(shop.IMPORT_ERROR), "No module named 'no_such_module'", "two"),
             "a failing __init__": (lambda: user.ship(shop.FAILING_INIT), "ValueError: no model", "two"),
-            "a missing image": (lambda: user.ship(shop.code("two"), shop.MISSING_IMAGE), shop.MISSING_IMAGE, "two"),
+            "a missing image": (lambda: user.ship(shop.code("two"), missing_image), missing_image, "two"),
             "a rollback": (user.roll_back, "", "one"),
         }
         failed = {}

@@ -6,10 +6,9 @@ from metaray.api.base import timestamp
 from metaray.api.causes import Wait
 from metaray.api.serve_versions import Outcome, ServeVersion
 from metaray.deploy.service import Service
+from metaray.kinds.rayservice.versions.outcome import DEADLINE_SECONDS
 from metaray.view.advice import ADVICE
 from metaray.view.text import one_line, plain
-
-_DEADLINE_SECONDS = 3600
 
 
 def progress(version: ServeVersion | None, wait: Wait) -> str:
@@ -62,6 +61,6 @@ def _until(service: Service, version: ServeVersion) -> str:
     timers = [timer for name, timer in service.status.timers.items() if name.startswith(f"Version{version.number}At")]
     if not timers or not service.spec.model:
         return "until you change or delete the service"
-    seconds = service.spec.model.upgrade_strategy.progress_deadline_seconds or _DEADLINE_SECONDS
+    seconds = service.spec.model.upgrade_strategy.progress_deadline_seconds or DEADLINE_SECONDS
     end = timers[0].start_time + timedelta(seconds=seconds + timers[0].away_seconds)
     return f"and takes the traffic if it succeeds before {timestamp(end)}. After that the version fails"

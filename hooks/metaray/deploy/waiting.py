@@ -14,6 +14,7 @@ from metaray.deploy import address, report, support
 from metaray.deploy.errors import NoSuchService, Replaced, Stuck, VersionFailed
 from metaray.deploy.service import Service
 from metaray.deploy.writing import Written
+from metaray.kinds.rayservice.versions.outcome import LACK_OF_ROOM
 
 POLL_SECONDS = 0.5
 _UNHANDLED_SECONDS = 10
@@ -21,7 +22,6 @@ _PATIENCE_SECONDS = 60
 """In this time a pull or a container is tried again more than once."""
 _LONG_PATIENCE_SECONDS = 600
 """For a node to be added, a busy head to answer, or the last version to load its model again."""
-_LACK_OF_ROOM = (Cause.UNSCHEDULABLE, Cause.QUOTA_EXCEEDED)
 _MISSING_SOURCE = (Cause.WORKING_DIR_NOT_FOUND, Cause.CONTAINER_CONFIG_ERROR, Cause.NOT_FOUND)
 _FINAL = (Cause.INVALID_SPEC, Cause.SUSPENDED, Cause.PROGRESS_DEADLINE_EXCEEDED)
 _CAUSES = {
@@ -154,6 +154,6 @@ def _patience(service: Service, cause: Cause) -> float:
         return float("inf")
     if cause is Cause.RAY_UNREACHABLE:
         return _LONG_PATIENCE_SECONDS
-    if cause not in _LACK_OF_ROOM:
+    if cause not in LACK_OF_ROOM:
         return _PATIENCE_SECONDS
     return float("inf") if spec and spec.upgrade_strategy.progress_deadline_seconds else _LONG_PATIENCE_SECONDS

@@ -87,4 +87,11 @@ def _status(app: Json) -> ApplicationStatus:
 
 def _words(entry: Json, hidden: Json) -> Json:
     message = without_values(hidden, str(entry.get("message") or ""))
-    return {"status": str(entry.get("status") or "")[:_MESSAGE_CHARACTERS], "message": message[-_MESSAGE_CHARACTERS:]}
+    return {"status": str(entry.get("status") or "")[:_MESSAGE_CHARACTERS], "message": _end_of(message)}
+
+
+def _end_of(message: str) -> str:
+    """A traceback has its error at the end. It is cut at a line, where it has any."""
+    if len(message) <= _MESSAGE_CHARACTERS:
+        return message
+    return "…\n" + message[-_MESSAGE_CHARACTERS:].split("\n", 1)[-1]

@@ -11,9 +11,9 @@ from metaray.kinds.rayservice.release import Release
 from metaray.kinds.rayservice.versions import records
 from metaray.kube.json import Json, digest
 
-_DEADLINE_SECONDS = 3600
+DEADLINE_SECONDS = 3600
+LACK_OF_ROOM = (Cause.UNSCHEDULABLE, Cause.QUOTA_EXCEEDED)
 _OUTAGE_SECONDS = 60
-_LACK_OF_ROOM = (Cause.UNSCHEDULABLE, Cause.QUOTA_EXCEEDED)
 _FIRST_CHARACTERS, _LAST_CHARACTERS = 600, 2800
 
 
@@ -92,12 +92,12 @@ def _deadline_seconds(rayservice: RayService, version: ServeVersion) -> int | No
     chosen = rayservice.spec.upgrade_strategy.progress_deadline_seconds
     is_beside_another = rayservice.active.ray_cluster_name not in ("", version.ray_cluster_name)
     is_update = bool(rayservice.status.last_served) or is_beside_another
-    return chosen or (_DEADLINE_SECONDS if is_update else None)
+    return chosen or (DEADLINE_SECONDS if is_update else None)
 
 
 def _prolongs_an_outage(rayservice: RayService, wait: Wait | None) -> bool:
     """Whether nothing serves, while the last version that did would start."""
-    is_stuck = bool(wait and wait.cause.needs_a_person and wait.cause not in _LACK_OF_ROOM)
+    is_stuck = bool(wait and wait.cause.needs_a_person and wait.cause not in LACK_OF_ROOM)
     return is_stuck and not rayservice.active.ray_cluster_name and bool(rayservice.status.last_served)
 
 
