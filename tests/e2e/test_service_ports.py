@@ -63,7 +63,7 @@ def test_a_worker_without_a_replica_is_not_waited_for_until_its_ray_breaks(kube,
     assert ("2 of 2 workers" in out, "no Serve replica" in out, "Not ready" in out) == (True, True, False)
 
     kube.python_in(kube.get(POD, idle), FREEZE_THE_RAYLET)
-    until(lambda: idle in kube.status(RAY_CLUSTER, name).get("reason", ""), "the broken worker to be noticed")
+    assert idle in kube.waiting(RAY_CLUSTER, name, "PodNotReady", 180)
     print(metaray("why", "rayservice/shop")[1])
     assert not holds(kube.get(RAY_CLUSTER, name), "Ready")
 

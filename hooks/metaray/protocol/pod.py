@@ -49,6 +49,7 @@ class ContainerStatus(Model):
     name: str
     ready: bool = False
     restart_count: int = 0
+    started: bool | None = None
     state: ContainerState = Field(default_factory=ContainerState)
     last_state: ContainerState = Field(default_factory=ContainerState)
 

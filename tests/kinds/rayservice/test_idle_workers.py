@@ -1,5 +1,6 @@
 import pytest
 
+from metaray.api.base import timestamp
 from metaray.kube.kinds import POD, RAY_CLUSTER
 from metaray.reconcile.facts import RayReply
 from tests.kinds.rayservice.test_sync import serving
@@ -32,13 +33,16 @@ def test_a_worker_without_a_replica_is_no_fault_and_no_wait(world, metaray):
     assert ("2 of 2 workers" in told, "no Serve replica" in told, "Not ready" in told) == (True, True, False)
 
 
-def test_one_that_ray_has_lost_is_noticed(world):
+@pytest.mark.parametrize(("has_started", "cause"), [(True, "PodNotReady"), (False, "Starting")])
+def test_one_that_ray_has_lost_is_noticed_at_once_and_one_that_has_yet_to_join_is_awaited(world, has_started, cause):
     _, cluster, worker = with_an_unready_worker(world)
+    ray = RAY | {"started": has_started, "state": {"running": {"startedAt": timestamp(world.store.now)}}}
+    world.node.set_status(world.workers[0], containerStatuses=[ray])
     ask = world.node.ask
     no_nodes = RayReply(200, {"data": {"result": {"result": []}}})
     world.node.ask = lambda query: no_nodes if query.path.startswith("api/v0/nodes") else ask(query)
     world.run(11)
-    assert (cluster.status["cause"], worker["name"] in cluster.status["reason"]) == ("PodNotReady", True)
+    assert (cluster.status["cause"], worker["name"] in cluster.status["reason"]) == (cause, True)
 
 
 def test_one_with_a_replica_has_half_a_minute_for_its_proxy(world):

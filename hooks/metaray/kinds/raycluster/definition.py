@@ -46,7 +46,7 @@ class RayClusterDefinition(Definition[RayClusterSpec, RayClusterStatus]):
         reports.report_pods(sync, owned, cluster.head_service_name, status)
         idle = idle_workers.find(sync, draft, cluster, owned, self.stored.idle_workers)
         status.idle_workers = idle.names
-        self._not_ready = obstacle or reports.wait_for_pods(sync, draft, cluster, owned, status, idle.passing)
+        self._not_ready = obstacle or reports.wait_for_pods(sync, draft, cluster, owned, status, idle.others)
         if update and not obstacle:
             return update
         return self._not_ready.wait if self._not_ready else None

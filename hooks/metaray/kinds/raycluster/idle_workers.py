@@ -26,8 +26,8 @@ _PATIENCE_SECONDS = 30
 @dataclass(frozen=True)
 class IdleWorkers:
     names: list[str] = field(default_factory=list)
-    passing: Wait | None = None
-    """Why other workers are unready, while it is too early to call that a fault."""
+    others: Wait | None = None
+    """Why other workers are unready, where Ray knows that better than their pods do."""
 
 
 def find(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, earlier: list[str]) -> IdleWorkers:
@@ -47,6 +47,10 @@ def find(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, earlier: 
     serving = {node.get("node_ip") for node in nodes if node.get("node_id") in in_use}
     idle = sorted(pod.name for pod in unready if pod.status.pod_ip in alive - serving)
     draft.poll_after(_POLL_SECONDS if len(idle) == len(unready) else _EAGER_POLL_SECONDS)
+    probed = {group.name for group in cluster.spec.worker_group_specs if probes.gets_our_startup_probe(cluster, group)}
+    have_joined = [pod for pod in unready if pod.group in probed and pod.ray and pod.ray.started]
+    if lost := min((pod.name for pod in have_joined if pod.status.pod_ip not in alive), default=None):
+        return IdleWorkers(idle, Wait(Cause.POD_NOT_READY, f"Pod {lost} runs, but Ray has lost its node"))
     awaited = min((pod.name for pod in unready if pod.status.pod_ip in serving), default=None)
     if awaited and not draft.run_timer("ServeProxy", _PATIENCE_SECONDS).has_run_out:
         return IdleWorkers(idle, Wait(Cause.STARTING, f"Waiting for the Serve proxy in pod {awaited} to answer"))

@@ -81,10 +81,10 @@ def report_refusal(sync: Sync, refusal: Refusal | None, status: RayClusterStatus
 
 
 def wait_for_pods(
-    sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus, passing: Wait | None
+    sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus, from_ray: Wait | None
 ) -> NotReady | None:
-    """`passing` is a harmless reason for which workers are unready at the moment."""
-    return _suspension(cluster, owned, status) or _wait_until_ready(sync, draft, owned, status, passing)
+    """`from_ray` is why workers are unready, if Ray has said that."""
+    return _suspension(cluster, owned, status) or _wait_until_ready(sync, draft, owned, status, from_ray)
 
 
 def report_state(sync: Sync, waiting: NotReady | None, status: RayClusterStatus) -> None:
@@ -164,7 +164,7 @@ def _suspension(cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) ->
 
 
 def _wait_until_ready(
-    sync: Sync, draft: Draft, owned: OwnedPods, status: RayClusterStatus, passing: Wait | None
+    sync: Sync, draft: Draft, owned: OwnedPods, status: RayClusterStatus, from_ray: Wait | None
 ) -> NotReady | None:
     heads = [pod for pod in owned.heads if owned.stays(pod)]
     if len(heads) > 1:
@@ -185,7 +185,7 @@ def _wait_until_ready(
         return NotReady("HeadNotReady", wait or Wait(Cause.STARTING, message))
     if not unready and status.working_workers >= status.desired_worker_replicas:
         return None
-    if wait := passing or readiness.wait_for_unready(sync, draft, unready):
+    if wait := from_ray or readiness.wait_for_unready(sync, draft, unready):
         return NotReady("WorkersNotReady", wait)
     counts = f"{status.working_workers} of {max(status.desired_worker_replicas, len(workers))} workers are ready"
     if unready:

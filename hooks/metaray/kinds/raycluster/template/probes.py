@@ -25,13 +25,18 @@ def configure(cluster: Cluster, group: GroupSpec, ray: Json) -> None:
     if cluster.workers_have_proxies and not group.is_head:
         proxy = _wget(proxy_port(cluster.meta, group.ray_container), _PROXY_HEALTH, 10)
         readiness = _exec(_raylet(group), proxy) | {"timeoutSeconds": 2, "periodSeconds": 2, "failureThreshold": 1}
-    if "startupProbe" not in ray and "livenessProbe" not in ray:
+    if gets_our_startup_probe(cluster, group):
         # The kubelet runs the readiness probe as soon as this one passes, so no delay has to be guessed.
         ray["startupProbe"] = health | {"periodSeconds": 1, "failureThreshold": _STARTUP_SECONDS}
     if "startupProbe" not in ray:
         readiness["initialDelaySeconds"] = 10
     ray.setdefault("livenessProbe", health | {"periodSeconds": 5, "failureThreshold": 120})
     ray.setdefault("readinessProbe", readiness)
+
+
+def gets_our_startup_probe(cluster: Cluster, group: GroupSpec) -> bool:
+    has_its_own = "startupProbe" in group.ray_container or "livenessProbe" in group.ray_container
+    return cluster.settings.enable_probes_injection and not has_its_own
 
 
 def asks_the_proxy(cluster: Cluster, group: GroupSpec) -> bool:
