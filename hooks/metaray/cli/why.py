@@ -56,7 +56,7 @@ def _as_json(view: ObjectView) -> Json:
         **_branch_as_json(view.tree),
         "verdict": str(view.explanation),
         "commands": [asdict(command) for command in view.next_steps],
-        **pick(view.tree.resource.json.get("status") or {}, "attempts"),
+        **pick(view.tree.resource.json.get("status") or {}, "attempts", "versions", "specVersion", "servingVersion"),
         "details": [asdict(detail) for detail in _details(view)],
     }
 

@@ -1,20 +1,25 @@
-"""GETs to Ray. Whatever goes wrong becomes a reply that says so: a broken Ray is a fact, not an error of ours."""
+"""GETs to Ray, for the hooks and for a user."""
 
+import textwrap
 from ipaddress import ip_address
 
 from pydantic_core import from_json
 from yarl import URL
 
 from metaray.clients import http, timeouts
+from metaray.clients.errors import Unreadable
 from metaray.clients.kubernetes import Kubernetes, path_of
 from metaray.kube import kinds, names
+from metaray.kube.json import json_object
 from metaray.reconcile.facts import AskProxy, AskRay, RayReply
 from metaray.settings import Settings
 
-_LIMIT = 8 * 2**20
+_LIMIT, _USERS_LIMIT = 8 * 2**20, 192 * 2**20
 
 
 class Ray:
+    """Whatever goes wrong becomes a reply that says so: a broken Ray is a fact, not an error of ours."""
+
     def __init__(self, settings: Settings, kubernetes: Kubernetes) -> None:
         self._settings, self._kubernetes = settings, kubernetes
         self._client, self._timeouts = http.Client(keeps_connections=False), timeouts.PeerTimeouts()
@@ -52,8 +57,7 @@ class Ray:
         # The API server keeps `Authorization` for itself, so Ray takes the token under a second name too.
         headers = {"X-Ray-Authorization": f"Bearer {query.token}"} if query.token else {}
         if self._settings.use_kubernetes_proxy:
-            service = f"{path_of(kinds.SERVICE, query.namespace, query.service)}:{query.port}"
-            code, body = await self._kubernetes.raw(f"{service}/proxy/{query.path}", headers, _LIMIT)
+            code, body = await self._kubernetes.raw(_proxy_path(query), headers, _LIMIT)
             return (503, b"") if code == 404 and body.lstrip().startswith(b"{") else (code, body)  # not Ray's 404
         if query.token:
             headers["Authorization"] = f"Bearer {query.token}"
@@ -69,3 +73,24 @@ class Ray:
 
     async def close(self) -> None:
         await self._client.close()
+
+
+async def ask_as_user(kubernetes: Kubernetes, query: AskRay) -> RayReply:
+    """Through the API server. A file's bytes are under `content`. Raises `Unreadable`, with the server's reason."""
+    headers = {"X-Ray-Authorization": f"Bearer {query.token}"} if query.token.isprintable() and query.token else {}
+    try:
+        code, body = await kubernetes.raw(_proxy_path(query), headers, _USERS_LIMIT)
+    except http.Failed as error:  # the API server has answered a moment ago, so this is about Ray
+        raise Unreadable(str(error), 502) from error
+    text = body.decode(errors="replace")
+    if code == 200:
+        return RayReply(200, {"text": text, "content": body} if query.is_text else json_object(text))
+    if code == 404 or (code == 401 and query.token):  # Ray is then asked without the token
+        return RayReply(code)
+    refusal = json_object(text)
+    message = f"{code} {refusal.get('message') or refusal.get('msg') or text}"
+    raise Unreadable(textwrap.shorten(message, 500, placeholder=" …"), 502 if code == 401 else code)
+
+
+def _proxy_path(query: AskRay) -> str:
+    return f"{path_of(kinds.SERVICE, query.namespace, query.service)}:{query.port}/proxy/{query.path}"

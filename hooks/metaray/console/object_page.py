@@ -10,7 +10,7 @@ from metaray.console import attempts_chart
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
-from metaray.view import capacity, evidence, explanation, state
+from metaray.view import capacity, evidence, explanation, state, versions
 from metaray.view.capacity import PoolSize
 from metaray.view.object_view import ObjectView
 from metaray.view.owner_tree import Resource
@@ -70,7 +70,11 @@ def _of_pool(view: ObjectView, root: Resource) -> Json:
 
 def _of_service(view: ObjectView, root: Resource) -> Json:
     status = RayServiceStatus.from_stored(root.json.get("status") or {})
-    return {"status": status, "is_upgrading": status.is_condition_true("UpgradeInProgress")}
+    return {
+        "status": status,
+        "is_upgrading": status.is_condition_true("UpgradeInProgress"),
+        "versions": versions.listed(status),
+    }
 
 
 def _of_cron_job(view: ObjectView, root: Resource) -> Json:

@@ -23,7 +23,7 @@ ADVICE = {
     Cause.IDLE_SUSPENDED: "",
     Cause.AWAITING_SUBMISSION: "",
     Cause.INVALID_SPEC: "correct that field",
-    Cause.INVALID_SERVE_CONFIG: "correct that field",
+    Cause.INVALID_SERVE_CONFIG: "correct the Serve config",
     Cause.NOT_FOUND: "create it, or correct the name",
     Cause.WORKING_DIR_NOT_FOUND: "create it, or correct workingDirFrom",
     Cause.PORT_MISSING: "",
@@ -44,11 +44,13 @@ ADVICE = {
     Cause.SEVERAL_HEADS: "",
     Cause.HEAD_RESTART_DISABLED: "create the cluster again",
     Cause.RAY_UNREACHABLE: "check the head's log, and that no NetworkPolicy keeps the hooks from it",
-    Cause.APPLICATION_FAILED: "mend the application, and deploy it again",
-    Cause.PROGRESS_DEADLINE_EXCEEDED: "remove what held it up, and deploy it again",
+    Cause.APPLICATION_FAILED: "read what its replicas print, and mend what makes it fail",
+    Cause.PROGRESS_DEADLINE_EXCEEDED: "remove what held it up and try it again",
     Cause.INFEASIBLE_DEMAND: "ask for less in the code, or add a worker group that has it",
     Cause.UNKNOWN: "",
 }
+
+AFTER_A_FAILED_VERSION = ADVICE | {Cause.APPLICATION_FAILED: "mend the application and deploy it again"}
 
 
 class Step(Enum):
@@ -60,6 +62,8 @@ class Step(Enum):
     DESCRIBE = auto()
     RESUME = auto()
     RAISE_THE_LIMIT = auto()
+    READ_THE_REPLICAS_OUTPUT = auto()
+    LEAVE_THE_FAILED_VERSION = auto()
 
 
 STEPS = {
@@ -71,6 +75,7 @@ STEPS = {
     Cause.CONTAINER_NOT_STARTED: Step.DESCRIBE,
     Cause.POD_NOT_READY: Step.DESCRIBE,
     Cause.RAY_UNREACHABLE: Step.READ_THE_HEADS_LOG,
+    Cause.APPLICATION_FAILED: Step.READ_THE_REPLICAS_OUTPUT,
 }
 
 STEPS_AFTER_FAILURE = {

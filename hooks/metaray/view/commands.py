@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from metaray.api.causes import Cause
 from metaray.api.rayclusterpool import MAX_SPARE
 from metaray.api.rayjob import RayJobSpec, RayJobStatus, State
+from metaray.api.rayservice import RayServiceStatus
 from metaray.clients.context import Context
 from metaray.kinds.rayjob.validation import suspension_problems
 from metaray.kube import kinds, labels
@@ -12,7 +14,7 @@ from metaray.kube.json import Json, compact, dig
 from metaray.protocol.objects import Object
 from metaray.protocol.pod import Pod
 from metaray.reconcile.sync import read_spec
-from metaray.view import crashes, state
+from metaray.view import crashes, state, versions
 from metaray.view.advice import Step
 from metaray.view.capacity import PoolSize
 from metaray.view.crashes import Crash
@@ -49,6 +51,10 @@ class Commands:
             found += self._resume_what_is_suspended()
         elif step is Step.RAISE_THE_LIMIT:
             found += self._raise_the_limit_of_a_full_pool()
+        elif step is Step.READ_THE_REPLICAS_OUTPUT:
+            found += self._replicas_output()
+        elif step is Step.LEAVE_THE_FAILED_VERSION:
+            found += [*self._roll_back(), *self._try_the_version_again(), *self._replicas_output()]
         return found
 
     def in_general(self) -> list[Command]:
@@ -113,6 +119,26 @@ class Commands:
         limit = max(size.limit or 0, size.in_use) + 1
         return self._patch("Allow the pool one more cluster", pool, {"maxClusters": limit})
 
+    def _replicas_output(self) -> Iterator[Command]:
+        status = state.status_of(self._root)
+        if not isinstance(status, RayServiceStatus):
+            return
+        if status.active_service_status.ray_cluster_name or status.pending_service_status.ray_cluster_name:
+            yield self._new("Print its replicas' output", "metaray", "logs", _target(self._root))
+
+    def _roll_back(self) -> Iterator[Command]:
+        root, status = self._root, state.status_of(self._root)
+        earlier = versions.way_back(status) if isinstance(status, RayServiceStatus) else None
+        if earlier and not root.meta.controller and not state.asks_for_suspension(root):
+            number = str(earlier.number)
+            yield self._new(f"Roll back to version {number}", "metaray", "rollback", _target(root), "--to", number)
+
+    def _try_the_version_again(self) -> Iterator[Command]:
+        failed = state.failed_version(state.status_of(self._root))
+        if failed and failed.cause != Cause.INVALID_SERVE_CONFIG:  # that would only be refused again
+            purpose, annotation = f"Try version {failed.number} again", f"{labels.RETRY_VERSION}={failed.number}"
+            yield self._new(purpose, "kubectl", "annotate", "--overwrite", _target(self._root), annotation)
+
     def _to_use(self) -> Iterator[Command]:
         root, status = self._root, state.status_of(self._root)
         if isinstance(status, RayJobStatus) and status.attempt:
@@ -120,6 +146,7 @@ class Commands:
             yield self._new("Print its output", "metaray", "logs", *([] if is_over else ["-f"]), _target(root))
         if root.meta.is_terminating:
             return
+        yield from self._replicas_output()
         is_ready = status.is_condition_true("Ready")
         if root.kind is kinds.RAY_CLUSTER_POOL and is_ready and not PoolSize.of(root).is_full:
             yield self._new("Run a small job on it", "metaray", "run", "--pool", root.meta.name, *SMALL_JOB)
@@ -140,6 +167,7 @@ class Commands:
         yield self._new("Change it", "kubectl", "edit", _target(root))
         if state.status_of(root).condition("SpecValid") or state.other_manager(root):  # no field would have an effect
             return
+        yield from self._roll_back()
         if root.kind is kinds.RAY_CLUSTER_POOL:
             yield from self._to_grow_the_pool()
         elif state.asks_for_suspension(root):

@@ -1,4 +1,4 @@
-"""The evidence that a status records: attempts and tracebacks."""
+"""The evidence that a status records: attempts, versions and tracebacks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from metaray.api.rayjob import RayJobStatus
 from metaray.api.rayservice import ApplicationStatus, DeploymentStatus, RayServiceStatus
 from metaray.kube import kinds
 from metaray.kube.json import dig
-from metaray.view import text, timeline
+from metaray.view import text, timeline, versions
 from metaray.view.owner_tree import Resource
 
 
@@ -65,6 +65,8 @@ def _of_cron_job(cron_job: Resource, now: datetime) -> Iterator[Detail]:
 
 def _of_service(service: Resource, now: datetime) -> Iterator[Detail]:
     status = RayServiceStatus.from_stored(service.json.get("status") or {})
+    if rows := versions.listed(status):
+        yield Detail("Versions:", "\n".join(line for row in rows for line in _lines_of_version(row, now)))
     for serving in (status.active_service_status, status.pending_service_status):
         for name, application in serving.application_statuses.items():
             parts: list[ApplicationStatus | DeploymentStatus] = [
@@ -77,3 +79,12 @@ def _of_service(service: Resource, now: datetime) -> Iterator[Detail]:
                     f"Application {name} on {serving.ray_cluster_name} is {application.status}:",
                     text.plain("\n".join(messages)),
                 )
+
+
+def _lines_of_version(row: versions.Row, now: datetime) -> Iterator[str]:
+    """Only the spec's version has its whole error."""
+    age = f"{timeline.duration((now - row.time).total_seconds())} ago"
+    remarks = ", ".join(filter(None, [row.cause, "the present spec" if row.is_the_specs else ""]))
+    yield f"{row.number:<3} {row.state.word:<10} {age:<11} {remarks}".rstrip()
+    error = row.error if row.is_the_specs else text.one_line(row.error)
+    yield from (f"    {line}" for line in error.splitlines())

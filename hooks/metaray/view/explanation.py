@@ -12,8 +12,8 @@ from metaray.api.raycronjob import RayCronJobStatus
 from metaray.api.rayjob import RayJobStatus, State
 from metaray.api.rayservice import RayServiceStatus
 from metaray.reconcile.lifecycle import OUR_FINALIZER
-from metaray.view import state, text
-from metaray.view.advice import ADVICE, AFTER_FAILURE, STEPS, STEPS_AFTER_FAILURE, WAIT, Step
+from metaray.view import state, text, versions
+from metaray.view.advice import ADVICE, AFTER_A_FAILED_VERSION, AFTER_FAILURE, STEPS, STEPS_AFTER_FAILURE, WAIT, Step
 from metaray.view.owner_tree import KUBERAY_FINALIZERS, Resource
 from metaray.view.state import Health
 
@@ -63,9 +63,12 @@ def of(resource: Resource, status: ParentStatus) -> Explanation:
         or _of_closed_pool(resource, status)
         or _of_latest_run(status)
         or _of_final_stall(status)
+        or _of_failed_version(status)
         or _of_wait(resource, status)
         or _of_routine(status)
     )
+    if serving := _older_version_that_serves(status):
+        found = found.with_note(f"Version {serving} serves meanwhile")
     ignored = status.condition("FieldsIgnored")
     return found.with_note(f"Ignored: {ignored.message}") if ignored else found
 
@@ -169,6 +172,27 @@ def _of_final_stall(status: ParentStatus) -> Explanation | None:
         return None
     advice = "mend the cause, and create it again"
     return Explanation(Health.ATTENTION, text.one_line(stalled.message), stalled.reason, advice)
+
+
+def _of_failed_version(status: ParentStatus) -> Explanation | None:
+    failed, wait = state.failed_version(status), status.wait
+    if not isinstance(status, RayServiceStatus) or not failed or not wait or wait.cause != failed.cause:
+        return None
+    advice, message = AFTER_A_FAILED_VERSION[wait.cause], text.one_line(wait.message)
+    if earlier := versions.way_back(status):
+        advice = f"{advice}, or roll back to version {earlier.number}"
+    if status.serving_version and wait.cause is Cause.APPLICATION_FAILED:  # Serve's preamble would fill a row
+        error = text.plain(failed.message).strip().split("\n")[-1].strip()
+        message = f"Version {failed.number} has failed, and version {status.serving_version} serves. {error}"
+    return Explanation(Health.ATTENTION, message, wait.cause.value, advice, Step.LEAVE_THE_FAILED_VERSION)
+
+
+def _older_version_that_serves(status: ParentStatus) -> int | None:
+    """While the spec's is not there yet. The message on one that has failed says this by itself."""
+    if not isinstance(status, RayServiceStatus) or state.failed_version(status):
+        return None
+    is_behind = status.serving_version != status.spec_version and status.is_condition_true("Ready")
+    return status.serving_version if is_behind else None
 
 
 def _of_wait(resource: Resource, status: ParentStatus) -> Explanation | None:

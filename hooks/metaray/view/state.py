@@ -10,6 +10,7 @@ from metaray.api.rayclusterpool import RayClusterPoolStatus
 from metaray.api.raycronjob import RayCronJobStatus
 from metaray.api.rayjob import RayJobStatus
 from metaray.api.rayservice import RayServiceStatus
+from metaray.api.serve_versions import Outcome, ServeVersion
 from metaray.kube import kinds
 from metaray.kube.json import dig
 from metaray.protocol.objects import Object
@@ -47,7 +48,7 @@ _STATUS_MODELS: dict[kinds.Kind, type[ParentStatus]] = {
 _HEALTH_OF_WORDS = {
     **dict.fromkeys(("Ready", "Running", "Scheduled"), Health.WELL),
     **dict.fromkeys(("Complete", "Succeeded", "Suspended", "Idle", "Managed elsewhere"), Health.AT_REST),
-    **dict.fromkeys(("Failed", "ValidationFailed"), Health.ATTENTION),
+    **dict.fromkeys(("Failed", "ValidationFailed", "Update failed"), Health.ATTENTION),
 }
 
 
@@ -67,6 +68,12 @@ def asks_for_suspension(resource: Resource) -> bool:
 
 def is_closed_pool(resource: Resource) -> bool:
     return resource.kind is kinds.RAY_CLUSTER_POOL and dig(resource.json, "spec", "maxClusters") == 0
+
+
+def failed_version(status: ParentStatus) -> ServeVersion | None:
+    """A service's version that its spec asks for, if that has failed."""
+    version = status.version(status.spec_version) if isinstance(status, RayServiceStatus) else None
+    return version if version and version.outcome == Outcome.FAILED else None
 
 
 def of_ray_object(resource: Resource, status: ParentStatus) -> State:
@@ -114,6 +121,8 @@ def _suspension(resource: Resource, status: ParentStatus) -> str:
 def _readiness(resource: Resource, status: ParentStatus) -> str:
     """A cluster's `state` stays `ready` when a worker is lost, so it counts only where KubeRay left no condition."""
     ready = status.condition("Ready")
+    if failed_version(status) and status.is_condition_true("Ready"):
+        return "Update failed"
     if status.is_condition_true("UpgradeInProgress"):
         return "Upgrading"
     if not ready:

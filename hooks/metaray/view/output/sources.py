@@ -7,23 +7,19 @@ from datetime import UTC, datetime
 
 from metaray.api.attempts import Attempt, FailureCause
 from metaray.api.rayjob import Mode, RayJobStatus
-from metaray.clients.blocking import in_loop
 from metaray.clients.errors import Unreadable
-from metaray.clients.kubernetes import Kubernetes, path_of
-from metaray.kinds.raycluster import dashboard
+from metaray.clients.kubernetes import Kubernetes
+from metaray.kinds.raycluster.dashboard import Dashboard, time_of
 from metaray.kinds.rayjob.attempt import records
 from metaray.kinds.rayjob.output import from_ray, revision
 from metaray.kinds.rayjob.output.excerpt import Excerpt
 from metaray.kinds.rayjob.submitters.container import NAME as CONTAINER
 from metaray.kube import kinds, labels
-from metaray.kube.json import Json, dig, json_object
+from metaray.kube.json import Json, dig
 from metaray.protocol.objects import Object, mappings
 from metaray.protocol.pod import Pod
-from metaray.protocol.request import Children, Controller, Parent
-from metaray.reconcile.facts import AskRay, Facts, Get, List, Query, RayReply
-from metaray.reconcile.sync import Sync
-from metaray.settings import Settings
-from metaray.view.output import ray_notes
+from metaray.reconcile.facts import Get, List
+from metaray.view.output import dashboard, ray_notes
 from metaray.view.output.submitter_pod import SubmitterPod
 
 
@@ -71,11 +67,9 @@ class Sources:
 
     async def ray(self) -> Excerpt | None:
         if self.has_reached_ray and self.record.job_id:
-            run = in_loop(asyncio.get_running_loop())
-            facts, parent = Facts(lambda query: run(self._answer(query))), Parent(metadata=self._job.metadata)
-            sync = Sync(parent, Children(), Controller(), Settings(), datetime.now(UTC), bytes, facts)
+            ray = Dashboard(dashboard.one_look(self._reader, self._job.metadata), self.record.ray_cluster_name)
             with self.noting_obstacles("Ray"):
-                return await asyncio.to_thread(self._read_ray, sync)
+                return await asyncio.to_thread(self._read_ray, ray)
         return None
 
     async def saved(self) -> Excerpt | None:
@@ -104,26 +98,10 @@ class Sources:
             return False
         return bool(container and (container.state.running or container.state.terminated))
 
-    def _read_ray(self, sync: Sync) -> Excerpt | None:
-        ray, job_id = dashboard.Dashboard(sync, self.record.ray_cluster_name), self.record.job_id
+    def _read_ray(self, ray: Dashboard) -> Excerpt | None:
+        job_id = self.record.job_id
         reply = ray.job(job_id)
-        is_anothers = self.record.submission_time not in (None, dashboard.time_of(reply.body.get("start_time")))
+        is_anothers = self.record.submission_time not in (None, time_of(reply.body.get("start_time")))
         if reply.code != 200 or is_anothers:
             return None
         return from_ray.read(ray, reply.body, job_id, self.most_lines)
-
-    async def _answer(self, query: Query) -> Json | RayReply | None:
-        """Ray is reached through the API server, with the user's own rights."""
-        if isinstance(query, Get):
-            return await self._reader.get(query)
-        assert isinstance(query, AskRay)
-        service = f"{path_of(kinds.SERVICE, query.namespace, query.service)}:{query.port}"
-        headers = {"X-Ray-Authorization": f"Bearer {query.token}"} if query.token.isprintable() and query.token else {}
-        try:
-            text = await self._reader.text(f"{service}/proxy/{query.path}", headers)
-        except Unreadable as error:
-            if error.code == 404 or (error.code == 401 and query.token):  # Ray is then asked without the token
-                return RayReply(error.code)
-            # The API server has answered a moment ago, so this is about Ray.
-            raise Unreadable(str(error), 502 if error.code in (0, 401) else error.code) from error
-        return RayReply(200, {"text": text} if query.is_text else json_object(text))
