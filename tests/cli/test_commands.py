@@ -73,7 +73,11 @@ def commands_of(result):
             job(backoffLimit=-1),
             "Its spec is invalid: spec.backoffLimit: cannot be negative; correct that field, and create the job again.",
         ),
-        (service(serveConfigV2="a: b"), "spec.serveConfigV2: must have a list named applications; correct that field."),
+        (
+            service(serveConfigV2="a: b"),
+            "Version 1 has failed, and no version serves. "
+            "spec.serveConfigV2: must have a list named applications; correct the Serve config.",
+        ),
         (cronjob(), "The next job starts at 2030-01-01T00:10:00Z."),
     ],
 )

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import threading
 
 import httpx
@@ -9,6 +10,7 @@ from metaray.clients.blocking import in_loop
 from metaray.clients.connection import connect
 from metaray.clients.kubernetes import Kubernetes
 from metaray.console.app import create_app
+from tests.console.reading import text_of
 
 TOKEN = "the-token"
 
@@ -30,3 +32,25 @@ def console(api):
     loop.call_soon_threadsafe(loop.stop)
     thread.join()
     loop.close()
+
+
+@pytest.fixture
+def answer(metaray, console):
+    """The state, the cause and whether it needs attention, once all agree. Ask only after the last change."""
+
+    def agreed(kind, name):
+        items = json.loads(metaray("list", "-o", "json").stdout)["items"]
+        row = next(item for item in items if (item["kind"], item["name"]) == (kind.name, name))
+        why = json.loads(metaray("why", kind.plural, name, "-o", "json").stdout)
+        keys = ("state", "cause", "message", "needsAttention")
+        assert [row[key] for key in keys] == [why[key] for key in keys]
+        listing = text_of(console.get(f"/?search={kind.plural}/{name}"), "results")
+        assert " ".join(f"{row['state']} {row['cause']} {row['message']}".split()) in listing
+        assert listing.startswith("Needs attention") == row["needsAttention"]
+        page = console.get(f"/team/{kind.plural}/{name}")
+        assert text_of(page, "verdict").startswith(why["verdict"])
+        assert f"<title>{name}: {row['state']} " in page.text
+        assert "`" not in text_of(page)
+        return row["state"], row["cause"], row["needsAttention"]
+
+    return agreed

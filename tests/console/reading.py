@@ -2,6 +2,7 @@
 
 import html
 import re
+import shlex
 
 
 def text_of(response, part="content"):
@@ -19,3 +20,8 @@ def commands_on(response):
     """Each under its purpose."""
     found = re.findall(r"<dt>(.*?)</dt>\s*<dd><code>(.*?)</code>", response.text)
     return {html.unescape(purpose): html.unescape(line) for purpose, line in found}
+
+
+def arguments(line):
+    """What stands between the verb and the flags for the namespace, the context and the kubeconfig."""
+    return shlex.split(line)[2:-4]

@@ -1,45 +1,17 @@
 """`why`, `list` and the console say the same, and offer only commands that would do something."""
 
 import json
-import shlex
 
 import pytest
 
 from metaray.kube.kinds import POD, RAY_CLUSTER, RAY_CLUSTER_POOL, RAY_CRON_JOB, RAY_JOB, RAY_SERVICE
-from tests.console.reading import commands_on, text_of
+from tests.console.reading import arguments, commands_on, text_of
 from tests.manifests import cluster, cronjob, group, job, pool, pooled_job, service
 from tests.world import Handle
 from tests.world.endings import exits
 from tests.world.store import key_of
 
 SHARED = {"ray.io/cluster": "demo"}
-
-
-@pytest.fixture
-def answer(metaray, console):
-    """The state, the cause and whether it needs attention, once all agree. Ask only after the last change."""
-
-    def agreed(kind, name):
-        items = json.loads(metaray("list", "-o", "json").stdout)["items"]
-        row = next(item for item in items if (item["kind"], item["name"]) == (kind.name, name))
-        why = json.loads(metaray("why", kind.plural, name, "-o", "json").stdout)
-        keys = ("state", "cause", "message", "needsAttention")
-        assert [row[key] for key in keys] == [why[key] for key in keys]
-        listing = text_of(console.get(f"/?search={kind.plural}/{name}"), "results")
-        assert " ".join(f"{row['state']} {row['cause']} {row['message']}".split()) in listing
-        assert listing.startswith("Needs attention") == row["needsAttention"]
-        page = console.get(f"/team/{kind.plural}/{name}")
-        assert text_of(page, "verdict").startswith(why["verdict"])
-        assert f"<title>{name}: {row['state']} " in page.text
-        assert "`" not in text_of(page)
-        return row["state"], row["cause"], row["needsAttention"]
-
-    return agreed
-
-
-def arguments(line):
-    """What stands between the verb and the flags for the namespace, the context and the kubeconfig."""
-    return shlex.split(line)[2:-4]
 
 
 def crashes(world, api, pod, state, finished="2030-01-01T00:30:00Z"):

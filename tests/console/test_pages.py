@@ -109,7 +109,8 @@ def test_a_service_shows_its_applications_and_its_upgrade(world, console):
     world.node.starts_pods = False
     shop.patch(rayClusterConfig=cluster_spec(rayVersion="2.60.0"))
     page = console.get("/team/rayservices/shop")
-    assert "It goes on serving" in text_of(page, "active")
+    assert "Application shop RUNNING" in text_of(page, "active")
+    assert text_of(page, "verdict").endswith("Version 1 serves meanwhile.")
     assert f"Upgrade under way On {shop.status['pendingServiceStatus']['rayClusterName']}" in text_of(page, "pending")
 
 

@@ -7,6 +7,7 @@ Fetch = Callable[[int | None], bytes]
 """Gives the last so many lines, or all."""
 
 _REMEMBERED, _LEAST_OVERLAP = 200, 50
+_SEARCHED_FOR_A_CYCLE = 1000
 _WIDER = (1, 10, 100)
 
 
@@ -34,6 +35,8 @@ class LogFile:
         self._latest: list[bytes] | None = None
         self._count: int | None = None
         """How many lines lie behind. It is known once the whole file has been seen."""
+        self._ends_in_a_repeat = False
+        """Then the latest lines do not mark a place. Only their count does, so the whole file is needed."""
         self.cost = 0
         """How many lines Ray has sent for the last reading."""
 
@@ -43,8 +46,8 @@ class LogFile:
         for size in self._sizes():
             window = self._fetch(fetch, size, is_last=is_last)
             start = self._start_in(window)
-            can_go_on = is_last or self._count is not None or _has_a_distinct_end(window.lines)
-            if window.is_whole or (start is not None and can_go_on):
+            ends_in_a_repeat = _ends_in_a_repeat(window.lines)
+            if window.is_whole or (start is not None and (is_last or not ends_in_a_repeat)):
                 break
         is_first, has_lost_its_place = self._latest is None, start is None
         if start is None:
@@ -54,13 +57,15 @@ class LogFile:
             self._count = len(window.lines)
         elif self._count is not None:
             self._count += len(new)
-        self._latest = window.lines[-_REMEMBERED:]
+        self._latest, self._ends_in_a_repeat = window.lines[-_REMEMBERED:], ends_in_a_repeat
         return Reading(new, is_cut=is_first and not window.is_whole, may_follow_a_gap=has_lost_its_place)
 
     def _sizes(self) -> list[int | None]:
+        if self._ends_in_a_repeat:
+            return [None]
         if self._latest is not None:
             return [*(_REMEMBERED * factor for factor in _WIDER), None]
-        return [None] if self._first_lines is None else [self._first_lines + _REMEMBERED, None]
+        return [None] if self._first_lines is None else [self._first_lines + _SEARCHED_FOR_A_CYCLE, None]
 
     def _fetch(self, fetch: Fetch, size: int | None, *, is_last: bool) -> _Window:
         *lines, unfinished = fetch(size).split(b"\n")
@@ -69,7 +74,7 @@ class LogFile:
         return _Window([*lines, unfinished] if unfinished and is_last else lines, size is None or sent < size)
 
     def _start_in(self, window: _Window) -> int | None:
-        """Where the new lines begin, if that is certain. Among lines that repeat, only their count can say."""
+        """Where the new lines begin, if that is certain."""
         if self._latest is None:
             return 0
         if window.is_whole and self._count is not None:
@@ -90,5 +95,5 @@ def _overlaps(known: list[bytes], lines: list[bytes]) -> list[int]:
     return [end for end in ends if lines[max(end - len(known), 0) : end] == known[-end:]]
 
 
-def _has_a_distinct_end(lines: list[bytes]) -> bool:
-    return len(_overlaps(lines[-_REMEMBERED:], lines)) == 1
+def _ends_in_a_repeat(lines: list[bytes]) -> bool:
+    return len(_overlaps(lines[-_LEAST_OVERLAP:], lines)) > 1
