@@ -123,7 +123,7 @@ def test_a_service_that_is_starting_says_what_it_waits_for(world, logs):
     world.node.starts_pods = False
     pending = side(world.apply(service()), "pending")
     code, lines, notes = logs()
-    assert (code, lines, notes[-1].startswith(f"No replica has started. RayCluster {pending} is not")) == (0, [], True)
+    assert (code, lines, notes[-1].startswith(f"There is no replica. RayCluster {pending} is not")) == (0, [], True)
     assert "only a RayJob has attempts" in logs("--attempt=1")[2][-1]
 
 

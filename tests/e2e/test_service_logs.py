@@ -14,7 +14,7 @@ APPLICATION = """
 import itertools, logging, os, sys, threading, time
 from ray import serve
 
-@serve.deployment
+@serve.deployment(ray_actor_options={"num_cpus": 0, "resources": {"till": 1}})
 class Till:
     def __init__(self):
         print("till on stdout with", os.environ["PASSWORD"])
@@ -36,16 +36,15 @@ class Shop:
         raise KeyError("sold out")
 
 def app(args):
-    env = {"env_vars": {"RAY_SERVE_LOG_TO_STDERR": args["to_stderr"]}}
-    till = Till.options(ray_actor_options={"num_cpus": 0, "resources": {"till": 1}, "runtime_env": env})
-    return Shop.bind(till.bind(), args["name"])
+    return Shop.bind(Till.bind(), args["name"])
 """
 REQUEST = "import http.client as h; c = h.HTTPConnection('localhost', 8000); c.request('GET', '/'); c.getresponse()"
 TILL = {"resources": '"{\\"till\\": 9}"'}
 
 
 def config(name, to_stderr="1"):
-    application = {"name": "shop", "import_path": "shop:app", "args": {"name": name, "to_stderr": to_stderr}}
+    env = {"env_vars": {"RAY_SERVE_LOG_TO_STDERR": to_stderr}}
+    application = {"name": "shop", "import_path": "shop:app", "args": {"name": name}, "runtime_env": env}
     return json.dumps({"applications": [application]})
 
 
@@ -56,7 +55,7 @@ def collect(stream):
 
 
 def counted(lines, name):
-    return [int(found[1]) for line in list(lines) if (found := re.fullmatch(rf"\[Shop.*\] {name} (\d+)", line))]
+    return [int(found[1]) for line in list(lines) if (found := re.fullmatch(rf"\[Shop.* {name} (\d+)", line))]
 
 
 def times(text, *patterns):
@@ -73,7 +72,7 @@ def test_each_line_comes_once_from_every_node_through_an_upgrade_and_a_failed_ve
     following = start("logs", "-f", "rayservice/shop")
     try:
         lines, notes = collect(following.stdout), collect(following.stderr)
-        kube.wait(RAY_SERVICE, "shop", 240, servingVersion=1)
+        kube.wait(RAY_SERVICE, "shop", 150, servingVersion=1)
         kube.python_in(kube.heads()[0], REQUEST)
         code, out, err = metaray("logs", "rayservice/shop")
         print(out)
@@ -84,10 +83,11 @@ def test_each_line_comes_once_from_every_node_through_an_upgrade_and_a_failed_ve
         head = {"headGroupSpec": {"rayStartParams": TILL}, "workerGroupSpecs": []}
         change = {"serveConfigV2": config("second", to_stderr="0"), "rayClusterConfig": head}
         kube.patch(RAY_SERVICE, "shop", {"spec": change})
-        new = kube.wait(RAY_SERVICE, "shop", 240, servingVersion=2)["activeServiceStatus"]["rayClusterName"]
+        new = kube.wait(RAY_SERVICE, "shop", 150, servingVersion=2)["activeServiceStatus"]["rayClusterName"]
         until(lambda: f"RayCluster {new} has the traffic now, with version 2" in notes, "the note on the traffic", 30)
         until(lambda: len(counted(lines, "second")) > 20, "the new replica's lines", 30)
         assert times("\n".join(lines), *tills) == [2, 2, 2]
+        second = counted(lines, "second")  # the way back from the next version starts a replica that counts anew
 
         kube.patch(RAY_SERVICE, "shop", {"spec": {"serveConfigV2": config("bad")}})
         kube.wait(RAY_SERVICE, "shop", 180, cause="ApplicationFailed", servingVersion=2)
@@ -96,9 +96,13 @@ def test_each_line_comes_once_from_every_node_through_an_upgrade_and_a_failed_ve
         assert following.wait(20) == 130
     finally:
         following.kill()
-        print("\n".join(notes), "\n".join(line for line in lines if not re.search(r"\] \w+ \d+$", line)), sep="\n\n")
-    first = counted(lines, "first")
-    assert (first, len(first) > 20) == (list(range(len(first))), True)
+        print(
+            "\n".join(notes),
+            "\n".join(line for line in lines if not re.search(r" (first|second) \d+$", line)),
+            sep="\n\n",
+        )
+    for numbers in (counted(lines, "first"), second):
+        assert numbers == list(range(max(len(numbers), 20)))
     assert (any(line.endswith("opening bad") for line in lines), "correct-horse" in "".join(lines)) == (True, False)
 
     code, out, _ = metaray("logs", "rayservice/shop", "--tail=5")

@@ -172,7 +172,7 @@ class ServiceLog:
         self._said.add(heading)
         is_lost = version.ray_cluster_name and version.ray_cluster_name not in self._clusters
         self._screen.note(f"{heading}. Its cluster was removed, and only this error is left" if is_lost else heading)
-        self._output(f"version {version.number}", version.message.encode(errors="replace").splitlines())
+        self._output(f"version {version.number}", text.plain(version.message).encode(errors="replace").splitlines())
 
     def _output(self, mark: str, lines: list[bytes]) -> None:
         prefix = f"[{text.plain(mark)}] ".encode(errors="replace")
@@ -185,7 +185,7 @@ class ServiceLog:
         if any(log.replicas for log in self._clusters.values()) or self._unread & self._clusters.keys():
             return ""
         wait = self._status.wait
-        return f"No replica has started. {text.one_line(wait.message)}" if wait else "No replica has started"
+        return f"There is no replica. {text.one_line(wait.message)}" if wait else "There is no replica"
 
     def _version_on(self, cluster: str) -> str:
         version = self._status.version(self._status.serving_version)
