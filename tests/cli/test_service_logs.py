@@ -63,7 +63,7 @@ def test_each_line_comes_once_under_the_shortest_mark_that_tells(api, shop, logs
 
 
 def test_serves_own_file_is_read_where_stderr_does_not_have_its_lines(api, shop, logs):
-    ServeLogs(api, side(shop), Replica("shop#Shop#a1", err=b"from C\n", serve=LOGGED))
+    ServeLogs(api, side(shop), Replica("shop#Shop#a1", err=b"from C\n", serve=LOGGED + b"\n"))
     assert logs() == (0, ["[Shop] from C", f"[Shop] {LOGGED.decode().strip()}"], [])
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 
 from metaray.clients.errors import Unreadable
 from metaray.kinds.inputs.hiding import without_values
@@ -81,6 +82,8 @@ class ReplicaLog:
 
     def _add(self, news: News, file: LogFile, reading: Reading) -> None:
         lines = [line for line in reading.lines if not line.startswith(_RAYS_MARKS)]
+        if file is self._serve_log:  # there `print` ends its line, and the logger ends it again
+            lines = [line for before, line in pairwise([b"", *lines]) if line or not _LEVEL_AND_DATE.match(before)]
         if file not in self._begun and self._tail is not None:
             news.is_cut |= reading.is_cut or len(lines) > self._tail
             lines = lines[max(len(lines) - self._tail, 0) :]
