@@ -12,7 +12,7 @@ from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kinds.rayservice.release import Release
 from metaray.kube import kinds, labels, names
 from metaray.kube.json import Json, compact, json_object
-from metaray.protocol.objects import mappings, whole_number
+from metaray.protocol.objects import Object, mappings, whole_number
 from metaray.reconcile import spec_annotation
 
 _HASH = "ray.io/hash-without-replicas-and-workers-to-delete"
@@ -77,7 +77,11 @@ def update(rayservice: RayService, cluster: ObservedCluster) -> None:
     _apply_edits(spec, cluster, rayservice.spec.ray_cluster_config)
     if is_made_from_it:
         _add_new_groups(spec, _written(rayservice))
-    applied = child.metadata.last_applied or kinds.RAY_CLUSTER.new(cluster.name)
+    write(rayservice, child, spec, stamps)
+
+
+def write(rayservice: RayService, child: Object, spec: Json, stamps: dict[str, str]) -> None:
+    applied = child.metadata.last_applied or kinds.RAY_CLUSTER.new(child.name)
     annotations = applied["metadata"].get("annotations", {}) | stamps
     for superseded in (labels.SPEC, stored_hashes.TUNING_HASH):
         annotations.pop(superseded, None)
