@@ -8922,7 +8922,7 @@ spec:
                     minimum: 1
                   drainTimeoutSeconds:
                     description: How long after traffic has left it a cluster may go on with the requests that it has. The
-                      default is 900.
+                      default is 900. With 0 it goes after `rayClusterDeletionDelaySeconds`, whatever it is doing.
                     type: integer
                     format: int32
                     minimum: 0
@@ -9091,7 +9091,8 @@ spec:
                 description: Sends no traffic to the head.
                 type: boolean
               rayClusterDeletionDelaySeconds:
-                description: How long a cluster lives on after traffic has left it. The default is 60.
+                description: How long a cluster lives on after traffic has left it, even if it has no request. The default
+                  is 60.
                 type: integer
                 format: int32
                 minimum: 0
@@ -9622,6 +9623,12 @@ spec:
                   codePin:
                     description: Says when Ray was last told to keep the files of `workingDirFrom`. It forgets them otherwise.
                     type: string
+                  hasHadTraffic:
+                    description: Whether a route may have sent requests to the pending cluster.
+                    type: boolean
+                  isRepair:
+                    description: Whether the pending cluster was begun because the active one has lost its autoscaler.
+                    type: boolean
               pendingServiceStatus:
                 description: The cluster that is being prepared.
                 type: object
@@ -9984,17 +9991,30 @@ spec:
                   codePin:
                     description: Says when Ray was last told to keep the files of `workingDirFrom`. It forgets them otherwise.
                     type: string
+                  hasHadTraffic:
+                    description: Whether a route may have sent requests to the pending cluster.
+                    type: boolean
+                  isRepair:
+                    description: Whether the pending cluster was begun because the active one has lost its autoscaler.
+                    type: boolean
               clusterSerial:
                 description: How many clusters have been begun. Their names follow from it.
                 type: integer
                 format: int32
               retiredClusters:
-                description: Since when each earlier cluster has had no traffic.
+                description: Since when each earlier cluster has had no traffic. If it never had any, that is before it was
+                  created.
                 type: object
                 additionalProperties:
                   type: string
                   format: date-time
                 x-kubernetes-map-type: atomic
+              repairTimes:
+                description: When the last three clusters were begun that take the place of one without its autoscaler.
+                type: array
+                items:
+                  type: string
+                  format: date-time
               lastUpdateTime:
                 description: When this status last changed.
                 type: string

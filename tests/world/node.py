@@ -38,6 +38,8 @@ class Ray:
     demands: str = ""
     chunk_mark: str = ""
     """What a Ray older than 2.45 puts before a log file."""
+    requests: int = 0
+    """Those that Serve is answering."""
     token: str | None = None
     """The one that its head read when it started. Without auth there is none."""
 
@@ -93,6 +95,11 @@ class Node:
 
     def set_status(self, obj, **fields):
         self.store.edit(obj, lambda copy: copy.setdefault("status", {}).update(fields), "node")
+
+    def end_sidecar(self, pod, name="autoscaler", code=137):
+        statuses = [{"name": container["name"], "ready": True} for container in pod["spec"]["containers"]]
+        statuses = [self._ended(name, None, code) if status["name"] == name else status for status in statuses]
+        self.set_status(pod, conditions=[UNREADY[0] | {"reason": "ContainersNotReady"}], containerStatuses=statuses)
 
     def ray(self, cluster):
         heads = self.store.all(kinds.POD, {labels.CLUSTER: cluster, labels.NODE_TYPE: "head"})
@@ -199,6 +206,15 @@ class Node:
         ray.serve, ray.served_at = config, self.store.now.timestamp()
         self.end_helper(job)
 
+    def _await_requests(self, job, order):
+        name, ray = f"pod-{job['metadata']['uid']}", self.ray_behind(order["address"]) if self.answers else None
+        if not self.store.get(kinds.POD, name):
+            self.add_pod(job, phase="Running")
+        self.logs[name] = json.dumps({"requests": ray.requests} if ray else {"error": "Ray does not answer"})
+        if ray and not ray.requests and self.store.now.timestamp() >= float(order["entrypoint"].split()[-1]):
+            self.store.remove(self.store.get(kinds.POD, name))
+            self.end_helper(job)
+
     def submit(self, ray, job_id, body=None):
         self.receiver = ray.head["metadata"]["labels"][labels.CLUSTER]
         self.on_submit(job_id)
@@ -267,7 +283,8 @@ class Node:
         elif self._is_refused(job["spec"]["template"]["spec"], container):
             self.end_helper(job, "Failed", {"message": "Ray answers 401"})
         elif container["name"] == "ray-helper" and container["command"][-1].startswith("{"):
-            self._send_config(job, json.loads(container["command"][-1].replace("$$", "$")))
+            order = json.loads(container["command"][-1].replace("$$", "$"))
+            (self._await_requests if "entrypoint" in order else self._send_config)(job, order)
         elif container["name"] == "ray-helper":
             address, job_id = container["command"][-2:]
             if ray := self.ray_behind(address):

@@ -11,6 +11,9 @@ from metaray.api.serve_versions import Outcome, ServeVersion
 
 UP_TO_DATE = "UpToDate"
 """The condition that holds only while the present spec is the one that serves."""
+DRAINING = "Draining"
+"""The condition that says why a cluster that traffic has left is still there."""
+_DRAIN_TIMEOUT_SECONDS = 900
 
 
 class GatewayReference(Model):
@@ -52,7 +55,12 @@ class ServiceUpgradeStrategy(Model):
     """How long a version may take to get the traffic, before it fails and its new cluster is deleted. The default is
     3600 for an update, and no limit for a service that has never served."""
     drain_timeout_seconds: Annotated[Int32 | None, Crd(minimum=0), Added] = None
-    """How long after traffic has left it a cluster may go on with the requests that it has. The default is 900."""
+    """How long after traffic has left it a cluster may go on with the requests that it has. The default is 900.
+    With 0 it goes after `rayClusterDeletionDelaySeconds`, whatever it is doing."""
+
+    @property
+    def drain_timeout(self) -> int:
+        return _DRAIN_TIMEOUT_SECONDS if self.drain_timeout_seconds is None else self.drain_timeout_seconds
 
 
 class RayServiceSpec(Model):
@@ -73,7 +81,7 @@ class RayServiceSpec(Model):
     exclude_head_pod_from_serve_svc: bool = False
     """Sends no traffic to the head."""
     ray_cluster_deletion_delay_seconds: Annotated[Int32 | None, Crd(minimum=0)] = None
-    """How long a cluster lives on after traffic has left it. The default is 60."""
+    """How long a cluster lives on after traffic has left it, even if it has no request. The default is 60."""
     suspend: bool = False
     """Deletes every child and holds the service."""
     managed_by: ManagedBy = ""
@@ -115,6 +123,10 @@ class ServingStatus(Model):
     """When that share last changed."""
     code_pin: str = ""
     """Says when Ray was last told to keep the files of `workingDirFrom`. It forgets them otherwise."""
+    has_had_traffic: bool = False
+    """Whether a route may have sent requests to the pending cluster."""
+    is_repair: bool = False
+    """Whether the pending cluster was begun because the active one has lost its autoscaler."""
 
 
 class RayServiceStatus(ParentStatus):
@@ -129,7 +141,9 @@ class RayServiceStatus(ParentStatus):
     cluster_serial: Int32 = 0
     """How many clusters have been begun. Their names follow from it."""
     retired_clusters: Annotated[dict[str, Time], Crd(x_map_type="atomic")] = {}
-    """Since when each earlier cluster has had no traffic."""
+    """Since when each earlier cluster has had no traffic. If it never had any, that is before it was created."""
+    repair_times: list[Time] = []
+    """When the last three clusters were begun that take the place of one without its autoscaler."""
     last_update_time: Time | None = None
     """When this status last changed."""
     versions: list[ServeVersion] = []

@@ -1,7 +1,7 @@
 """What a RayService's Events say beyond its children, read from the change in its status."""
 
 from metaray.api.rayservice import RayServiceStatus, ServingStatus
-from metaray.kube import kinds
+from metaray.kube import kinds, labels
 from metaray.reconcile.draft import Draft
 from metaray.reconcile.sync import Sync
 
@@ -18,7 +18,8 @@ _OF_CONDITIONS = {
 
 def add(sync: Sync, draft: Draft, before: RayServiceStatus, after: RayServiceStatus) -> None:
     applied = after.condition("ServeConfigApplied")
-    was_sent = sync.children.of(kinds.JOB) and not before.is_condition_true("ServeConfigApplied")
+    helped = {job.metadata.labels.get(labels.HELPER_OF) for job in sync.children.of(kinds.JOB).values()}
+    was_sent = helped - before.retired_clusters.keys() and not before.is_condition_true("ServeConfigApplied")
     if applied and applied.status == "True" and was_sent:
         draft.event("UpdatedServeApplications", applied.message)
     for old, new in (

@@ -24,6 +24,11 @@ def set_direction(rayservice: RayService, *, turn_round: str) -> None:
 def fill_shares(rayservice: RayService) -> None:
     """Gives each cluster its capacity and weight. If the status has lost them, the route's weights stand in."""
     active, pending = rayservice.active, rayservice.pending
+    route = rayservice.sync.children.get(kinds.HTTP_ROUTE, gateway.route_name(rayservice))
+    weights = traffic.weights(route) if route else {}
+    is_forgotten = pending.target_capacity is None and pending.ray_cluster_name in weights
+    if is_forgotten or pending.traffic_routed_percent or weights.get(pending.ray_cluster_name):
+        pending.has_had_traffic = True
     if not rayservice.incremental:
         for serving in (active, pending):
             serving.target_capacity = serving.traffic_routed_percent = serving.last_traffic_migrated_time = None
@@ -32,8 +37,7 @@ def fill_shares(rayservice: RayService) -> None:
     elif not pending.ray_cluster_name:
         active.target_capacity, active.traffic_routed_percent = 100, 100
     elif pending.target_capacity is None or active.target_capacity is None:
-        route = rayservice.sync.children.get(kinds.HTTP_ROUTE, gateway.route_name(rayservice))
-        weight = min(traffic.weights(route).get(pending.ray_cluster_name, 0), 100) if route else 0
+        weight = min(weights.get(pending.ray_cluster_name, 0), 100)
         pending.target_capacity = pending.traffic_routed_percent = weight
         active.target_capacity, active.traffic_routed_percent = 100, 100 - weight
 
@@ -55,7 +59,7 @@ def step(rayservice: RayService, options: ClusterUpgradeOptions, *, obstacle: Wa
     gained, kept = gainer.target_capacity or 0, loser.target_capacity or 0
     weight = gainer.traffic_routed_percent or 0
     loser_cluster = rayservice.cluster_of(loser)
-    is_loser_done = kept == 0 or not loser_cluster or not loser_cluster.head_is_ready
+    is_loser_done = kept == 0 or not loser_cluster or not loser_cluster.ray_is_ready(rayservice.sync)
     progress = f"RayCluster {gainer.ray_cluster_name} has {weight}% of the traffic, at {gained}% capacity"
     rayservice.waiting = Wait(Cause.UPDATING, progress)
     if unready := gateway.not_ready(rayservice):

@@ -88,6 +88,7 @@ class RayService:
         self.draft.note(f"Switch traffic to RayCluster {new}: it answers")
         message = f"RayCluster {new} serves, in place of {old}" if old else f"RayCluster {new} serves"
         self.draft.event("SwitchedTraffic", message)
+        self.pending.has_had_traffic = self.pending.is_repair = False
         self.status.active_service_status, self.status.pending_service_status = self.pending, ServingStatus()
 
     def abandon(self, reason: str) -> None:

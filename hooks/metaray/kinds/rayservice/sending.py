@@ -59,7 +59,10 @@ def _send(rayservice: RayService, cluster: ObservedCluster, name: str, config: J
     job, version = rayservice.sync.children.get(kinds.JOB, name), release.version if release else None
     if version and (missing := sources.first_missing(rayservice, version)):
         return missing
-    sender_job.want(rayservice, cluster, name, {"config": config, "whole": bool(release)}, version)
+    order = {"config": config, "whole": bool(release)}
+    if rayservice.incremental:
+        order["finishSeconds"] = rayservice.spec.upgrade_strategy.drain_timeout
+    sender_job.want(rayservice, cluster, name, order, version)
     sending = Wait(Cause.DEPLOYING, f"Waiting for Job {name} to send the Serve config to {cluster.name}")
     return sending.because(helper_pods.why_not_running(rayservice.sync, job) if job else None)
 

@@ -1,7 +1,7 @@
 """`suspend`: all goes but what keeps the versions, and a suspension that has begun is carried through."""
 
 from metaray.api.causes import Cause, Wait
-from metaray.api.rayservice import UP_TO_DATE, ServingStatus
+from metaray.api.rayservice import DRAINING, UP_TO_DATE, ServingStatus
 from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kube import kinds
 from metaray.reconcile import lifecycle
@@ -43,6 +43,6 @@ def apply(rayservice: RayService) -> bool:
             rayservice.draft.requeue_after(0)
     for name in _OTHERS:
         status.set_condition(name, False, reason, message, sync.now)
-    for name in ("ServeConfigApplied", "ApplicationsRunning"):
+    for name in ("ServeConfigApplied", "ApplicationsRunning", DRAINING):
         status.clear_condition(name)
     return True
