@@ -47,6 +47,7 @@ class ContainerState(Model):
 
 class ContainerStatus(Model):
     name: str
+    ready: bool = False
     restart_count: int = 0
     state: ContainerState = Field(default_factory=ContainerState)
     last_state: ContainerState = Field(default_factory=ContainerState)
@@ -125,12 +126,36 @@ class Pod(Model):
         return self.container(self.spec.containers[0].name)
 
     @property
+    def is_unready_beside_ray(self) -> bool:
+        """Whether only a sidecar or a readiness gate keeps the pod from being ready."""
+        ready = self.condition("Ready")
+        if not ready or ready.reason not in ("ContainersNotReady", "ReadinessGatesNotReady"):
+            return False
+        return self.is_running and self.is_alive and bool(self.ray and self.ray.ready)
+
+    @property
+    def dead_sidecars(self) -> list[str]:
+        """The containers beside Ray's that have ended, and that the kubelet will not start again."""
+        policy, dead = self.spec.restart_policy, []
+        for container in self.status.container_statuses:
+            ended = container.state.terminated
+            if not ended or container is self.ray:
+                continue
+            if policy == "Never" or (policy == "OnFailure" and not ended.exit_code):
+                dead.append(container.name)
+        return dead
+
+    @property
     def failure(self) -> str:
         """Why a dead pod has ended, in the kubelet's words."""
         if self.status.reason or self.status.message:
             words = ": ".join(filter(None, [self.status.reason, self.status.message]))
             return f"Pod {self.name} has failed: {words}"
-        return self.stuck.message if self.stuck else f"Ray has ended in pod {self.name}"
+        if self.stuck:
+            return self.stuck.message
+        if self.dead_sidecars and not self.is_dead:
+            return f"Container {self.dead_sidecars[0]} has ended in pod {self.name}"
+        return f"Ray has ended in pod {self.name}"
 
     @property
     def how_it_ended(self) -> str:

@@ -8,7 +8,9 @@ from metaray.kinds.raycluster import services
 from metaray.kinds.raycluster.features import auth_options
 from metaray.kinds.raycluster.ray_auth import RayAuth
 from metaray.kinds.raycluster.raycluster import Cluster
+from metaray.kube import kinds
 from metaray.protocol.objects import Object
+from metaray.protocol.pod import Pod
 from metaray.reconcile.sync import Sync, read_spec
 
 
@@ -44,6 +46,17 @@ class ObservedCluster:
     @property
     def head_is_ready(self) -> bool:
         return self.status.is_condition_true("HeadPodReady")
+
+    def unready_head(self, sync: Sync) -> Pod | None:
+        """The live head, if Ray is ready in it while the pod is not."""
+        name = self.status.head.pod_name
+        found = sync.get(kinds.POD, name) if name and not self.head_is_ready else None
+        head = Pod.model_validate(found) if found else None
+        return head if head and head.is_unready_beside_ray else None
+
+    def ray_is_ready(self, sync: Sync) -> bool:
+        """Whether the head can be asked, whatever has become of its sidecars."""
+        return self.head_is_ready or bool(self.unready_head(sync))
 
     @property
     def dashboard_port(self) -> int | None:

@@ -5,6 +5,7 @@ from metaray.api.raycluster import RayClusterStatus, WorkerGroupSpec
 from metaray.kinds.raycluster import services
 from metaray.kinds.raycluster.features.registry import FEATURES
 from metaray.kinds.raycluster.pods import (
+    dead_sidecar,
     failures,
     head,
     suspension,
@@ -23,13 +24,15 @@ def converge(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, statu
     if in_the_way := unclaimed.wait_for_pods(sync, draft, owned):
         return NotReady("UnclaimedPods", in_the_way)
     live_head_labels = owned.head.metadata.labels if owned.head and owned.head.is_alive else None
-    services.want_all(sync, draft, cluster, live_head_labels)
+    is_unready_beside_ray = bool(owned.head and owned.head.is_unready_beside_ray)
+    services.want_all(sync, draft, cluster, live_head_labels, leads_to_unready_head=is_unready_beside_ray)
     # Metacontroller creates pods before other kinds, so they are asked for once what they need is observed.
     lacking = most_pressing([feature.children(sync, draft, cluster) for feature in FEATURES])
     if suspension.apply(sync, draft, cluster, owned, status):
         return None
     if upgrade_strategy.recreate(cluster, owned, status):
         return NotReady("Recreating", Wait(Cause.UPDATING, "The spec has changed, so every pod is replaced"))
+    without_sidecar = dead_sidecar.repair(sync, draft, cluster, owned, status)
     failures.record(sync, cluster, owned, status)
     backoffs = failures.back_off(sync, draft, status)
     if lacking:
@@ -42,6 +45,8 @@ def converge(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, statu
     workers.scale_all(sync, draft, cluster, owned, may_create=has_head, backing_off=backoffs)
     if headless:
         return NotReady("HeadNotReady", headless)
+    if without_sidecar:
+        return NotReady("PodStuck", without_sidecar)
     for group in cluster.spec.worker_group_specs:
         if series_of(group) in backoffs and _is_short_of_pods(owned, group):
             return NotReady("PodStuck", backoffs[series_of(group)])

@@ -126,8 +126,13 @@ def _needs_another_ip(observed: Json, wanted: Json) -> bool:
     return bool(present_ip == "None")
 
 
-def want_all(sync: Sync, draft: Draft, cluster: Cluster, live_head_labels: dict[str, str] | None) -> None:
-    want_service(sync, draft, head_service(cluster, live_head_labels), "it leads to the head")
+def want_all(
+    sync: Sync, draft: Draft, cluster: Cluster, live_head_labels: dict[str, str] | None, *, leads_to_unready_head: bool
+) -> None:
+    to_the_head = head_service(cluster, live_head_labels)
+    if leads_to_unready_head:  # or a sidecar would cut Ray off from its workers, and from us
+        to_the_head["spec"]["publishNotReadyAddresses"] = True
+    want_service(sync, draft, to_the_head, "it leads to the head")
     if any(group.num_of_hosts > 1 for group in cluster.spec.worker_group_specs):
         spec = {**HEADLESS, "selector": {labels.CLUSTER: cluster.name, labels.NODE_TYPE: "worker"}}
         service = kinds.SERVICE.new(

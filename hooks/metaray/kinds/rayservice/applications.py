@@ -41,7 +41,7 @@ class NotRunning(NamedTuple):
 
 def observe(rayservice: RayService, serving: ServingStatus, cluster: ObservedCluster) -> Json | ConfigState:
     """Ray's answer, copied into the status, or why there is none."""
-    if not cluster.head_is_ready:
+    if not cluster.ray_is_ready(rayservice.sync):
         serving.application_statuses = {}
         return ConfigState(None, "HeadNotReady", cluster.not_ready.message, cluster.not_ready.cause)
     reply = dashboard.Dashboard(rayservice.sync, cluster.name).serve_applications()

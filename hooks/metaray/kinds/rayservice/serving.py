@@ -1,10 +1,18 @@
 """What each cluster is sent, and when the pending one gets the traffic."""
 
-from metaray.api.causes import Cause, Wait
+from metaray.api.causes import Cause, Wait, most_pressing
 from metaray.api.rayservice import ServingStatus
 from metaray.api.serve_versions import Outcome
 from metaray.kinds.raycluster.observed import ObservedCluster
-from metaray.kinds.rayservice import applications, incremental, ray_cluster_config, sending, traffic
+from metaray.kinds.rayservice import (
+    active_edits,
+    applications,
+    incremental,
+    ray_cluster_config,
+    repair,
+    sending,
+    traffic,
+)
 from metaray.kinds.rayservice.applications import ConfigState
 from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kinds.rayservice.release import Release
@@ -16,20 +24,32 @@ def serve(rayservice: RayService) -> ConfigState | None:
     goal, active = rayservice.goal, rayservice.cluster_of(rayservice.active)
     if not active:
         rayservice.status.serving_version = 0
+    repair.enforce_deadline(rayservice)
+    if active:
+        _pass_edits_on(rayservice, active)
     if rayservice.pending.ray_cluster_name:
         kept = _look_after(rayservice, active) if active else None
+        if goal and repair.is_under_way(rayservice):
+            return _prepare_replacement(rayservice, goal, kept)
         if kept and rayservice.is_rolling_back:
             _roll_back(rayservice)
             return kept
         return _prepare_pending(rayservice, goal, kept) if goal else None
     if not active:
         return None
-    ray_cluster_config.update(rayservice, active)
     if not goal:
         return _look_after(rayservice, active)
     state = _pursue(rayservice, goal, rayservice.active, active)
     _note_serving_version(rayservice, goal, state)
     return state
+
+
+def _pass_edits_on(rayservice: RayService, active: ObservedCluster) -> None:
+    is_made_from_it = ray_cluster_config.is_foreign(active) or ray_cluster_config.fits(rayservice.spec, active)
+    if rayservice.pending.ray_cluster_name or (rayservice.upgrades and not is_made_from_it):
+        active_edits.follow(rayservice, active)
+    else:
+        ray_cluster_config.update(rayservice, active)
 
 
 def _look_after(rayservice: RayService, active: ObservedCluster) -> ConfigState:
@@ -52,6 +72,8 @@ def _prepare_pending(rayservice: RayService, goal: Release, kept: ConfigState | 
     ray_cluster_config.update(rayservice, pending)
     state = _pursue(rayservice, goal, rayservice.pending, pending)
     obstacle = rayservice.waiting = rayservice.waiting or traffic.cannot_answer(rayservice, pending)
+    if obstacle and (unready := repair.trouble(rayservice, pending)):
+        obstacle = rayservice.waiting = most_pressing([obstacle, obstacle.because(unready)])
     if kept and (options := rayservice.incremental):
         incremental.step(rayservice, options, obstacle=obstacle, loser_is_set=kept.is_applied is not False)
     elif not obstacle:
@@ -61,6 +83,13 @@ def _prepare_pending(rayservice: RayService, goal: Release, kept: ConfigState | 
         rayservice.status.serving_version = goal.version.number
         rayservice.active_trouble = None
     return state
+
+
+def _prepare_replacement(rayservice: RayService, goal: Release, kept: ConfigState | None) -> ConfigState | None:
+    """The version stays that of the active cluster, and so does the state, until the new one has the traffic."""
+    state = _prepare_pending(rayservice, goal, kept)
+    goal.version.ray_cluster_name = rayservice.active.ray_cluster_name
+    return kept if rayservice.pending.ray_cluster_name else state
 
 
 def _roll_back(rayservice: RayService) -> None:

@@ -3,7 +3,7 @@
 from metaray.api.causes import Cause, Wait, most_pressing
 from metaray.api.rayservice import UP_TO_DATE, RayServiceStatus, ServingStatus
 from metaray.api.serve_versions import Outcome, ServeVersion
-from metaray.kinds.rayservice import applications, traffic, up_to_date, validation
+from metaray.kinds.rayservice import applications, repair, traffic, up_to_date, validation
 from metaray.kinds.rayservice.applications import ConfigState
 from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kinds.rayservice.versions import outcome
@@ -38,6 +38,8 @@ def report(rayservice: RayService, state: ConfigState | None, unreadable: Wait |
     for serving in (rayservice.active, rayservice.pending):
         if cluster := rayservice.cluster_of(serving):
             serving.ray_cluster_status = cluster.status.summary()
+    if active := rayservice.cluster_of(rayservice.active):
+        rayservice.active_trouble = most_pressing([repair.trouble(rayservice, active), rayservice.active_trouble])
     _report_config(rayservice, state, unreadable)
     _report_applications(rayservice, state)
     setback = unreadable or _failure(rayservice)
@@ -46,7 +48,14 @@ def report(rayservice: RayService, state: ConfigState | None, unreadable: Wait |
     _report_ready(rayservice, setback, has_served=has_served)
     _report_upgrade(rayservice, has_served=has_served)
     up_to_date.report(rayservice, setback)
-    rayservice.waiting = setback or most_pressing([rayservice.waiting, rayservice.active_trouble])
+    rayservice.waiting = setback or _foremost_wait(rayservice)
+
+
+def _foremost_wait(rayservice: RayService) -> Wait | None:
+    waiting, trouble = rayservice.waiting, rayservice.active_trouble
+    if trouble and repair.is_under_way(rayservice):
+        return trouble.because(waiting)
+    return most_pressing([waiting, trouble])
 
 
 def _report_config(rayservice: RayService, state: ConfigState | None, unreadable: Wait | None) -> None:
@@ -64,7 +73,8 @@ def _report_config(rayservice: RayService, state: ConfigState | None, unreadable
 def _report_applications(rayservice: RayService, state: ConfigState | None) -> None:
     status, now, version = rayservice.status, rayservice.sync.now, rayservice.spec_version
     is_preparing = rayservice.pending.ray_cluster_name and not rayservice.is_rolling_back
-    failing = applications.not_running(rayservice.pending if is_preparing else rayservice.active)
+    is_upgrading = is_preparing and not repair.is_under_way(rayservice)
+    failing = applications.not_running(rayservice.pending if is_upgrading else rayservice.active)
     if state and failing:
         status.set_condition("ApplicationsRunning", False, failing.reason, failing.wait.message, now)
     elif state:

@@ -2,7 +2,7 @@
 
 from metaray.api.causes import Cause, Wait
 from metaray.api.rayservice import UP_TO_DATE
-from metaray.kinds.rayservice import ray_cluster_config, traffic
+from metaray.kinds.rayservice import ray_cluster_config, repair, traffic
 from metaray.kinds.rayservice.rayservice import RayService
 
 
@@ -26,7 +26,8 @@ def _serves(rayservice: RayService) -> bool:
     applied = status.condition("ServeConfigApplied")
     if not status.serving_version or status.serving_version != status.spec_version:
         return False
-    if rayservice.pending.ray_cluster_name or not status.num_serve_endpoints or (applied and applied.status == "False"):
+    is_upgrading = rayservice.pending.ray_cluster_name and not repair.is_under_way(rayservice)
+    if is_upgrading or not status.num_serve_endpoints or (applied and applied.status == "False"):
         return False
     is_same_cluster = stored.active_service_status.ray_cluster_name == rayservice.active.ray_cluster_name
     return (is_same_cluster and stored.is_condition_true(UP_TO_DATE)) or traffic.has_arrived(rayservice)

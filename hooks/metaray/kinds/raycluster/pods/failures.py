@@ -43,7 +43,7 @@ def _updated(
     sync: Sync, cluster: Cluster, group: GroupSpec, owned: OwnedPods, earlier: PodFailures | None
 ) -> PodFailures | None:
     pods = owned.pods.get(series_of(group), [])
-    failed = [pod for pod in pods if pod.is_dead and _is_early_failure(sync, cluster, group, pod)]
+    failed = [pod for pod in pods if not owned.stays(pod) and _is_early_failure(sync, cluster, group, pod)]
     if not failed and not earlier:
         return None
     current = hashes.template_hash(cluster.spec, group)

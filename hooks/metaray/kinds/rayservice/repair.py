@@ -1,0 +1,79 @@
+"""A head that is not ready although its Ray is, and the new cluster for one whose sidecar has ended for good.
+
+While workers answer, a new head would take the application down. So the version that serves gets a new cluster, as in
+an upgrade. A cluster that answers nobody replaces its head by itself, in `raycluster/pods/dead_sidecar.py`.
+"""
+
+from datetime import timedelta
+
+from metaray.api.causes import Cause, Wait
+from metaray.api.raycluster import PROVISIONED
+from metaray.api.serve_versions import Outcome
+from metaray.kinds.raycluster.observed import ObservedCluster
+from metaray.kinds.raycluster.pods import dead_sidecar
+from metaray.kinds.rayservice.rayservice import RayService
+from metaray.kube import labels
+
+_MOST_REPAIRS, _PERIOD = 3, timedelta(days=1)
+_DEADLINE_SECONDS = 3600
+
+
+def is_wanted(rayservice: RayService) -> bool:
+    """A new version comes first, wherever it goes."""
+    goal, active = rayservice.goal, rayservice.cluster_of(rayservice.active)
+    if not goal or goal.version.outcome != Outcome.SERVED or not active or not rayservice.upgrades:
+        return False
+    head = active.unready_head(rayservice.sync)
+    return bool(head and dead_sidecar.has_lost_its_autoscaler(active.cluster, head))
+
+
+def may_begin(rayservice: RayService) -> bool:
+    if not is_wanted(rayservice) or _are_used_up(rayservice):
+        return False
+    pods = rayservice.sync.list_pods({labels.CLUSTER: rayservice.active.ray_cluster_name})
+    return dead_sidecar.any_takes_traffic(pods)
+
+
+def note_beginning(rayservice: RayService) -> None:
+    """For a pending cluster that has just been given its name."""
+    status, old, new = rayservice.status, rayservice.active.ray_cluster_name, rayservice.pending.ray_cluster_name
+    status.repair_times = [*status.repair_times, rayservice.sync.stamp][-_MOST_REPAIRS:]
+    rayservice.pending.is_repair = True
+    message = f"RayCluster {new} is to take the place of {old}, whose autoscaler has ended for good"
+    rayservice.draft.event("ReplacingRayCluster", message, is_warning=True)
+
+
+def is_under_way(rayservice: RayService) -> bool:
+    return rayservice.pending.is_repair and is_wanted(rayservice)
+
+
+def enforce_deadline(rayservice: RayService) -> None:
+    """A version that has served never fails, so its own deadline does not end a cluster that cannot start."""
+    if not is_under_way(rayservice) or rayservice.pending.traffic_routed_percent:
+        return
+    seconds = rayservice.spec.upgrade_strategy.progress_deadline_seconds or _DEADLINE_SECONDS
+    if rayservice.draft.run_timer(f"Repair/{rayservice.pending.ray_cluster_name}", seconds).has_run_out:
+        rayservice.abandon(f"it did not get the traffic within {seconds} seconds")
+
+
+def trouble(rayservice: RayService, cluster: ObservedCluster) -> Wait | None:
+    """What keeps a head whose Ray answers out of the serve Service, and what comes of that."""
+    head = cluster.unready_head(rayservice.sync)
+    if not head:
+        return None
+    unready = f"Ray runs in pod {head.name}, but the pod is not ready, so it gets no requests"
+    if not head.dead_sidecars:
+        cause = Cause.POD_NOT_READY if cluster.status.is_condition_true(PROVISIONED) else Cause.STARTING
+        return Wait(cause, unready).because(head.stuck)
+    ended = f"{unready}. Its container {head.dead_sidecars[0]} has ended for good"
+    if cluster.name == rayservice.active.ray_cluster_name and is_under_way(rayservice):
+        return Wait(Cause.UPDATING, f"{ended}, so RayCluster {rayservice.pending.ray_cluster_name} takes over")
+    if not dead_sidecar.any_takes_traffic(rayservice.sync.list_pods({labels.CLUSTER: cluster.name})):
+        return Wait(Cause.CONTAINER_FAILED, f"{ended}, and no other pod answers. Only a new head mends that")
+    spent = f", and {_MOST_REPAIRS} new clusters were tried within a day" if _are_used_up(rayservice) else ""
+    return Wait(Cause.CONTAINER_FAILED, f"{ended}{spent}. Deleting the pod brings it back, and restarts Ray")
+
+
+def _are_used_up(rayservice: RayService) -> bool:
+    recent = [time for time in rayservice.status.repair_times if rayservice.sync.now - time < _PERIOD]
+    return len(recent) >= _MOST_REPAIRS
