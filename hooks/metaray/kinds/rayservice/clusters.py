@@ -4,7 +4,7 @@ from metaray.api.causes import Wait
 from metaray.api.rayservice import ServingStatus
 from metaray.api.serve_versions import Outcome
 from metaray.kinds.raycluster.observed import ObservedCluster
-from metaray.kinds.rayservice import incremental, ray_cluster_config, traffic
+from metaray.kinds.rayservice import incremental, ray_cluster_config, repair, traffic
 from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kinds.rayservice.release import Release
 from metaray.kube import kinds, labels
@@ -58,6 +58,9 @@ def choose(rayservice: RayService) -> None:
         return
     if not rayservice.pending.ray_cluster_name and _needs_a_cluster(rayservice, goal):
         ray_cluster_config.begin(rayservice)
+    elif not rayservice.pending.ray_cluster_name and repair.may_begin(rayservice):
+        ray_cluster_config.begin(rayservice)
+        repair.note_beginning(rayservice)
     if rayservice.pending.ray_cluster_name and not rayservice.cluster_of(rayservice.pending):
         ray_cluster_config.create(rayservice, goal)
 
@@ -66,6 +69,9 @@ def _review_pending(rayservice: RayService) -> None:
     """Abandons a pending cluster that the goal does not call for, or turns an incremental upgrade round."""
     goal, pending = rayservice.goal, rayservice.cluster_of(rayservice.pending)
     if not rayservice.pending.ray_cluster_name:
+        return
+    if repair.is_under_way(rayservice) and (pending or not _was_lost(rayservice)):
+        incremental.set_direction(rayservice, turn_round="")
         return
     if not pending:
         if _was_lost(rayservice):
@@ -84,6 +90,8 @@ def _review_pending(rayservice: RayService) -> None:
 
 def _why_unneeded(rayservice: RayService) -> str:
     version = rayservice.spec_version
+    if rayservice.pending.is_repair and rayservice.goal and rayservice.goal.version.outcome == Outcome.SERVED:
+        return "the cluster that serves no longer has to be replaced"
     if version and version.outcome == Outcome.FAILED:
         return f"version {version.number} has failed"
     return "the spec has changed again"
