@@ -2,10 +2,9 @@
 
 from metaray.api.causes import Cause, Wait, most_pressing
 from metaray.api.raycluster import RayClusterStatus, WorkerGroupSpec
-from metaray.kinds.raycluster import services
+from metaray.kinds.raycluster import dead_sidecar, services
 from metaray.kinds.raycluster.features.registry import FEATURES
 from metaray.kinds.raycluster.pods import (
-    dead_sidecar,
     failures,
     head,
     suspension,

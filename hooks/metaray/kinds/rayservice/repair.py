@@ -1,7 +1,7 @@
 """A head that is not ready although its Ray is, and the new cluster for one whose sidecar has ended for good.
 
 While workers answer, a new head would take the application down. So the version that serves gets a new cluster, as in
-an upgrade. A cluster that answers nobody replaces its head by itself, in `raycluster/pods/dead_sidecar.py`.
+an upgrade. A cluster that answers nobody replaces its head by itself, in `raycluster/dead_sidecar.py`.
 """
 
 from datetime import timedelta
@@ -9,8 +9,8 @@ from datetime import timedelta
 from metaray.api.causes import Cause, Wait
 from metaray.api.raycluster import PROVISIONED
 from metaray.api.serve_versions import Outcome
+from metaray.kinds.raycluster import dead_sidecar
 from metaray.kinds.raycluster.observed import ObservedCluster
-from metaray.kinds.raycluster.pods import dead_sidecar
 from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kube import labels
 
