@@ -10002,13 +10002,17 @@ spec:
                 type: integer
                 format: int32
               retiredClusters:
-                description: Since when each earlier cluster has had no traffic. If it never had any, that is before it was
-                  created.
+                description: Since when each earlier cluster has had no traffic.
                 type: object
                 additionalProperties:
                   type: string
                   format: date-time
                 x-kubernetes-map-type: atomic
+              drainingClusters:
+                description: Those of them that have had traffic, and so get the time to finish their requests.
+                type: array
+                items:
+                  type: string
               repairTimes:
                 description: When the last three clusters were begun that take the place of one without its autoscaler.
                 type: array

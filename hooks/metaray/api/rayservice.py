@@ -141,7 +141,9 @@ class RayServiceStatus(ParentStatus):
     cluster_serial: Int32 = 0
     """How many clusters have been begun. Their names follow from it."""
     retired_clusters: Annotated[dict[str, Time], Crd(x_map_type="atomic")] = {}
-    """Since when each earlier cluster has had no traffic. If it never had any, that is before it was created."""
+    """Since when each earlier cluster has had no traffic."""
+    draining_clusters: list[str] = []
+    """Those of them that have had traffic, and so get the time to finish their requests."""
     repair_times: list[Time] = []
     """When the last three clusters were begun that take the place of one without its autoscaler."""
     last_update_time: Time | None = None

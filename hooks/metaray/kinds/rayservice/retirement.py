@@ -24,23 +24,14 @@ class Reprieve(NamedTuple):
 
 
 def retire(rayservice: RayService, *, at_once_if_unused: bool = True) -> None:
-    """Deletes the other clusters. One that has had traffic gets the delay, and the time to finish its requests."""
-    status = rayservice.status
-    was_active = rayservice.stored.active_service_status.ray_cluster_name
-    was_pending = rayservice.stored.pending_service_status.ray_cluster_name
-    in_use = {rayservice.active.ray_cluster_name, rayservice.pending.ray_cluster_name}
-    before, reprieves = status.retired_clusters, []
-    status.retired_clusters = {}
-    for name in sorted(rayservice.clusters.keys() - in_use):
-        if traffic.leads_to(rayservice, name):
-            continue
+    """Deletes the other clusters, and never one that a Service leads to."""
+    _record(rayservice, at_once_if_unused=at_once_if_unused)
+    status, stored, reprieves = rayservice.status, rayservice.stored, []
+    for name, since in status.retired_clusters.items():
         cluster = rayservice.clusters[name]
-        is_unused = at_once_if_unused and name == was_pending and not _pending_has_had_traffic(rayservice)
-        since = before.get(name) or (_never(rayservice, cluster) if is_unused else rayservice.sync.stamp)
-        status.retired_clusters[name] = since
-        if name in (was_active, was_pending):  # record, then destroy
-            rayservice.draft.requeue_after(AT_ONCE)
-        elif reprieve := _reprieve(rayservice, cluster, since, may_have_requests=at_once_if_unused):
+        if name in (stored.active_service_status.ray_cluster_name, stored.pending_service_status.ray_cluster_name):
+            rayservice.draft.requeue_after(AT_ONCE)  # record, then destroy
+        elif reprieve := _reprieve(rayservice, cluster, since):
             reprieves.append(reprieve)
         else:
             rayservice.draft.drop(kinds.RAY_CLUSTER, cluster.cluster.meta, "it no longer serves")
@@ -51,26 +42,36 @@ def retire(rayservice: RayService, *, at_once_if_unused: bool = True) -> None:
         status.clear_condition(DRAINING)
 
 
-def _pending_has_had_traffic(rayservice: RayService) -> bool:
-    pending = rayservice.stored.pending_service_status
-    return pending.has_had_traffic or bool(pending.last_traffic_migrated_time)
+def _record(rayservice: RayService, *, at_once_if_unused: bool) -> None:
+    status, now, pending = rayservice.status, rayservice.sync.stamp, rayservice.stored.pending_service_status
+    in_use = {rayservice.active.ray_cluster_name, rayservice.pending.ray_cluster_name}
+    retired, draining = status.retired_clusters, status.draining_clusters
+    status.retired_clusters, status.draining_clusters = {}, []
+    for name in sorted(rayservice.clusters.keys() - in_use):
+        if traffic.leads_to(rayservice, name):
+            continue
+        if name in retired:
+            since, has_had_traffic = retired[name], name in draining
+        elif name != pending.ray_cluster_name or pending.has_had_traffic or pending.last_traffic_migrated_time:
+            since, has_had_traffic = now, True
+        else:
+            since, has_had_traffic = now - _delay(rayservice) - _PROPAGATION if at_once_if_unused else now, False
+        status.retired_clusters[name] = since
+        if has_had_traffic:
+            status.draining_clusters.append(name)
 
 
-def _never(rayservice: RayService, cluster: ObservedCluster) -> datetime:
-    """A cluster that never had traffic has had none since before it was created."""
-    return (cluster.cluster.meta.creation_timestamp or rayservice.sync.stamp) - timedelta(days=1)
+def _delay(rayservice: RayService) -> timedelta:
+    seconds = rayservice.spec.ray_cluster_deletion_delay_seconds
+    return timedelta(seconds=_DELAY_SECONDS if seconds is None else seconds)
 
 
-def _reprieve(
-    rayservice: RayService, cluster: ObservedCluster, since: datetime, *, may_have_requests: bool
-) -> Reprieve | None:
-    if since <= _never(rayservice, cluster):
-        return None
-    delay = rayservice.spec.ray_cluster_deletion_delay_seconds
-    delay_end = since + timedelta(seconds=_DELAY_SECONDS if delay is None else delay)
+def _reprieve(rayservice: RayService, cluster: ObservedCluster, since: datetime) -> Reprieve | None:
+    delay_end = since + _delay(rayservice)
     earliest = delay_end + _PROPAGATION
     rayservice.draft.requeue_at(earliest)
-    if may_have_requests and (busy := _await_requests(rayservice, cluster, since, delay_end)):
+    is_draining = cluster.name in rayservice.status.draining_clusters
+    if is_draining and (busy := _await_requests(rayservice, cluster, since, delay_end)):
         return busy
     if rayservice.sync.now < earliest:
         return Reprieve("DeletionDelay", f"RayCluster {cluster.name} has no traffic, and goes at {timestamp(earliest)}")

@@ -25,7 +25,7 @@ def apply(rayservice: RayService) -> bool:
     status.active_service_status, status.pending_service_status = ServingStatus(), ServingStatus()
     status.num_serve_endpoints = status.spec_version = status.serving_version = 0
     status.service_status = ""
-    status.retired_clusters = {}
+    status.retired_clusters, status.draining_clusters = {}, []
     for kind in _RUNNING_KINDS:
         rayservice.draft.drop_unwanted(kind, "the service is suspended")
     waiting = lifecycle.drop_children(sync, rayservice.draft, "the service is suspended")
