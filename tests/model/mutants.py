@@ -19,7 +19,7 @@ from metaray.kinds.rayjob.attempt import failure_policy, records, status_backup
 from metaray.kinds.rayjob.hand_over import receipt, transfer
 from metaray.kinds.rayjob.rayjob import RayJob
 from metaray.kinds.rayjob.states import ending, stop
-from metaray.kinds.rayservice import serving, traffic, up_to_date
+from metaray.kinds.rayservice import drain_job, serving, traffic, up_to_date
 from metaray.kinds.rayservice.versions import history, outcome, sources
 from metaray.kinds.rayservice.versions import records as version_records
 from metaray.kube import kinds, names
@@ -129,6 +129,7 @@ MUTANTS = {
     "an abandoned cluster is swept": Mutant(Pools, transfer, "is_abandoned", nothing, "leaked|converge"),
     "only an abandoned cluster is swept": Mutant(Pools, transfer, "is_abandoned", always, "healthy Ray|never end"),
     "a cluster stays while a Service leads to it": Mutant(Services, traffic, "leads_to", nothing, "healthy RayCluster"),
+    "an old cluster finishes its requests": Mutant(Services, drain_job, "has_succeeded", always, "request is cut"),
     "a failed version is taken back": Mutant(Services, history, "_is_taken_back", nothing, "taken back|tried again"),
     "a failure is recorded": Mutant(Services, outcome, "fail", nothing, "not taken back|not converge"),
     "a failed version stays failed": Mutant(Services, outcome, "spec_hash", new_hash, "tried again|never end"),

@@ -10,6 +10,7 @@ from tests.manifests import cluster_spec, head, holds, serve_config, service, te
 from tests.model.faults import IMAGES, Faults
 from tests.model.promises import Promises, image, marks
 from tests.world import sender
+from tests.world.store import is_terminating
 
 BAD = 13
 """As a price in the config or as the code, it makes the application fail."""
@@ -46,7 +47,7 @@ class ServicePromises(Promises):
         super()._on_create(child)
         if child["kind"] == "Job" and self._failed_spec == self._spec():
             order = json.loads(child["spec"]["template"]["spec"]["containers"][0]["command"][-1].replace("$$", "$"))
-            prices = [app["args"]["price"] for app in order["config"].get("applications", [])]
+            prices = [app["args"]["price"] for app in order.get("config", {}).get("applications", [])]
             self._demand(BAD not in prices, "a failed version is tried again")
 
     def _check_outcomes(self):
@@ -123,6 +124,21 @@ class Services(Faults):
         self.its_services_cannot_be_changed()
         self.the_image_changes(tag)
         self.world.run(12)
+
+    @rule(tag=IMAGES)
+    def a_request_outlasts_an_upgrade(self, tag):
+        serve_service = self.world.store.get(kinds.SERVICE, "shop-serve-svc")
+        name = serve_service["spec"]["selector"][labels.CLUSTER] if serve_service else ""
+        ray, cluster = self.world.node.ray(name), self.world.store.get(kinds.RAY_CLUSTER, name)
+        is_suspended = self.spec.get("suspend") or holds(self.subject.object, "Suspending")
+        if not ray or not cluster or is_terminating(cluster) or is_suspended:
+            return
+        ray.requests = 1
+        self.the_image_changes(tag)
+        self.world.run(12)
+        cluster, is_alive = self.world.store.get(kinds.RAY_CLUSTER, name), self.world.node.ray(name) is ray
+        assert cluster and not (is_alive and is_terminating(cluster)), "a request is cut"
+        ray.requests = 0
 
     def check_converged(self):
         shop, wanted = self.subject.object, self.promises.wanted
