@@ -79,6 +79,20 @@ def test_a_cluster_that_answers_nobody_gets_a_new_head(world):
     assert (side(shop), names([world.head]) != before, reason(shop, "UpToDate")) == (old, True, ("True", "Serving"))
 
 
+def test_a_worker_with_a_dead_sidecar_is_replaced_only_when_no_pod_answers(world):
+    pod = template({"restartPolicy": "Never"})
+    pod["spec"]["containers"].append({"name": "logs", "image": "logs"})
+    spec = cluster_spec(group(2, template=pod))
+    shop = serving(world, service(rayClusterConfig=spec, excludeHeadPodFromServeSvc=True))
+    first, second = before = world.workers
+    world.node.end_sidecar(first, "logs")
+    world.run(12)
+    assert (names(world.workers), reason(shop, "Stalled")) == (names(before), ("True", "ContainerFailed"))
+    world.node.end_sidecar(second, "logs")
+    world.run(14)
+    assert (set(names(world.workers)) & set(names(before)), shop.status["numServeEndpoints"]) == (set(), 2)
+
+
 def bounds(world, cluster):
     (workers,) = world.store.get(RAY_CLUSTER, cluster)["spec"]["workerGroupSpecs"]
     return workers["minReplicas"], workers["maxReplicas"]

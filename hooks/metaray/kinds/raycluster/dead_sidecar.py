@@ -1,4 +1,4 @@
-"""A head whose Ray runs beside a container that the kubelet will not start again. Only a new pod brings that back.
+"""A pod whose Ray runs beside a container that the kubelet will not start again. Only a new pod brings that back.
 
 A new head ends all that runs in Ray. So the head is replaced only while that loses nothing.
 """
@@ -30,7 +30,16 @@ def any_takes_traffic(pods: list[Pod]) -> bool:
     return any(pod.is_ready and pod.is_alive and pod.metadata.labels.get(labels.SERVE) == "true" for pod in pods)
 
 
-def repair(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) -> Wait | None:
+def replace_workers(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) -> None:
+    """Only where a service answers nobody. Otherwise their tasks and replicas are still of use."""
+    if cluster.origin != "RayService" or not status.is_condition_true(PROVISIONED):
+        return
+    workers = [pod for pod in owned.workers if pod.is_alive and pod.dead_sidecars]
+    if workers and not _why_a_service_needs_it(sync, draft, cluster, owned, workers[0]):
+        owned.drop(workers, "a container beside Ray's has ended for good, and no pod takes requests")
+
+
+def replace_head(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) -> Wait | None:
     """Drops such a head if it may. Returns what is wrong with it."""
     head = owned.head
     if not head or not head.is_alive or not head.dead_sidecars:
@@ -53,13 +62,13 @@ def repair(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status:
     return Wait(Cause.CONTAINER_FAILED, ended)
 
 
-def _why_a_service_needs_it(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, head: Pod) -> str:
+def _why_a_service_needs_it(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, pod: Pod) -> str:
     if any_takes_traffic(owned.all):
         return "workers still answer requests"
     service = sync.get_object(kinds.RAY_SERVICE, cluster.meta.labels.get(labels.ORIGIN_NAME, ""))
     if service and dig(service.status, "retiredClusters", cluster.name):
         return "it is finishing its requests"
-    if not draft.run_timer(f"DeadSidecar/{head.name}", _WITHOUT_TRAFFIC_SECONDS).has_run_out:
+    if not draft.run_timer(f"DeadSidecar/{pod.name}", _WITHOUT_TRAFFIC_SECONDS).has_run_out:
         return f"it is replaced only when no pod has taken requests for {_WITHOUT_TRAFFIC_SECONDS} seconds"
     return ""
 

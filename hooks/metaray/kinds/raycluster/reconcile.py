@@ -31,7 +31,8 @@ def converge(sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, statu
         return None
     if upgrade_strategy.recreate(cluster, owned, status):
         return NotReady("Recreating", Wait(Cause.UPDATING, "The spec has changed, so every pod is replaced"))
-    without_sidecar = dead_sidecar.repair(sync, draft, cluster, owned, status)
+    dead_sidecar.replace_workers(sync, draft, cluster, owned, status)
+    without_sidecar = dead_sidecar.replace_head(sync, draft, cluster, owned, status)
     failures.record(sync, cluster, owned, status)
     backoffs = failures.back_off(sync, draft, status)
     if lacking:

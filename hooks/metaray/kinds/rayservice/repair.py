@@ -1,4 +1,4 @@
-"""A head that is not ready although its Ray is, and the new cluster for one whose sidecar has ended for good.
+"""A pod that is not ready although its Ray is, and the new cluster for a head that has lost its autoscaler.
 
 While workers answer, a new head would take the application down. So the version that serves gets a new cluster, as in
 an upgrade. A cluster that answers nobody replaces its head by itself, in `raycluster/dead_sidecar.py`.
@@ -13,6 +13,7 @@ from metaray.kinds.raycluster import dead_sidecar
 from metaray.kinds.raycluster.observed import ObservedCluster
 from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kube import labels
+from metaray.protocol.pod import Pod
 
 _MOST_REPAIRS, _PERIOD = 3, timedelta(days=1)
 _DEADLINE_SECONDS = 3600
@@ -57,21 +58,28 @@ def enforce_deadline(rayservice: RayService) -> None:
 
 
 def trouble(rayservice: RayService, cluster: ObservedCluster) -> Wait | None:
-    """What keeps a head whose Ray answers out of the serve Service, and what comes of that."""
-    head = cluster.unready_head(rayservice.sync)
-    if not head:
+    """What keeps a pod whose Ray answers out of the serve Service, and what comes of that."""
+    if cluster.status.is_condition_true("Ready") or not cluster.ray_is_ready(rayservice.sync):
         return None
-    unready = f"Ray runs in pod {head.name}, but the pod is not ready, so it gets no requests"
-    if not head.dead_sidecars:
+    pods = rayservice.sync.list_pods({labels.CLUSTER: cluster.name})
+    pod = cluster.unready_head(rayservice.sync) or next((pod for pod in pods if _has_a_broken_sidecar(pod)), None)
+    if not pod:
+        return None
+    unready = f"Ray runs in pod {pod.name}, but the pod is not ready, so it gets no requests"
+    if not pod.dead_sidecars:
         cause = Cause.POD_NOT_READY if cluster.status.is_condition_true(PROVISIONED) else Cause.STARTING
-        return Wait(cause, unready).because(head.stuck)
-    ended = f"{unready}. Its container {head.dead_sidecars[0]} has ended for good"
+        return Wait(cause, unready).because(pod.stuck)
+    ended = f"{unready}. Its container {pod.dead_sidecars[0]} has ended for good"
     if cluster.name == rayservice.active.ray_cluster_name and is_under_way(rayservice):
         return Wait(Cause.UPDATING, f"{ended}, so RayCluster {rayservice.pending.ray_cluster_name} takes over")
-    if not dead_sidecar.any_takes_traffic(rayservice.sync.list_pods({labels.CLUSTER: cluster.name})):
-        return Wait(Cause.CONTAINER_FAILED, f"{ended}, and no other pod answers. Only a new head mends that")
+    if not dead_sidecar.any_takes_traffic(pods):
+        return Wait(Cause.CONTAINER_FAILED, f"{ended}, and no other pod answers. Only a new pod mends that")
     spent = f", and {_MOST_REPAIRS} new clusters were tried within a day" if _are_used_up(rayservice) else ""
-    return Wait(Cause.CONTAINER_FAILED, f"{ended}{spent}. Deleting the pod brings it back, and restarts Ray")
+    return Wait(Cause.CONTAINER_FAILED, f"{ended}{spent}. Deleting the pod mends that, and ends what runs in it")
+
+
+def _has_a_broken_sidecar(pod: Pod) -> bool:
+    return pod.is_unready_beside_ray and bool(pod.stuck or pod.dead_sidecars)
 
 
 def _are_used_up(rayservice: RayService) -> bool:
