@@ -152,8 +152,9 @@ def test_long_requests_complete_and_kept_connections_move_without_a_failure(kube
     until(lambda: "finish 2 requests" in message(kube, "Draining"), "the count", 60)
     print(message(kube, "Draining"))
     restart_operator()
-    until(lambda: {"kept 2", "grpc 2"} <= answers(kube).keys(), "the kept connections to move", 30)
     time.sleep(max(switched + 35 - time.monotonic(), 0))
+    assert {"kept 2", "grpc 2"} <= answers(kube).keys(), (answers(kube), message(kube, "Draining"))
+    assert "finish 2 requests" in message(kube, "Draining")
     assert (is_true(kube, "Ready"), is_true(kube, "UpToDate"), is_true(kube, "Reconciling")) == (True, True, False)
     assert seconds_until_deleted(kube, old, release(kube, old)) < 15
     time.sleep(3)
@@ -167,7 +168,7 @@ def test_the_limit_cuts_a_request_and_an_idle_cluster_goes_after_the_delay(kube)
     start_client(kube, "slow")
     assert 23 < seconds_until_deleted(kube, old, upgrade(kube, old)) < 35
     (warning,) = until(lambda: told(kube, "DrainTimedOut"), "the warning", 10)
-    assert warning.endswith("That cuts 1 request")
+    assert warning.endswith("That cuts 1 request"), warning
 
     idle = side(kube)["rayClusterName"]
     kube.patch(RAY_SERVICE, "shop", {"spec": {"rayClusterConfig": {"headGroupSpec": {"rayStartParams": None}}}})

@@ -27,16 +27,19 @@ def instances(module: str, name: str) -> list[Any]:
 
 
 def turn_clients_away(proxy: Any, is_final: bool) -> None:
-    """Runs in a proxy. A client that connects again gets the new cluster, and no request under way is touched."""
+    """A client that connects again gets the new cluster, and no request under way is touched.
+
+    This runs in a proxy, and not always in the thread of its event loop.
+    """
     for server in instances("uvicorn", "Server"):
         if CLOSE not in server.config.encoded_headers:
             server.config.encoded_headers.append(CLOSE)
         for connection in list(server.server_state.connections):
             if is_final and hasattr(connection, "cycle"):  # a WebSocket has none, and would be cut
-                connection.shutdown()
+                connection.loop.call_soon_threadsafe(connection.shutdown)
     if is_final:
-        stops = [server.stop(GRPC_GRACE_SECONDS) for server in instances("grpc.aio", "Server")]
-        proxy.metaray_stops = [asyncio.ensure_future(stop) for stop in stops]
+        for server in instances("grpc.aio", "Server"):
+            asyncio.run_coroutine_threadsafe(server.stop(GRPC_GRACE_SECONDS), server._loop)
 
 
 def requests_in_proxy(proxy: Any) -> int:
@@ -90,7 +93,7 @@ def finish_requests(serve: Serve, not_before: float) -> None:
         try:
             report = {"requests": serve.count_requests(is_final)}
         except Exception as error:
-            report = {"error": f"{type(error).__name__}: {error}"[:300]}
+            report = {"error": f"{type(error).__name__}: {str(error)[-300:]}"}
         if is_final and report.get("requests") == 0:
             print(json.dumps({**report, "isFinished": True}), flush=True)
             return
