@@ -3,9 +3,9 @@
 import json
 import time
 
-import pytest
-
-from metaray.kube.kinds import CONFIG_MAP, EVENT, GATEWAY, HTTP_ROUTE, POD, RAY_CLUSTER, RAY_SERVICE
+from metaray.kinds.raycluster.helpers.programs import program
+from metaray.kinds.rayservice import sender_job
+from metaray.kube.kinds import CONFIG_MAP, EVENT, POD, RAY_CLUSTER, RAY_SERVICE
 from tests.e2e.kube import until
 from tests.e2e.serving import Load, config, create_shop, shop_template
 from tests.e2e.test_services import NEW_SPEC, message, side
@@ -78,6 +78,7 @@ while True:
 """
 PORTS = {"dashboard": 8265, "gcs-server": 6379, "serve": 8000, "serve-grpc": 9000}
 SERVICER = "ray.serve.generated.serve_pb2_grpc.add_UserDefinedServiceServicer_to_server"
+DELETED = {"metadata": {"deletionTimestamp": ""}}
 WITHOUT_RESTARTS = {"rayVersion": "2.55.0", "enableInTreeAutoscaling": True, "autoscalerOptions": {"version": "v2"}}
 
 
@@ -87,19 +88,19 @@ def slow_config(price, replicas=1):
     return json.dumps(written)
 
 
-def slow_shop(kube, replicas=1, cluster_fields=None, **fields):
+def slow_shop(kube, replicas=1, **fields):
     """Returns the name of the cluster that serves."""
     kube.create(CONFIG_MAP.new("code", data={"shop.py": APPLICATION}))
     template = shop_template()
     template["spec"]["containers"][0]["ports"] = [{"name": name, "containerPort": port} for name, port in PORTS.items()]
-    spec = cluster_spec(headGroupSpec={"template": template}, authOptions={"mode": "token"}, **cluster_fields or {})
+    spec = cluster_spec(headGroupSpec={"template": template}, authOptions={"mode": "token"})
     kube.create(service(serveConfigV2=slow_config(1, replicas), rayClusterConfig=spec, **fields))
     kube.wait(RAY_SERVICE, "shop", 300, serviceStatus="Running")
     return side(kube)["rayClusterName"]
 
 
-def start_client(kube, *names, host="shop-serve-svc"):
-    container = {"name": "client", "image": IMAGE, "command": ["python", "-c", CLIENT, host, *names]}
+def start_client(kube, *names):
+    container = {"name": "client", "image": IMAGE, "command": ["python", "-c", CLIENT, "shop-serve-svc", *names]}
     time.sleep(2)  # kube-proxy
     kube.create(POD.new("client", spec={"containers": [container], "terminationGracePeriodSeconds": 0}))
     until(lambda: kube.status(POD, "client").get("phase") == "Running" and log(kube), "the client")
@@ -113,8 +114,8 @@ def answers(kube):
     return json.loads(log(kube))
 
 
-def upgrade(kube, old, replicas=1):
-    kube.patch(RAY_SERVICE, "shop", {"spec": {"serveConfigV2": slow_config(2, replicas), "rayClusterConfig": NEW_SPEC}})
+def upgrade(kube, old):
+    kube.patch(RAY_SERVICE, "shop", {"spec": {"serveConfigV2": slow_config(2), "rayClusterConfig": NEW_SPEC}})
     until(lambda: side(kube)["rayClusterName"] != old, "the switch", 300)
     return time.monotonic()
 
@@ -132,9 +133,6 @@ def seconds_until_deleted(kube, name, since):
     until(lambda: "deletionTimestamp" in (kube.get(RAY_CLUSTER, name) or DELETED)["metadata"], "the old cluster to go")
     print(f"RayCluster {name} went after {time.monotonic() - since:.1f} s")
     return time.monotonic() - since
-
-
-DELETED = {"metadata": {"deletionTimestamp": ""}}
 
 
 def told(kube, reason):
@@ -176,25 +174,18 @@ def test_the_limit_cuts_a_request_and_an_idle_cluster_goes_after_the_delay(kube)
     assert 10 < seconds_until_deleted(kube, idle, time.monotonic()) < 15
 
 
-def test_replicas_that_an_incremental_upgrade_stops_finish_their_requests(kube):
-    """No gateway runs here, so the test accepts the route, and calls the old cluster's own Service."""
-    if not kube.call("GET", f"/apis/{GATEWAY.api_version}"):
-        pytest.skip("the Gateway API's CRDs are not installed")
-    options = {"gatewayClassName": "none", "maxSurgePercent": 50, "stepSizePercent": 50, "intervalSeconds": 1}
-    strategy = {"type": "NewClusterWithIncrementalUpgrade", "clusterUpgradeOptions": options}
-    fields = {"enableInTreeAutoscaling": True, "workerGroupSpecs": []}
-    old = slow_shop(kube, 2, fields, upgradeStrategy=strategy, rayClusterDeletionDelaySeconds=0)
-    start_client(kube, *["slow"] * 6, host=f"{old}-serve-svc")
-    true = {"status": "True", "reason": "Yes", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}
-    conditions = [true | {"type": type} for type in ("Accepted", "Programmed", "ResolvedRefs")]
-    parent = {"parentRef": {"name": "shop-gateway"}, "controllerName": "example.com/none", "conditions": conditions}
-    kube.patch(GATEWAY, "shop-gateway", {"status": {"conditions": conditions}}, "/status")
-    kube.patch(HTTP_ROUTE, "shop-httproute", {"status": {"parents": [parent]}}, "/status")
-    upgrade(kube, old, 2)
-    until(lambda: "finish 6 requests" in message(kube, "Draining"), "the count", 60)
-    assert answers(kube) == {}
-    seconds_until_deleted(kube, old, release(kube, old))
-    assert answers(kube) == {"slow 1": 6}
+def test_replicas_that_a_lower_capacity_stops_finish_their_requests(kube):
+    """It runs the sender as a step of an incremental upgrade does, so that it needs no Gateway."""
+    name = slow_shop(kube, replicas=2)
+    start_client(kube, *["slow"] * 8)
+    order = {"address": "localhost:8265", "config": {"target_capacity": 50}, "finishSeconds": 900}
+    head = head_of(kube, name)["metadata"]["name"]
+    kube.kubectl("exec", head, "--", "python", "-c", program(*sender_job.MODULES), json.dumps(order))
+    time.sleep(10)  # the deployment itself allows 2 s
+    assert "STOPPING" in kube.kubectl("exec", head, "--", "serve", "status")
+    release(kube, name)
+    until(lambda: sum(answers(kube).values()) == 8, "the answers", 20)
+    assert answers(kube) == {"slow 1": 8}
 
 
 def kill_autoscaler(kube, head):
