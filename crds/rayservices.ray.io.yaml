@@ -8923,7 +8923,7 @@ spec:
                     minimum: 1
                   drainTimeoutSeconds:
                     description: How long after traffic has left it a cluster may go on with the requests that it has. The
-                      default is 900.
+                      default is 900. With 0 it goes after `rayClusterDeletionDelaySeconds`, whatever it is doing.
                     type: integer
                     format: int32
                     minimum: 0
@@ -9092,7 +9092,8 @@ spec:
                 description: Sends no traffic to the head.
                 type: boolean
               rayClusterDeletionDelaySeconds:
-                description: How long a cluster lives on after traffic has left it. The default is 60.
+                description: How long a cluster lives on after traffic has left it, even if it has no request. The default
+                  is 60.
                 type: integer
                 format: int32
                 minimum: 0
@@ -9629,6 +9630,12 @@ spec:
                   codePin:
                     description: Says when Ray was last told to keep the files of `workingDirFrom`. It forgets them otherwise.
                     type: string
+                  hasHadTraffic:
+                    description: Whether a route may have sent requests to the pending cluster.
+                    type: boolean
+                  isRepair:
+                    description: Whether the pending cluster was begun because the active one has lost its autoscaler.
+                    type: boolean
               pendingServiceStatus:
                 description: The cluster that is being prepared.
                 type: object
@@ -9997,6 +10004,12 @@ spec:
                   codePin:
                     description: Says when Ray was last told to keep the files of `workingDirFrom`. It forgets them otherwise.
                     type: string
+                  hasHadTraffic:
+                    description: Whether a route may have sent requests to the pending cluster.
+                    type: boolean
+                  isRepair:
+                    description: Whether the pending cluster was begun because the active one has lost its autoscaler.
+                    type: boolean
               clusterSerial:
                 description: How many clusters have been begun. Their names follow from it.
                 type: integer
@@ -10008,6 +10021,17 @@ spec:
                   type: string
                   format: date-time
                 x-kubernetes-map-type: atomic
+              drainingClusters:
+                description: Those of them that have had traffic, and so get the time to finish their requests.
+                type: array
+                items:
+                  type: string
+              repairTimes:
+                description: When the last three clusters were begun that take the place of one without its autoscaler.
+                type: array
+                items:
+                  type: string
+                  format: date-time
               lastUpdateTime:
                 description: When this status last changed.
                 type: string

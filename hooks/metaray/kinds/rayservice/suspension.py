@@ -1,7 +1,7 @@
 """`suspend`: all goes but what keeps the versions, and a suspension that has begun is carried through."""
 
 from metaray.api.causes import Cause, Wait
-from metaray.api.rayservice import UP_TO_DATE, ServingStatus
+from metaray.api.rayservice import DRAINING, UP_TO_DATE, ServingStatus
 from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kube import kinds
 from metaray.reconcile import lifecycle
@@ -25,7 +25,7 @@ def apply(rayservice: RayService) -> bool:
     status.active_service_status, status.pending_service_status = ServingStatus(), ServingStatus()
     status.num_serve_endpoints = status.spec_version = status.serving_version = 0
     status.service_status = ""
-    status.retired_clusters = {}
+    status.retired_clusters, status.draining_clusters = {}, []
     for kind in _RUNNING_KINDS:
         rayservice.draft.drop_unwanted(kind, "the service is suspended")
     waiting = lifecycle.drop_children(sync, rayservice.draft, "the service is suspended")
@@ -43,6 +43,6 @@ def apply(rayservice: RayService) -> bool:
             rayservice.draft.requeue_after(0)
     for name in _OTHERS:
         status.set_condition(name, False, reason, message, sync.now)
-    for name in ("ServeConfigApplied", "ApplicationsRunning"):
+    for name in ("ServeConfigApplied", "ApplicationsRunning", DRAINING):
         status.clear_condition(name)
     return True
