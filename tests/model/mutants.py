@@ -135,7 +135,7 @@ MUTANTS = {
     "a failed version stays failed": Mutant(Services, outcome, "spec_hash", new_hash, "tried again|never end"),
     "lost versions are rebuilt": Mutant(Services, version_records, "restore", nothing, "tried again|not taken back"),
     "a failing cluster gets no traffic": Mutant(Services, serving, "_obstacle", nothing, "nothing has ever run"),
-    "only the spec's version is up to date": Mutant(Services, up_to_date, "_serves", always, "is UpToDate"),
+    "only the spec's version is up to date": Mutant(Services, up_to_date, "_await_the_traffic", nothing, "is UpToDate"),
     "a version keeps its own files": Mutant(Services, sources, "_is_own", always, "is UpToDate|taken back|converge"),
 }
 

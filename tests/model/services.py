@@ -85,9 +85,7 @@ class Services(Faults):
 
     @initialize(place=st.sampled_from([None, "InPlace", "NewCluster"]), has_code=st.booleans(), then=VALUES)
     def a_service_is_applied(self, place, has_code, then):
-        self.world.node.application_of = lambda ray, _: {
-            "status": "DEPLOY_FAILED" if BAD in content_of(ray) else "RUNNING"
-        }
+        self.world.node.application_of = self.application_of
         added = {"upgradeStrategy": {"serveConfigUpdate": place}} if place else {}
         self.code = self.world.store.create(kinds.CONFIG_MAP.new("code", data={"shop.py": "1"})) if has_code else None
         if has_code:
@@ -98,6 +96,11 @@ class Services(Faults):
         self.world.run(3)
         self.the_config_changes(then)  # among the other faults, a failure that is recorded would be rare
         self.world.run(3)
+
+    def application_of(self, ray, _):
+        if BAD not in content_of(ray):
+            return {"status": "RUNNING"}
+        return {"status": "DEPLOYING" if self.world.store.now.timestamp() < ray.served_at + 1 else "DEPLOY_FAILED"}
 
     @rule(price=VALUES)
     def the_config_changes(self, price):

@@ -222,6 +222,16 @@ def test_up_to_date_is_true_only_while_the_present_spec_has_the_traffic(world):
     assert (seen, outcomes(shop)) == ({True}, {1: "Served", 2: "Abandoned", 3: "Served", 4: "Failed", 5: "Served"})
 
 
+def test_up_to_date_waits_until_every_node_can_know_of_the_endpoints(world):
+    shop = world.apply(service())
+    while not holds(shop.object, "Ready"):
+        world.run(0.1)
+    world.run(1.5)
+    assert "every node" in shop.condition("UpToDate")["message"]
+    world.run(2.5)
+    assert holds(shop.object, "UpToDate")
+
+
 def test_up_to_date_is_false_for_a_cluster_that_is_not_upgraded(world):
     shop = serving(world, service(upgradeStrategy={"type": "None"}))
     change(shop, 2, rayClusterConfig=NEW_SPEC)

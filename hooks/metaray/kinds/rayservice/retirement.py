@@ -12,7 +12,6 @@ from metaray.kube import kinds, labels
 from metaray.reconcile.draft import AT_ONCE
 
 _DELAY_SECONDS = 60
-_PROPAGATION = timedelta(seconds=3)  # the delay starts when every node has stopped sending traffic
 
 
 class Reprieve(NamedTuple):
@@ -55,7 +54,7 @@ def _record(rayservice: RayService, *, at_once_if_unused: bool) -> None:
         elif name != pending.ray_cluster_name or pending.has_had_traffic or pending.last_traffic_migrated_time:
             since, has_had_traffic = now, True
         else:
-            since, has_had_traffic = now - _delay(rayservice) - _PROPAGATION if at_once_if_unused else now, False
+            since, has_had_traffic = now - _delay(rayservice) - traffic.PROPAGATION if at_once_if_unused else now, False
         status.retired_clusters[name] = since
         if has_had_traffic:
             status.draining_clusters.append(name)
@@ -68,7 +67,7 @@ def _delay(rayservice: RayService) -> timedelta:
 
 def _reprieve(rayservice: RayService, cluster: ObservedCluster, since: datetime) -> Reprieve | None:
     delay_end = since + _delay(rayservice)
-    earliest = delay_end + _PROPAGATION
+    earliest = delay_end + traffic.PROPAGATION
     rayservice.draft.requeue_at(earliest)
     is_draining = cluster.name in rayservice.status.draining_clusters
     if is_draining and (busy := _await_requests(rayservice, cluster, since, delay_end)):
@@ -88,7 +87,7 @@ def _await_requests(
     drain_job.want(rayservice, cluster, delay_end)
     if drain_job.has_succeeded(sync, cluster):
         return None
-    seconds = max(limit, (delay_end + _PROPAGATION - since).total_seconds())
+    seconds = max(limit, (delay_end + traffic.PROPAGATION - since).total_seconds())
     timer = rayservice.draft.run_timer(f"Drain/{cluster.name}", seconds)
     report = drain_job.report(sync, cluster)
     if timer.has_run_out:
@@ -101,7 +100,7 @@ def _await_requests(
     if report.requests:
         busy = f"RayCluster {cluster.name} stays to finish {_requests(report.requests)}, until {latest} at most"
         return Reprieve("RequestsInProgress", busy)
-    earliest = timestamp(delay_end + _PROPAGATION)
+    earliest = timestamp(delay_end + traffic.PROPAGATION)
     return Reprieve("DeletionDelay", f"RayCluster {cluster.name} has no request, and goes at {earliest} if none comes")
 
 

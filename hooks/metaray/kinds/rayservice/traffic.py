@@ -1,5 +1,7 @@
 """The Services in front of the active cluster, and what stands behind them."""
 
+from datetime import timedelta
+
 from metaray.api.causes import Cause, Wait
 from metaray.kinds.raycluster import child_names, services
 from metaray.kinds.raycluster.observed import ObservedCluster
@@ -9,6 +11,9 @@ from metaray.kube import kinds, labels
 from metaray.kube.json import Json, compact, dig, present
 from metaray.protocol.objects import Object, mappings
 from metaray.reconcile.facts import List
+
+PROPAGATION = timedelta(seconds=3)
+"""The time that every node is given to follow a change of the endpoints."""
 
 
 def serve_service_name(rayservice: RayService) -> str:
