@@ -12457,6 +12457,7 @@ spec:
                                 - HeadFailed
                                 - SubmissionFailed
                                 - DeadlineExceeded
+                                - Hung
                                 - Stopped
                                 - Unknown
                             onExitCodes:
@@ -12482,6 +12483,17 @@ spec:
                     type: integer
                     format: int32
                     minimum: 1
+                  noOutputTimeoutSeconds:
+                    description: Fails an attempt whose driver has printed nothing for this long, with the cause `Hung`. It
+                      is off unless set.
+                    type: integer
+                    format: int32
+                    minimum: 1
+                  priority:
+                    description: A pool serves the highest first, and then the oldest. It preempts nothing, and can be changed
+                      while the job waits.
+                    type: integer
+                    format: int32
                   suspend:
                     description: Ends the attempt and holds the job. Clearing it starts a new attempt.
                     type: boolean
@@ -13873,6 +13885,7 @@ spec:
                                     - HeadFailed
                                     - SubmissionFailed
                                     - DeadlineExceeded
+                                    - Hung
                                     - Stopped
                                     - Unknown
                                 onExitCodes:
@@ -13893,6 +13906,13 @@ spec:
                         type: integer
                         format: int32
                         minimum: 1
+                      noOutputTimeoutSeconds:
+                        type: integer
+                        format: int32
+                        minimum: 1
+                      priority:
+                        type: integer
+                        format: int32
                       suspend:
                         type: boolean
                       shutdownAfterJobFinishes:

@@ -12442,6 +12442,7 @@ spec:
                             - HeadFailed
                             - SubmissionFailed
                             - DeadlineExceeded
+                            - Hung
                             - Stopped
                             - Unknown
                         onExitCodes:
@@ -12467,6 +12468,17 @@ spec:
                 type: integer
                 format: int32
                 minimum: 1
+              noOutputTimeoutSeconds:
+                description: Fails an attempt whose driver has printed nothing for this long, with the cause `Hung`. It is
+                  off unless set.
+                type: integer
+                format: int32
+                minimum: 1
+              priority:
+                description: A pool serves the highest first, and then the oldest. It preempts nothing, and can be changed
+                  while the job waits.
+                type: integer
+                format: int32
               suspend:
                 description: Ends the attempt and holds the job. Clearing it starts a new attempt.
                 type: boolean
@@ -12814,7 +12826,7 @@ spec:
                       format: int32
                     cause:
                       description: 'Why it did not succeed: `AppError`, `RuntimeEnvFailed`, `OutOfMemory`, `Disrupted`, `HeadFailed`,
-                        `SubmissionFailed`, `DeadlineExceeded`, `Stopped` or `Unknown`.'
+                        `SubmissionFailed`, `DeadlineExceeded`, `Hung`, `Stopped` or `Unknown`.'
                       type: string
                     message:
                       description: That cause as a sentence.
@@ -14300,6 +14312,10 @@ spec:
               activeDeadlineSeconds:
                 x-kubernetes-preserve-unknown-fields: true
               preRunningDeadlineSeconds:
+                x-kubernetes-preserve-unknown-fields: true
+              noOutputTimeoutSeconds:
+                x-kubernetes-preserve-unknown-fields: true
+              priority:
                 x-kubernetes-preserve-unknown-fields: true
               suspend:
                 x-kubernetes-preserve-unknown-fields: true

@@ -16,6 +16,7 @@ class FailureCause(StrEnum):
     HEAD_FAILED = "HeadFailed"
     SUBMISSION_FAILED = "SubmissionFailed"
     DEADLINE_EXCEEDED = "DeadlineExceeded"
+    HUNG = "Hung"
     STOPPED = "Stopped"
     UNKNOWN = "Unknown"
 
@@ -62,7 +63,7 @@ class Attempt(Model):
     """How long it could not start because the operator was away. Its deadlines are that much later."""
     cause: str = ""
     """Why it did not succeed: `AppError`, `RuntimeEnvFailed`, `OutOfMemory`, `Disrupted`, `HeadFailed`,
-    `SubmissionFailed`, `DeadlineExceeded`, `Stopped` or `Unknown`."""
+    `SubmissionFailed`, `DeadlineExceeded`, `Hung`, `Stopped` or `Unknown`."""
     message: str = ""
     """That cause as a sentence."""
     exit_code: Int32 | None = None

@@ -153,6 +153,11 @@ class RayJobSpec(Model):
     """The time that an attempt has to finish, from `status.startTime`."""
     pre_running_deadline_seconds: Annotated[Int32 | None, Crd(minimum=1)] = None
     """The time that an attempt has to reach `Running`, from `status.startTime`."""
+    no_output_timeout_seconds: Annotated[Int32 | None, Crd(minimum=1), Added] = None
+    """Fails an attempt whose driver has printed nothing for this long, with the cause `Hung`. It is off unless set."""
+    priority: Annotated[Int32, Added] = 0
+    """A pool serves the highest first, and then the oldest. It preempts nothing, and can be changed while the job
+    waits."""
     suspend: bool = False
     """Ends the attempt and holds the job. Clearing it starts a new attempt."""
     shutdown_after_job_finishes: bool = False
