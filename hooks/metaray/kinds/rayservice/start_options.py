@@ -29,7 +29,7 @@ def of_running_cluster(sync: Sync, spec: RayServiceSpec, cluster: ObservedCluste
     Ray's word on the ports counts, since it keeps those of its first config. No Service gains a port by it.
     """
     stamps = {labels.SERVE_OPTIONS: cluster.cluster.meta.annotations.get(labels.SERVE_OPTIONS) or _hash(spec)}
-    reply = dashboard.Dashboard(sync, cluster.name).serve_applications() if cluster.head_is_ready else None
+    reply = dashboard.Dashboard(sync, cluster.name).serve_applications() if cluster.ray_is_ready(sync) else None
     if reply and reply.code == 200:
         known = cluster.cluster.proxy_ports or pick(ports.named(spec), HTTP)
         stamps[labels.SERVE_PORTS] = compact(known | pick(ports.written(reply.body), *known))
