@@ -8970,9 +8970,13 @@ spec:
                       description: The RayJob.
                       type: string
                     creationTime:
-                      description: When it was created. The oldest job is served first.
+                      description: When it was created. Of the jobs with one priority, the oldest is served first.
                       type: string
                       format: date-time
+                    priority:
+                      description: Its priority. The highest is served first.
+                      type: integer
+                      format: int32
                   required:
                   - position
                   - name

@@ -8831,8 +8831,8 @@ spec:
                       required:
                       - name
               envFrom:
-                description: Secrets and ConfigMaps whose keys become variables of every replica. Their values are never copied
-                  into the RayService. An edit to one of them is a new version.
+                description: Secrets and ConfigMaps whose keys become `env_vars` of every application. Their values are never
+                  copied into the RayService. An edit to one of them is a new version.
                 type: array
                 items:
                   type: object

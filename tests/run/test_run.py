@@ -23,6 +23,7 @@ from metaray.kube.kinds import JOB, RAY_CLUSTER, RAY_JOB
 from metaray.run import archive, creation, errors, places
 from metaray.run.cluster_spec import Size
 from metaray.run.environment import Environment
+from metaray.run.job_options import JobOptions
 from metaray.run.preparation import Request, prepare
 from tests.manifests import cluster_spec, env_of, head, job, template
 from tests.world import World
@@ -360,7 +361,7 @@ def test_from_python_a_job_is_prepared_and_created(calls):
         (Request(places.Pool("small")), errors.BadCommand, "give the command"),
         (Request(places.Pool("small"), ("x",), name="A_b"), errors.BadOption, "--name"),
         (Request(places.NewCluster("ray", Size(memory="4")), ("x",)), errors.BadOption, "--memory"),
-        (Request(places.Pool("small"), ("x",), retries=-1), errors.InvalidObject, "backoffLimit"),
+        (Request(places.Pool("small"), ("x",), options=JobOptions(retries=-1)), errors.InvalidObject, "backoffLimit"),
     ],
 )
 def test_from_python_a_mistake_raises_an_error_of_its_own(request_, error, complaint):

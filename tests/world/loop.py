@@ -36,6 +36,11 @@ def merged(observed, last, desired):
     return desired
 
 
+def _decorated(obj, part, wanted):
+    """Labels or annotations with a decorator's over them. A null removes one."""
+    return {key: value for key, value in (obj["metadata"].get(part, {}) | wanted).items() if value is not None}
+
+
 class Loop:
     def __init__(self, store, settings, answer):
         self.store, self.settings, self.answer = store, settings, answer
@@ -261,6 +266,8 @@ class Loop:
 
     def _decorate(self, route, obj):
         body = self._call(route, (route.path, obj["metadata"]["uid"]), {"object": obj})
-        if body and "labels" in body and self._live(obj) is obj:
-            label_set = {k: v for k, v in (obj["metadata"].get("labels", {}) | body["labels"]).items() if v is not None}
-            self.store.edit(obj, lambda copy: copy["metadata"].update(labels=label_set), "label")
+        changed = {
+            part: _decorated(obj, part, body[part]) for part in ("labels", "annotations") if part in (body or {})
+        }
+        if changed and self._live(obj) is obj:
+            self.store.edit(obj, lambda copy: copy["metadata"].update(changed), "label")

@@ -27,7 +27,9 @@ class QueuedJob(Model):
     name: str
     """The RayJob."""
     creation_time: Time
-    """When it was created. The oldest job is served first."""
+    """When it was created. Of the jobs with one priority, the oldest is served first."""
+    priority: Int32 = 0
+    """Its priority. The highest is served first."""
 
 
 class RayClusterPoolStatus(ParentStatus):

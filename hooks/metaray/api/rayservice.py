@@ -72,8 +72,8 @@ class RayServiceSpec(Model):
     """ConfigMaps and Secrets whose keys become the files of each application's `working_dir`. An edit to one of them
     is a new version."""
     env_from: Annotated[EnvFrom, Added] = []
-    """Secrets and ConfigMaps whose keys become variables of every replica. Their values are never copied into the
-    RayService. An edit to one of them is a new version."""
+    """Secrets and ConfigMaps whose keys become `env_vars` of every application. Their values are never copied into
+    the RayService. An edit to one of them is a new version."""
     upgrade_strategy: ServiceUpgradeStrategy = ServiceUpgradeStrategy()
     """How traffic moves to a new cluster."""
     serve_service: Service = None

@@ -6,13 +6,14 @@ from typing import Any
 
 import click
 
-from metaray.api.base import INT32_MAX
 from metaray.cli import run_options, targets
+from metaray.cli.job_options import job_options, job_options_of
 from metaray.cli.kubectl import kubectl_of
 from metaray.cli.options import cluster_options, namespace_option, output_option, say, show_objects
 from metaray.kube import kinds
 from metaray.kube.json import Json
 from metaray.run import creation, naming, places, report
+from metaray.run.look_up import look_up
 from metaray.run.preparation import Request, prepare
 
 
@@ -35,12 +36,7 @@ from metaray.run.preparation import Request, prepare
     help="The RayJob's name. By default it is the folder's, with a random suffix.",
 )
 @run_options.environment_options
-@click.option(
-    "--retries", type=click.IntRange(0, INT32_MAX), metavar="N", help="How many more attempts follow a failure."
-)
-@click.option(
-    "--timeout", metavar="DURATION", callback=run_options.as_seconds, help="The time that an attempt has, such as 90m."
-)
+@job_options
 @click.option("-d", "--detach", is_flag=True, help="Print the job's name, and do not wait for it.")
 @click.option("--dry-run", is_flag=True, help="Print the objects and list the files, and create nothing.")
 @output_option(default="yaml")
@@ -61,8 +57,8 @@ def run(ctx: click.Context, /, command: tuple[str, ...], **options: Any) -> None
             say(*report.listing(prepared.code), *prepared.notes, *report.summary(prepared.code))
             show_objects(prepared.for_printing(), options["output"])
             return
-        request.place.look_up(kubectl)
-        say(*prepared.notes, *report.summary(prepared.code))
+        kubectl = replace(kubectl, namespace=prepared.job["metadata"].get("namespace"))
+        say(*prepared.notes, *look_up(kubectl, request, prepared.job), *report.summary(prepared.code))
         created = creation.create(kubectl, prepared)
     kubectl = replace(kubectl, namespace=created["metadata"]["namespace"])
     from metaray.cli import following  # it loads while the job starts
@@ -81,8 +77,7 @@ def _request(ctx: click.Context, command: tuple[str, ...], options: Json) -> Req
         run_options.environment_of(options),
         name=options["name"],
         namespace=options["namespace"],
-        retries=options["retries"],
-        timeout_seconds=options["timeout"],
+        options=job_options_of(options),
         is_followed=not options["detach"],
     )
 

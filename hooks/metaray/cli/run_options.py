@@ -117,6 +117,14 @@ def environment_options(command: F) -> F:
             help="A variable for your code. Its value travels in a Secret.",
         ),
         click.option(
+            "--env-file",
+            multiple=True,
+            type=click.Path(path_type=Path),
+            metavar="FILE",
+            help="A file with NAME=VALUE on each line, for variables as with --env. It is left out of the code.",
+        ),
+        click.option("--secret", multiple=True, metavar="NAME", help="A Secret whose keys become variables."),
+        click.option(
             "--runtime-env", metavar="FILE", help="Ray's runtime environment: a file, or YAML or JSON itself."
         ),
     )
@@ -125,12 +133,15 @@ def environment_options(command: F) -> F:
 def environment_of(options: Json) -> Environment:
     if options["working_dir"] is not None and options["no_working_dir"]:
         raise click.UsageError("--working-dir cannot be combined with --no-working-dir")
-    return Environment(
+    environment = Environment(
         working_dir=options["working_dir"],
         sends_working_dir=not options["no_working_dir"],
         runtime_env=_text_or_file(options["runtime_env"] or ""),
         variables=options["env"],
+        secrets=options["secret"],
     )
+    with reporting_errors():
+        return environment.with_env_files(options["env_file"])
 
 
 def _text_or_file(value: str) -> str | Path:

@@ -47,16 +47,22 @@ class Kubectl:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "patch.json")
             file.write_text(json.dumps(operations))
-            target = f"{kind.plural}.{kind.group}/{name}"
+            target = _target(kind, name)
             patched: Json = json.loads(
                 self.run("patch", target, "--type=json", f"--patch-file={file}", "--output=json")
             )
         return patched
 
+    def get(self, kind: Kind, name: str) -> Json | None:
+        found: Json | None = json.loads(
+            self.run("get", _target(kind, name), "--ignore-not-found", "--output=json") or "null"
+        )
+        return found
+
     def lacks(self, kind: Kind, name: str) -> bool:
         """Whether the object is known not to exist."""
         try:
-            return not self.run("get", f"{kind.plural}.{kind.group}/{name}", "--ignore-not-found", "--output=name")
+            return not self.run("get", _target(kind, name), "--ignore-not-found", "--output=name")
         except KubectlError:
             return False
 
@@ -77,3 +83,7 @@ class Kubectl:
         if done.stderr:
             self.warn(done.stderr)
         return done.stdout
+
+
+def _target(kind: Kind, name: str) -> str:
+    return f"{kind.plural}.{kind.group}/{name}" if kind.group else f"{kind.plural}/{name}"

@@ -46,7 +46,7 @@ def choose(request: Request, apps: list[Json], sources: list[Json], *, names_con
     if not request.environment.sends_working_dir:
         return _without_code(environments, sources)
     if named is not None:
-        return _of_place(named, environments)
+        return _of_place(named, environments, request.environment.env_files)
     if not request.import_path and not names_config:
         choice = _keep(request, environments, sources, names_config=False)
         choice.notes.append(f"The code stays as it is. To send this folder, add {_OPTION}=.")
@@ -58,7 +58,7 @@ def choose(request: Request, apps: list[Json], sources: list[Json], *, names_con
         return choice
     modules = [serve_config.module_of(app) for app in apps if not _is_remote(app["runtime_env"])]
     if any(map(_is_here, modules)):
-        return _of_place(".", environments)
+        return _of_place(".", environments, request.environment.env_files)
     if is_new or _code_among(sources):
         raise BadOption(_OPTION, _why_not_here(modules[0], is_new=is_new))
     choice = _keep(request, environments, sources, names_config=names_config)
@@ -84,7 +84,7 @@ def _named_folder(request: Request, environments: list[Json]) -> str | None:
     return str(folders.pop())
 
 
-def _of_place(place: str, environments: list[Json]) -> Choice:
+def _of_place(place: str, environments: list[Json], env_files: tuple[Path, ...]) -> Choice:
     """A folder replaces remote code only where it would otherwise go to no application."""
     if "://" in place:
         for environment in environments:
@@ -95,7 +95,8 @@ def _of_place(place: str, environments: list[Json]) -> Choice:
     if all(map(_is_remote, environments)):
         for environment in environments:
             del environment["working_dir"]
-    choice = _packed(Path(place), environments, [], has_files_there=any(map(_is_remote, environments)))
+    has_files_there = any(map(_is_remote, environments))
+    choice = _packed(Path(place), environments, [], has_files_there=has_files_there, env_files=env_files)
     if not choice.code.working_dir:
         raise BadOption(_OPTION, f"{Path(place).absolute()} has no file to send")
     return choice
@@ -119,8 +120,10 @@ def _keep(request: Request, environments: list[Json], sources: list[Json], *, na
     return _packed(None, environments, kept, has_files_there=is_elsewhere)
 
 
-def _packed(folder: Path | None, environments: list[Json], kept: list[Json], *, has_files_there: bool) -> Choice:
-    code = pack(folder, *environments, has_files_there=has_files_there)
+def _packed(
+    request: Request, folder: Path | None, environments: list[Json], kept: list[Json], *, has_files_there: bool
+) -> Choice:
+    code = pack(folder, *environments, has_files_there=has_files_there, env_files=env_files)
     return Choice(kept, code, folder, code.notes)
 
 

@@ -30,7 +30,9 @@ def choose(api: Api, namespace: str, request: Request, sources: list[Json]) -> C
     """`sources` is `envFrom` so far."""
     given = request.environment.variables
     overridden = request.environment.given_runtime_env().get("env_vars") or {}
-    choice = Choice([source for source in sources if not earlier_run.is_variables(source)])
+    named = [source for source in sources if not earlier_run.is_variables(source)]
+    choice = Choice(request.environment.env_from_over(named))
+    _look_up(api, namespace, request.environment.secrets)
     for source in filter(earlier_run.is_variables, sources):
         name = source["secretRef"]["name"]
         if secret := api.get(kinds.SECRET, namespace, name):
@@ -47,3 +49,9 @@ def choose(api: Api, namespace: str, request: Request, sources: list[Json]) -> C
     if request.unset_variables and choice.kept:
         choice.notes.append("--unset-env does not reach into the Secrets and ConfigMaps that you name in envFrom")
     return choice
+
+
+def _look_up(api: Api, namespace: str, secrets: tuple[str, ...]) -> None:
+    for name in secrets:
+        if not api.get(kinds.SECRET, namespace, name):
+            raise BadOption("--secret", f"there is no Secret {name}")

@@ -45,12 +45,12 @@ def is_label_value(value: str) -> bool:
 
 def is_label_key(key: str) -> bool:
     prefix, slash, name = key.rpartition("/")
-    if slash and not _is_dns_subdomain(prefix):
+    if slash and not is_dns_subdomain(prefix):
         return False
     return bool(_LABEL_TEXT.fullmatch(name))
 
 
-def _is_dns_subdomain(name: str) -> bool:
+def is_dns_subdomain(name: str) -> bool:
     return len(name) <= 253 and all(_DNS_1123.fullmatch(part) for part in name.split("."))
 
 

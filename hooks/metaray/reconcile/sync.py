@@ -17,6 +17,7 @@ from metaray.protocol.request import Children, Controller, Parent
 from metaray.protocol.response import NotNow
 from metaray.reconcile import spec_annotation
 from metaray.reconcile.facts import Facts, Get, List
+from metaray.reconcile.lookup import Lookup
 from metaray.settings import Settings
 
 M = TypeVar("M", bound=Model)
@@ -45,7 +46,7 @@ def read_spec(model: type[M], spec: Json, annotations: dict[str, str]) -> ReadSp
 
 
 @dataclass
-class Sync:
+class Sync(Lookup):
     parent: Parent
     """The live parent, where there is a cluster to read it from."""
     children: Children
@@ -113,16 +114,6 @@ class Sync:
         name = next(name for name in (self.meta.namespace, "kube-system", "default") if name != self.meta.name)
         uid = dig(self.facts.ask(Get(kinds.NAMESPACE, "", name)), "metadata", "uid") or ""
         return {"apiVersion": "v1", "kind": "Namespace", "name": name, "uid": uid}
-
-    def get(self, kind: Kind, name: str) -> Json | None:
-        return self.facts.ask(Get(kind, self.meta.namespace, name))
-
-    def is_missing(self, kind: Kind, name: str, *, metadata_only: bool = False) -> bool:
-        return self.facts.is_missing(Get(kind, self.meta.namespace, name, metadata_only))
-
-    def get_object(self, kind: Kind, name: str) -> Object | None:
-        found = self.get(kind, name)
-        return Object.model_validate(found) if found else None
 
     def list_metadata(self, kind: Kind, selector: dict[str, str]) -> list[Meta]:
         found = self.facts.ask(List(kind, self.meta.namespace, selector_text(selector), metadata_only=True))

@@ -6,7 +6,7 @@ an index's password in a `requirements.txt` stays out of the RayJob.
 
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -38,13 +38,17 @@ class Code:
         ]
 
 
-def pack(folder: Path | None, *environments: Json, has_files_there: bool = False) -> Code:
+def pack(
+    folder: Path | None, *environments: Json, has_files_there: bool = False, env_files: Sequence[Path] = ()
+) -> Code:
     """Paths start from the current folder, as for `ray job submit`.
 
     `has_files_there` says that a relative one may instead mean a file that the job has on the cluster.
     """
     excludes = [pattern for environment in environments for pattern in _strings(environment, "excludes")]
     working_dir = select(folder, excludes) if folder else Selection()
+    for env_file in env_files:
+        working_dir.leave_out(env_file, Reason.ENV_FILE)
     code = Code(sent=dict(working_dir.sent), left_out=dict(working_dir.left_out))
     named: dict[str, Path] = {}
     for key, written in chain.from_iterable(map(named_paths, environments)):

@@ -1,11 +1,13 @@
 """What a driver runs with: its code, its variables, and the rest of Ray's runtime environment."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from metaray import files
-from metaray.kube import yaml
+from metaray.kube import names, yaml
 from metaray.kube.json import Json, present
+from metaray.run import env_file
 from metaray.run.errors import BadOption
 
 _OPTION = "--runtime-env"
@@ -20,6 +22,22 @@ class Environment:
     """YAML or JSON, or a file with that."""
     variables: dict[str, str] = field(default_factory=dict, repr=False)
     """Their values travel in a Secret."""
+    env_files: tuple[Path, ...] = ()
+    """Those that `variables` were read from. They are left out of the code."""
+    secrets: tuple[str, ...] = ()
+    """Secrets whose keys become variables too. `variables` win over them."""
+
+    def with_env_files(self, paths: Sequence[Path]) -> "Environment":
+        """A later file wins over an earlier one, and our own variables over all."""
+        from_files = {name: value for path in paths for name, value in env_file.read(path).items()}
+        return replace(self, variables=from_files | self.variables, env_files=(*self.env_files, *paths))
+
+    def env_from_over(self, own: list[Json]) -> list[Json]:
+        for name in self.secrets:
+            if not names.is_dns_subdomain(name):
+                raise BadOption("--secret", f"{name!r} cannot be the name of a Secret")
+        ours = [{"secretRef": {"name": name}} for name in dict.fromkeys(self.secrets)]
+        return [*(source for source in own if source not in ours), *ours]
 
     def runtime_env_over(self, own: Json) -> Json:
         """A template's runtime environment with ours over it. A value that `variables` replace is left out."""

@@ -9,11 +9,12 @@ from metaray.kube import yaml
 from metaray.kube.json import Json, present
 from metaray.plan import validation
 from metaray.reconcile import spec_annotation
-from metaray.run import cluster_spec, earlier_run, job_secrets, naming, template
+from metaray.run import cluster_spec, earlier_run, job_options, job_secrets, naming, template, volumes
 from metaray.run.code import Code, pack
 from metaray.run.environment import Environment, read_runtime_env
 from metaray.run.errors import BadCommand, InvalidObject
-from metaray.run.places import Place
+from metaray.run.job_options import JobOptions
+from metaray.run.places import NewCluster, Place
 from metaray.settings import Settings
 
 _DAY_SECONDS = 24 * 3600
@@ -28,8 +29,7 @@ class Request:
     environment: Environment = field(default_factory=Environment)
     name: str | None = None
     namespace: str | None = None
-    retries: int | None = None
-    timeout_seconds: int | None = None
+    options: JobOptions = field(default_factory=JobOptions)
     is_followed: bool = True
 
 
@@ -51,10 +51,13 @@ def prepare(request: Request) -> Prepared:
     _check(request, job)
     notes = _adapt_template(job, request)
     runtime_env, folder = _runtime_env_and_folder(job["spec"], request.environment)
-    code = pack(folder, runtime_env, has_files_there=_has_files_there(job["spec"], runtime_env))
+    has_files_there = _has_files_there(job["spec"], runtime_env)
+    code = pack(folder, runtime_env, has_files_there=has_files_there, env_files=request.environment.env_files)
     notes += code.notes
     _set_metadata(job["metadata"], request, folder)
     _set_spec(job["spec"], request, runtime_env)
+    job_options.apply(request.options, job)
+    _mount_volumes(job, request)
     secrets = [*job_secrets.attach_code(job, code), *job_secrets.attach_variables(job, variables)]
     _protect(job)
     _validate(job)
@@ -109,8 +112,7 @@ def _set_spec(spec: Json, request: Request, runtime_env: Json) -> None:
     spec |= present(
         entrypoint=shlex.join(request.command).replace("$(", "$''("),  # the submitter expands $(NAME) even in quotes
         runtimeEnvYAML=yaml.dump([runtime_env]) if runtime_env else None,
-        backoffLimit=request.retries,
-        activeDeadlineSeconds=request.timeout_seconds,
+        envFrom=request.environment.env_from_over(spec.get("envFrom", [])),
     )
     if not any(name in spec for name in _CLEANUP):
         spec["deleteAfterSeconds"] = _DAY_SECONDS
@@ -118,6 +120,18 @@ def _set_spec(spec: Json, request: Request, runtime_env: Json) -> None:
             spec["shutdownAfterJobFinishes"] = True
     if isinstance(spec.get("rayClusterSpec"), dict) and not spec.get("clusterSelector"):
         spec["rayClusterSpec"] = cluster_spec.with_token(spec["rayClusterSpec"])
+
+
+def _mount_volumes(job: Json, request: Request) -> None:
+    """For a cluster that runs already, `look_up` checks them instead."""
+    wanted = request.options.volumes
+    if not wanted or job["spec"].get("clusterSelector"):
+        return
+    _validate(job)
+    cluster = job["spec"]["rayClusterSpec"]
+    volumes.mount(cluster, wanted)
+    if isinstance(request.place, NewCluster) and not all(volume.is_read_only for volume in wanted):
+        volumes.make_writable(cluster)
 
 
 def _protect(job: Json) -> None:

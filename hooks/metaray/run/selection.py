@@ -21,6 +21,7 @@ class Reason(StrEnum):
     GITIGNORE = ".gitignore excludes it"
     RAYIGNORE = ".rayignore excludes it"
     EXCLUDES = "the runtime environment excludes it"
+    ENV_FILE = "its variables are sent in its place"
     GENERATED = "it is a virtual environment or a cache"
     STRAY_LINK = "it is a link that leads out of the folder, or nowhere"
     LINK_TO_LEFT_OUT = "it is a link to something that is left out"
@@ -40,6 +41,13 @@ class Selection:
     sent: dict[str, Path] = field(default_factory=dict)
     """Files and empty folders. Past `MAX_FILES` it is cut short."""
     left_out: dict[str, Reason] = field(default_factory=dict)
+
+    def leave_out(self, file: Path, reason: Reason) -> None:
+        """With every link to it."""
+        target = file.resolve()
+        for name in [name for name, path in self.sent.items() if path == target]:
+            del self.sent[name]
+            self.left_out[name] = reason
 
 
 def select(folder: Path, excludes: Sequence[str] = (), within: Path | None = None) -> Selection:

@@ -28,7 +28,10 @@ def test_without_spares_it_is_a_queue_with_a_limit_and_the_oldest_goes_first(wor
         runs.append(world.apply(pooled_job(name)))
         world.run(2)
     place = "Waiting for a cluster of RayClusterPool small, at position 2 of its queue"
-    assert waits_for(runs[2]) == ("Queued", f"{place}. The pool is at its limit, maxClusters: 1")
+    assert waits_for(runs[2]) == (
+        "Queued",
+        f"{place}. The pool is at its limit, maxClusters: 1. It is held by rayjob/c",
+    )
     assert (small.status["cause"], small.condition("Ready")["status"], small.condition("Stalled")) == (
         "PoolFull",
         "True",
@@ -142,3 +145,22 @@ def test_a_refused_cluster_is_reported_to_the_pool_and_its_jobs(world):
     small, run = world.apply(pool()), world.apply(pooled_job())
     world.run(10)
     assert (small.status["cause"], run.status["cause"]) == ("QuotaExceeded", "QuotaExceeded")
+
+
+def test_the_highest_priority_goes_first_preempts_nothing_and_can_be_changed_in_the_queue(world):
+    world.apply(pool(spare=0, maxClusters=1))
+    runs = {}
+    for name, priority in (("holder", -9), ("low", -1), ("plain", 0), ("high", 5), ("late", 5), ("demoted", 9)):
+        runs[name] = world.apply(pooled_job(name, priority=priority))
+        world.run(2)
+    runs["demoted"].patch(priority=None)
+    runs["low"].patch(priority=6)
+    world.run(3)
+    assert "at position 1 of" in waits_for(runs["low"])[1]
+    order = []
+    for _ in runs:
+        (running,) = (name for name, run in runs.items() if run.outcome[1] == "RUNNING")
+        order.append(running)
+        runs[running].end_in_ray(then=10)
+    assert order == ["holder", "low", "high", "late", "plain", "demoted"]
+    assert not [run for run in runs.values() if labels.QUEUE_PRIORITY in run.object["metadata"].get("annotations", {})]

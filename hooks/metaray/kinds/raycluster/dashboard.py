@@ -11,7 +11,7 @@ from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig
 from metaray.protocol.objects import mappings
 from metaray.reconcile.facts import AskRay, RayReply
-from metaray.reconcile.sync import Sync
+from metaray.reconcile.lookup import Lookup
 
 DELEGATED = "the cluster checks callers with Kubernetes, so only its submitter can read the job"
 _PLAIN_FILES_FROM = RayRelease(2, 45)
@@ -24,7 +24,7 @@ Query = Mapping[str, str | list[str]]
 class Dashboard:
     """The address and the token come from live objects, never from the request."""
 
-    sync: Sync
+    sync: Lookup
     cluster_name: str
 
     def job(self, job_id: str) -> RayReply:

@@ -11,6 +11,7 @@ from metaray.kinds.raycluster.raycluster import Cluster
 from metaray.kube import kinds
 from metaray.protocol.objects import Object
 from metaray.protocol.pod import Pod
+from metaray.reconcile.lookup import Lookup
 from metaray.reconcile.sync import Sync, read_spec
 
 
@@ -20,7 +21,7 @@ class ObservedCluster:
     status: RayClusterStatus
 
     @classmethod
-    def of(cls, sync: Sync, found: Object | None) -> "ObservedCluster | None":
+    def of(cls, sync: Lookup, found: Object | None) -> "ObservedCluster | None":
         if not found:
             return None
         spec = read_spec(RayClusterSpec, found.spec, found.metadata.annotations).model
@@ -75,5 +76,5 @@ class ObservedCluster:
     def dashboard_address(self) -> str:
         return f"{self.cluster.head_host}:{self.dashboard_port}" if self.dashboard_port else ""
 
-    def auth(self, sync: Sync) -> RayAuth:
+    def auth(self, sync: Lookup) -> RayAuth:
         return auth_options.live_auth(sync, self.cluster, self.status.head.pod_name)

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from metaray.kube import containers, kinds
 from metaray.kube.containers import named, value_of
 from metaray.kube.json import Json, dig, pick
-from metaray.reconcile.sync import Sync
+from metaray.reconcile.lookup import Lookup
 
 MODE, TOKEN, TOKEN_PATH = "RAY_AUTH_MODE", "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"
 DELEGATED = "RAY_ENABLE_K8S_TOKEN_AUTH"
@@ -57,7 +57,7 @@ class RayAuth:
         for volume, mount in self.mounts:
             containers.mount(pod_spec, container, volume, mount["mountPath"], **pick(mount, "readOnly", "subPath"))
 
-    def token(self, sync: Sync) -> str:
+    def token(self, sync: Lookup) -> str:
         entry = named(self.env, TOKEN) or {}
         reference = dig(entry, "valueFrom", "secretKeyRef") or self._mounted_secret()
         if "value" in entry or not reference.get("name"):

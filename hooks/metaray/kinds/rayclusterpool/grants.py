@@ -11,7 +11,7 @@ _MOST_READS = 40
 
 
 def serve_queue(pool: Pool, recorded_serial: int | None) -> None:
-    """Gives each ready spare to the oldest job. A spare's serial is stored first, or its name could come again."""
+    """Gives each ready spare to the first job. A spare's serial is stored first, or its name could come again."""
     ready = [spare for spare in pool.spares if pool.is_ready(spare) and serial(spare) <= (recorded_serial or 0)]
     reads = 0
     while ready and pool.queue:

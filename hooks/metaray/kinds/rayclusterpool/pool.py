@@ -9,6 +9,7 @@ from datetime import datetime
 
 from metaray.api.rayclusterpool import RayClusterPoolStatus
 from metaray.kinds.raycluster.observed import ObservedCluster
+from metaray.kinds.rayjob.hand_over.order import priority_of, rank
 from metaray.kube import kinds, labels
 from metaray.kube.kinds import Kind
 from metaray.protocol.objects import Meta
@@ -27,7 +28,7 @@ class Pool:
     spares: list[Meta]
     """Those that stay, and that no job holds, oldest first."""
     queue: list[Meta]
-    """The jobs that wait, oldest first."""
+    """The jobs that wait, in the order in which they are served."""
 
     @classmethod
     def read(cls, sync: Sync, draft: Draft, status: RayClusterPoolStatus) -> "Pool":
@@ -37,7 +38,7 @@ class Pool:
         jobs = sync.list_metadata(kinds.RAY_JOB, {labels.QUEUED_FOR: sync.meta.name})
         queue = [job for job in jobs if job.uid not in served and not job.is_terminating]
         return cls(
-            sync, draft, status, clusters, sorted(spares, key=serial), sorted(queue, key=lambda j: _age(sync, j))
+            sync, draft, status, clusters, sorted(spares, key=serial), sorted(queue, key=lambda j: _rank(sync, j))
         )
 
     @property
@@ -76,5 +77,5 @@ def is_derived(parent: Parent, kind: Kind, child: Meta) -> bool:
     return child.has_own_name_hash and child.labels.get(labels.POOL) == parent.name
 
 
-def _age(sync: Sync, job: Meta) -> tuple[datetime, str]:
-    return job.creation_timestamp or sync.now, job.name
+def _rank(sync: Sync, job: Meta) -> tuple[int, datetime, str]:
+    return rank(priority_of(job), job.creation_timestamp or sync.now, job.name)

@@ -3,9 +3,11 @@
 from metaray.api.causes import Cause, Wait
 from metaray.api.rayclusterpool import FRONT, QueuedJob, RayClusterPoolSpec
 from metaray.kinds.rayclusterpool.pool import Pool
+from metaray.kinds.rayjob.hand_over.order import priority_of
 from metaray.kube import labels
 
 _LISTED = {*range(1, FRONT + 1), *(step * 10**power for power in range(1, 6) for step in (2, 5, 10))}
+_NAMED = 10
 
 
 def count(pool: Pool) -> None:
@@ -16,7 +18,12 @@ def count(pool: Pool) -> None:
     status.spare, status.ready = len(pool.spares), len([spare for spare in pool.spares if pool.is_ready(spare)])
     status.in_use, status.holders, status.queued = len(holders), holders, len(pool.queue)
     status.queue = [
-        QueuedJob(position=position, name=job.name, creation_time=job.creation_timestamp or sync.stamp)
+        QueuedJob(
+            position=position,
+            name=job.name,
+            creation_time=job.creation_timestamp or sync.stamp,
+            priority=priority_of(job),
+        )
         for position, job in enumerate(pool.queue, 1)
         if position in _LISTED
     ]
@@ -32,8 +39,16 @@ def wait_of(pool: Pool, spec: RayClusterPoolSpec) -> Wait | None:
     if not all(map(pool.is_ready, pool.spares)) or any(change.action == "Create" for change in pool.draft.changes):
         return Wait(Cause.STARTING, "A cluster of the pool is starting")
     if pool.queue and not pool.spares and spec.max_clusters is not None:
-        return Wait(Cause.POOL_FULL, f"The pool is at its limit, maxClusters: {spec.max_clusters}")
+        return Wait(Cause.POOL_FULL, f"The pool is at its limit, maxClusters: {spec.max_clusters}{_held_by(pool)}")
     return None
+
+
+def _held_by(pool: Pool) -> str:
+    jobs = [f"rayjob/{name}" for name in sorted(set(pool.holders.values()))]
+    if not jobs:
+        return ""
+    more = f" and {len(jobs) - _NAMED} more" if len(jobs) > _NAMED else ""
+    return f". It is held by {', '.join(jobs[:_NAMED])}{more}"
 
 
 def report_readiness(pool: Pool, wait: Wait | None, *, is_idle: bool) -> None:

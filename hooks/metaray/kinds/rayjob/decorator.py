@@ -2,14 +2,13 @@
 
 from metaray.kinds.rayjob.cleanup import expiry
 from metaray.kinds.rayjob.hand_over import queue
-from metaray.kube import labels
+from metaray.kube.json import present
 from metaray.protocol.response import Answer
 from metaray.reconcile.sync import Sync
 
 
 def decide(sync: Sync) -> Answer:
     body = expiry.label(sync).body
-    pool = queue.awaited_pool(sync, sync.parent)
-    if pool or labels.QUEUED_FOR in sync.meta.labels:
-        body["labels"] = body.get("labels", {}) | {labels.QUEUED_FOR: pool}
+    label_set, annotations = queue.metadata_for(sync)
+    body |= present(labels=body.get("labels", {}) | label_set, annotations=annotations)
     return Answer(body)

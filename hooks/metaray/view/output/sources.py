@@ -67,7 +67,7 @@ class Sources:
 
     async def ray(self) -> Excerpt | None:
         if self.has_reached_ray and self.record.job_id:
-            ray = Dashboard(dashboard.one_look(self._reader, self._job.metadata), self.record.ray_cluster_name)
+            ray = Dashboard(dashboard.OneLook(self._reader, self._job.metadata), self.record.ray_cluster_name)
             with self.noting_obstacles("Ray"):
                 return await asyncio.to_thread(self._read_ray, ray)
         return None

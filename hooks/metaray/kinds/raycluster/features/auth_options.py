@@ -18,6 +18,7 @@ from metaray.kube.kinds import Kind
 from metaray.protocol.objects import Meta
 from metaray.protocol.pod import Pod
 from metaray.reconcile.draft import Draft
+from metaray.reconcile.lookup import Lookup
 from metaray.reconcile.sync import Sync
 
 _SECRET_KEY = "auth_token"
@@ -64,7 +65,7 @@ def of_live_pod(cluster: Cluster, pod: Json) -> RayAuth:
     return RayAuth.of(pod["spec"], meta.applied_container or group.ray_container.get("name", ""))
 
 
-def live_auth(sync: Sync, cluster: Cluster, pod_name: str) -> RayAuth:
+def live_auth(sync: Lookup, cluster: Cluster, pod_name: str) -> RayAuth:
     """The auth of a running pod, which may be older than the spec."""
     pod = sync.get(kinds.POD, pod_name) if pod_name else None
     return of_live_pod(cluster, pod) if pod else planned_auth(cluster)

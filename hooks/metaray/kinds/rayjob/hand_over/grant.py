@@ -14,7 +14,8 @@ def waiting_attempt(pool_sync: Sync, job: Meta) -> int:
     live = pool_sync.get_object(kinds.RAY_JOB, job.name)
     if not live or live.metadata.uid != job.uid:
         return 0
-    if queue.awaited_pool(pool_sync, live) != pool_sync.meta.name:
+    spec = queue.waiting_spec(pool_sync, live)
+    if not spec or spec.pool != pool_sync.meta.name:
         return 0
     return RayJobStatus.from_stored(live.status).attempt
 

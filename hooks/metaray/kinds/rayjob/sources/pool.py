@@ -6,7 +6,7 @@ from metaray.api.base import Problem
 from metaray.api.causes import Cause, Wait
 from metaray.api.rayclusterpool import FRONT, RayClusterPoolStatus
 from metaray.api.rayjob import RayJobSpec
-from metaray.kinds.rayjob.hand_over import receipt
+from metaray.kinds.rayjob.hand_over import order, receipt
 from metaray.kinds.rayjob.sources.base import ClusterSource
 from metaray.kube import kinds, labels, names
 from metaray.reconcile.draft import AT_ONCE
@@ -62,14 +62,21 @@ class PoolCluster(ClusterSource):
             rayjob.draft.poll_after(eager_seconds)
             return
         status = RayClusterPoolStatus.from_stored(pool.status)
-        own = (rayjob.sync.meta.creation_timestamp or rayjob.sync.now, rayjob.name)
-        ahead = max((entry.position for entry in status.queue if (entry.creation_time, entry.name) < own), default=0)
+        ahead = self._count_ahead(status)
         if ahead < FRONT:
             rayjob.waiting = self._at_the_front(status)
             rayjob.draft.poll_after(eager_seconds)
         else:
             rayjob.waiting = self._further_back(status, ahead)
             rayjob.draft.poll_after(min(ahead, _SLOWEST_POLL_SECONDS))
+
+    def _count_ahead(self, pool: RayClusterPoolStatus) -> int:
+        """At least that many, since the status lists only some."""
+        rayjob = self.rayjob
+        own = order.rank(rayjob.spec.priority, rayjob.sync.meta.creation_timestamp or rayjob.sync.now, rayjob.name)
+        others = [entry for entry in pool.queue if entry.name != rayjob.name]
+        ahead = [entry for entry in others if order.rank(entry.priority, entry.creation_time, entry.name) < own]
+        return max((entry.position for entry in ahead), default=0)
 
     def _at_the_front(self, pool: RayClusterPoolStatus) -> Wait:
         place = self.absence().message

@@ -108,7 +108,7 @@ class ServiceLog:
             if name not in (self._active, self._pending) and await self._is_gone(name):
                 self._forget(name)
                 return Look()
-            ray = StateApi(dashboard.one_look(self._reader, self._service.metadata), name)
+            ray = StateApi(dashboard.OneLook(self._reader, self._service.metadata), name)
             look = await log.look(ray, is_last=is_last)
         except Unreadable as error:
             if error.code in _REFUSALS:
