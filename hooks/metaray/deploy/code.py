@@ -121,7 +121,12 @@ def _keep(request: Request, environments: list[Json], sources: list[Json], *, na
 
 
 def _packed(
-    request: Request, folder: Path | None, environments: list[Json], kept: list[Json], *, has_files_there: bool
+    folder: Path | None,
+    environments: list[Json],
+    kept: list[Json],
+    *,
+    has_files_there: bool,
+    env_files: tuple[Path, ...] = (),
 ) -> Choice:
     code = pack(folder, *environments, has_files_there=has_files_there, env_files=env_files)
     return Choice(kept, code, folder, code.notes)
