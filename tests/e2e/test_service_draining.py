@@ -240,7 +240,7 @@ def test_a_lone_head_without_its_autoscaler_is_replaced_and_serves_the_new_confi
 
 
 def test_a_plain_cluster_gets_a_new_head_only_when_nothing_lives_in_ray(kube):
-    kube.create(cluster(**WITHOUT_RESTARTS, workerGroupSpecs=[]))
+    kube.create(cluster(**WITHOUT_RESTARTS, workerGroupSpecs=[], authOptions={"mode": "token"}))
     kube.wait(RAY_CLUSTER, "demo", state="ready")
     (idle,) = kube.heads()
     kill_autoscaler(kube, idle)
