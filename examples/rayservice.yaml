@@ -1,4 +1,5 @@
-# One application at http://greeter-serve-svc:8000. Change the greeting, and it is updated in place.
+# One application at http://greeter-serve-svc:8000. Change the greeting, and it is updated in place. Change the code,
+# and it moves to a new cluster.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -29,6 +30,8 @@ spec:
         deployments:
           - name: Greeter
             user_config: {greeting: Hello}
+  workingDirFrom:
+    - configMap: {name: greeter}
   rayClusterConfig:
     rayVersion: 2.61.0
     headGroupSpec:
@@ -37,12 +40,5 @@ spec:
           containers:
             - name: ray-head
               image: rayproject/ray:2.61.0
-              env:
-                - {name: PYTHONPATH, value: /code}
-              volumeMounts:
-                - {name: code, mountPath: /code}
               resources:
                 limits: {cpu: 2, memory: 4Gi}
-          volumes:
-            - name: code
-              configMap: {name: greeter}

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from collections import namedtuple
+from itertools import pairwise
 from pathlib import Path
 
 import httpx
@@ -56,12 +57,11 @@ class Load:
     def _ask(self, url, kept):
         with httpx.Client(limits=httpx.Limits(max_keepalive_connections=kept), timeout=10, trust_env=False) as client:
             while not self._stop.wait(0.1):
-                began = time.monotonic()
                 try:
                     response = client.get(url)
-                    self.answers.append(Answer(began, response.text, not response.is_success))
+                    self.answers.append(Answer(time.monotonic(), response.text, not response.is_success))
                 except httpx.HTTPError as error:
-                    self.answers.append(Answer(began, f"{error!r}, with {kept} connections kept", True))
+                    self.answers.append(Answer(time.monotonic(), f"{error!r}, with {kept} connections kept", True))
 
     def wait_for(self, word):
         until(lambda: [answer.text for answer in self.answers[-20:]] == [word] * 20, f"both clients to get {word}", 120)
@@ -72,13 +72,12 @@ class Load:
 
 
 def report(what, answers, seconds):
-    """Prints a row of the results, and returns the requests that have failed."""
-    failed = sorted(answer for answer in answers if answer.is_failure)
-    outage = 0
-    if failed:
-        outage = min(answer.time for answer in answers if answer.time > failed[-1].time) - failed[0].time
-    print(f"RESULT {what}: {len(failed)} of {len(answers)} failed, over {outage:.1f} s; settled in {seconds:.0f} s")
-    return failed
+    """Prints a row of the results. Returns the failed requests, and the longest time in which none succeeded."""
+    failed = [answer for answer in answers if answer.is_failure]
+    times = sorted(answer.time for answer in answers if not answer.is_failure)
+    gap = max(later - earlier for earlier, later in pairwise(times))
+    print(f"RESULT {what}: {len(failed)} of {len(answers)} failed, a gap of {gap:.1f} s, settled in {seconds:.0f} s")
+    return failed, gap
 
 
 def is_alone(kube):

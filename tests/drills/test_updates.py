@@ -33,7 +33,7 @@ def test_the_requests_that_fail_are_counted(way, place, tmp_path, missing_image)
             "a missing image": (lambda: user.ship(shop.code("two"), missing_image), missing_image, "two"),
             "a rollback": (user.roll_back, "", "one"),
         }
-        failed = {}
+        failed, gaps = {}, {}
         with shop.Load(kube) as load:
             for what, (update, error, word) in updates.items():
                 began = time.monotonic()
@@ -42,11 +42,11 @@ def test_the_requests_that_fail_are_counted(way, place, tmp_path, missing_image)
                 assert (error in told, bool(told)) == (True, bool(error)), told
                 until(lambda: shop.is_alone(kube), "the other cluster to go")
                 load.wait_for(word)
-                failed[what] = shop.report(f"{way.__name__}, {place}, {what}", load.take(), seconds)
+                failed[what], gaps[what] = shop.report(f"{way.__name__}, {place}, {what}", load.take(), seconds)
         if place == "new_cluster":
             assert failed == {what: [] for what in updates}
         assert failed["a missing image"] == []
-        assert all(answers[-1].time - answers[0].time < OUTAGE_SECONDS for answers in failed.values() if answers)
+        assert max(gaps.values()) < OUTAGE_SECONDS
 
 
 def outcome(kube):
@@ -79,7 +79,8 @@ def test_a_kill_at_any_step_changes_no_outcome(operator, faults, victim):
             told = user.settle()
             until(lambda: shop.is_alone(kube), "the other cluster to go")
             load.wait_for("two")
-            return told, shop.report(f"{victim} killed, {what}", load.take(), time.monotonic() - began)
+            failed, _ = shop.report(f"{victim} killed, {what}", load.take(), time.monotonic() - began)
+            return told, failed
 
         with shop.Load(kube) as load:
             assert ship("a good update", shop.code("two"), *STEPS) == ("", [])

@@ -1,9 +1,9 @@
 """`metaray deploy` and `metaray rollback` with the real kubectl, on real Ray."""
 
-from metaray.kube.kinds import RAY_SERVICE, SECRET
+from metaray.kube.kinds import POD, RAY_SERVICE, SECRET
 from tests.e2e.kube import until
 from tests.e2e.serving import Load
-from tests.manifests import IMAGE, ROOT
+from tests.manifests import IMAGE, ROOT, holds
 
 APP = (ROOT / "examples/serve-app/app.py").read_text()
 
@@ -37,3 +37,17 @@ def test_a_folder_is_shipped_changed_broken_and_rolled_back_and_no_request_fails
     assert set(answers) == {"Good day, world!", "Hello, all!"}
     kube.delete(RAY_SERVICE, "shop")
     until(lambda: not kube.list(SECRET), "its Secrets to go")
+
+
+def test_the_code_reaches_a_worker_that_the_autoscaler_adds_and_outlasts_the_head(kube, tmp_path, metaray):
+    (tmp_path / "app.py").write_text(APP)
+    options = [f"--image={IMAGE}", "--workers=0", "--max-workers=1", "--env=GREETING=$HOME $(A) ${B}"]
+    assert metaray("deploy", "shop", "app:app", *options)[0] == 0
+    load, answer = Load(kube), "$HOME $(A) ${B}, world!"
+    load.wait_for(answer)
+    (head,) = kube.heads()
+    kube.delete(POD, head["metadata"]["name"], "gracePeriodSeconds=1")
+    until(lambda: not holds(kube.get(RAY_SERVICE, "shop"), "UpToDate"), "the loss to show", 60)
+    assert metaray("deploy", "shop")[0] == 0
+    load.wait_for(answer, load.answers[answer] + 10)
+    assert (len(kube.workers()), kube.status(RAY_SERVICE, "shop")["servingVersion"]) == (1, 1)

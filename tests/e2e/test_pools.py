@@ -57,3 +57,17 @@ def test_the_janitor_deletes_expired_jobs_while_it_keeps_another_object(kube):
     kube.create(pooled_job(activeDeadlineSeconds=1, deleteAfterJobFinishes=True))
     until(lambda: not kube.get(RAY_JOB, "job"), "the job to go", 30)
     kube.wait(RAY_CLUSTER, "demo", state="ready")
+
+
+def test_the_highest_priority_is_served_first_and_a_full_pool_names_its_holder(kube):
+    kube.create(pool(rayClusterSpec=LIGHT, spare=0, maxClusters=1))
+    kube.create(pooled_job("holder", **HELD))
+    kube.wait(RAY_JOB, "holder", jobDeploymentStatus="Waiting")
+    for name, priority in (("a", 0), ("b", 5), ("c", -1)):
+        kube.create(pooled_job(name, priority=priority, **HELD))
+    kube.patch(RAY_JOB, "c", {"spec": {"priority": 9}})
+    until(lambda: "position 1 of" in kube.status(RAY_JOB, "c").get("message", ""), "the new position", 20)
+    assert kube.status(RAY_JOB, "c")["message"].endswith("It is held by rayjob/holder")
+    for leaving, following in (("holder", "c"), ("c", "b"), ("b", "a")):
+        kube.delete(RAY_JOB, leaving)
+        kube.wait(RAY_JOB, following, 60, jobDeploymentStatus="Waiting")

@@ -40,7 +40,7 @@ def test_no_request_fails_through_an_update_bad_configs_an_upgrade_and_a_restart
     assert (set(answers), side(kube)["rayClusterName"] != old) == ({"1", "2", "3"}, True)
 
 
-def test_a_worker_serves_beside_an_autoscaling_head_and_a_failed_application_is_explained(kube):
+def test_a_worker_serves_beside_an_autoscaling_head_and_a_failed_application_is_explained_and_taken_back(kube):
     kube.create(SERVICE_ACCOUNT.new("mine"))
     head = {"rayStartParams": {"num-cpus": "0"}, "template": shop_template()}
     head["template"]["spec"]["serviceAccountName"] = "mine"
@@ -48,7 +48,8 @@ def test_a_worker_serves_beside_an_autoscaling_head_and_a_failed_application_is_
     create_shop(kube, group(1, minReplicas=1, maxReplicas=1, template=shop_template()), cluster_fields=fields)
     kube.wait(RAY_SERVICE, "shop", 300, serviceStatus="Running", numServeEndpoints=2)
     kube.patch(RAY_SERVICE, "shop", {"spec": {"serveConfigV2": config(1, "missing:app")}})
-    until(lambda: "No module named 'missing'" in message(kube, "ApplicationsRunning"), "the application's message")
+    until(lambda: "No module named 'missing'" in message(kube, "Stalled"), "the application's message")
+    kube.wait(RAY_SERVICE, "shop", 60, specVersion=2, servingVersion=1)
 
 
 def test_an_incremental_upgrade_moves_capacity_and_weights_in_steps(kube):
