@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from metaray.cli import following
-from metaray.cli.kubectl import Kubectl
+from metaray.cli.terminal import connected
 from metaray.kube.kinds import CONTROLLER_REVISION
 from tests.cli.pod_log import OWN, PodLog
 from tests.manifests import job, pooled_job
@@ -27,7 +27,8 @@ def meanwhile(api, log, action):
 
 
 def follow(api, run):
-    return following.run(Kubectl(api.kubeconfig, None, "team"), run.object)
+    with connected({"kubeconfig": api.kubeconfig, "context": None, "namespace": "team"}) as client:
+        return following.run(client.job(run.object["metadata"]["name"]), client.terminal)
 
 
 def test_no_line_is_lost_or_repeated_through_broken_streams_and_a_retry(world, api, capfd):

@@ -87,7 +87,8 @@ def test_ctrl_c_says_what_goes_on_and_how_to_wait_again(web, meanwhile):
     web.create()
     meanwhile.append(interrupt)
     said = web.deploy("app:app", code="two", exits=130).stderr
-    assert "To wait for it: metaray deploy rayservice/web -n team --context=test" in said
+    assert "To wait for it: metaray wait rayservice/web -n team --context=test" in said
+    assert web.metaray("wait", "rayservice/web").stdout.startswith("Version 2 of")
     assert web.metaray("deploy", "rayservice/web").stdout.startswith("Version 2 of")
 
 
@@ -141,7 +142,7 @@ def test_the_code_goes_with_the_last_version_that_needs_it(web):
 def test_the_secrets_of_a_call_that_has_not_patched_stay_until_it_no_longer_can(world, web, kubectl):
     web.create()
     kubectl.before["patch"] = interrupt
-    assert "It is safe to run this again" in web.deploy("app:app", code="two", exits=1).stderr
+    assert "It is safe to run this again" in web.deploy("app:app", code="two", exits=130).stderr
     web.deploy()
     assert len(web.secrets("code")) == 2
     web.deploy("--deadline=5m")

@@ -7,7 +7,10 @@ import zipfile
 
 import pytest
 
+from metaray.client.session import Session
+from metaray.clients.context import Context
 from metaray.clients.kubectl import Kubectl, KubectlError
+from metaray.clients.kubectl_creator import Creator
 from metaray.kube.kinds import VOLUME_CLAIM
 from metaray.run.environment import Environment
 from tests.manifests import cluster_spec, group, head, job, pool, template
@@ -31,6 +34,8 @@ def existing(monkeypatch):
         return json.dumps(found[target]) if target in found else ""
 
     monkeypatch.setattr(Kubectl, "run", answer)
+    monkeypatch.setattr(Creator, "create", lambda _, kubectl, obj: kubectl.run("create", ""))
+    monkeypatch.setattr(Session, "settle", lambda _: (Context(), "team"))
     return found
 
 

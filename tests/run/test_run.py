@@ -18,28 +18,37 @@ from click.testing import CliRunner
 from metaray.agents import expand
 from metaray.agents.named_files import NamedFiles
 from metaray.cli.main import main
-from metaray.clients.kubectl import Kubectl
+from metaray.client import Client
 from metaray.kube.kinds import JOB, RAY_CLUSTER, RAY_JOB
-from metaray.run import archive, creation, errors, places
+from metaray.run import archive, errors, places
 from metaray.run.cluster_spec import Size
-from metaray.run.environment import Environment
 from metaray.run.job_options import JobOptions
 from metaray.run.preparation import Request, prepare
 from tests.manifests import cluster_spec, env_of, head, job, template
 from tests.world import World
 
-KUBECTL = f"""#!{sys.executable}
+KUBECTL = f"""#!/bin/sh
+case "$*" in
+*current-context*) exit 1 ;;
+*"set subject"*) echo '{{"subjects": [{{"namespace": "own"}}]}}' ;;
+*get*/hidden*) echo Forbidden >&2; exit 1 ;;
+*get*/misspelt* | *"get rayjobs"*) ;;
+*get*) echo found ;;
+*) exec {sys.executable} -S "$0.py" "$@" ;;
+esac
+"""
+WRITER = """
 import json, os, sys
-if "get" in sys.argv:
-    print(end="" if "/misspelt" in str(sys.argv) else "found")
-    sys.exit("Forbidden" if "/hidden" in str(sys.argv) else 0)
-given = sys.stdin.read()
-print(json.dumps([sys.argv[1:], given and json.loads(given)]), file=open(os.environ["CALLS"], "a"))
-if '"kind": "%s"' % os.environ.get("REFUSED") in given:
-    sys.exit("Error from server (Forbidden): not for you: " + given)
-if "--output=json" in sys.argv:
-    job = json.loads(given)
-    print(json.dumps(job | {{"metadata": {{"namespace": "own", "uid": "u1"}} | job["metadata"]}}))
+for given in sys.stdin if "create" in sys.argv else ["null"]:
+    obj = json.loads(given)
+    print(json.dumps([sys.argv[1:], obj]), file=open(os.environ["CALLS"], "a"), flush=True)
+    if obj and obj["kind"] == os.environ.get("REFUSED"):
+        sys.exit("Error from server (Forbidden): not for you: " + given.strip())
+    if "WARNING" in os.environ:
+        print(os.environ["WARNING"], file=sys.stderr, flush=True)
+    if obj:
+        mark = sys.argv[-1].removeprefix("--output=jsonpath=").partition("{")[0]
+        print(mark + json.dumps({"uid": "u1"} | obj["metadata"]), flush=True)
 """
 
 
@@ -54,7 +63,8 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def calls(tmp_path, monkeypatch):
-    """What a stand-in for kubectl was called with."""
+    """What a stand-in for kubectl was called with: the words and the object, for each that it was given."""
+    (tmp_path / "kubectl.py").write_text(WRITER)
     (tmp_path / "kubectl").write_text(KUBECTL)
     (tmp_path / "kubectl").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
@@ -131,8 +141,8 @@ def test_options_go_over_the_template_and_its_environment(folder, monkeypatch, c
         "--timeout=1h30m",
     ]
     assert run("-f", "../job.yaml", *options, "--detach").exit_code == 0
-    (_, manifest), (_, secrets) = calls()
-    assert values_in(secrets["items"][-1]) == {"C": "a=b", "D": "here"}
+    (_, manifest), _, (_, secret) = calls()
+    assert values_in(secret) == {"C": "a=b", "D": "here"}
     variables = {"A": "own", "B": "file", "Z": "007"}
     assert yaml.safe_load(manifest["spec"]["runtimeEnvYAML"]) == {"pip": ["a"], "env_vars": variables}
     assert (manifest["spec"]["backoffLimit"], manifest["spec"]["activeDeadlineSeconds"]) == (0, 5400)
@@ -274,8 +284,10 @@ def test_a_cluster_that_run_makes_has_a_token_wherever_its_ray_has_one(folder, p
 
 
 def test_making_a_job_needs_no_terminal_library():
-    program = "import sys, metaray.run.creation, metaray.run.report; print(*sys.modules)"
-    assert not {"click", "rich"} & set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    program = "import sys, metaray.client; print(*sys.modules)"
+    assert not {"click", "rich", "aiohttp"} & set(
+        subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    )
 
 
 @pytest.mark.parametrize(
@@ -316,7 +328,8 @@ def test_a_mistake_is_named_before_anything_is_created(tmp_path, calls, argument
 def test_kubectl_creates_the_job_and_then_secrets_that_it_owns(calls):
     done = run("--pool=hidden", "--name=one", "--detach", "--context=far", "--", "python", "train.py")
     assert (done.exit_code, done.stdout) == (0, "rayjob/one\n")
-    assert "metaray logs -f rayjob/one --context=far --namespace=own" in done.stderr
+    assert "metaray logs -f rayjob/one -n own --context=far" in done.stderr
+    assert "metaray wait rayjob/one -n own --context=far" in done.stderr
     (words, manifest), (_, secret) = calls()
     assert words[:2] == ["--context=far", "create"]
     assert manifest["spec"]["workingDirFrom"] == [{"secret": {"name": secret["metadata"]["name"]}}]
@@ -329,7 +342,7 @@ def test_a_refusal_leaves_no_job(calls, monkeypatch, refused, verbs):
     monkeypatch.setenv("REFUSED", refused)
     done = run("--pool=small", "-n", "own", "--", "x")
     assert (done.exit_code, "not for you" in done.stderr) == (1, True)
-    assert [words[1] for words, _ in calls()] == verbs
+    assert [next(word for word in words if word[0] != "-") for words, _ in calls()] == verbs
 
 
 def test_the_hooks_load_no_library_of_the_commands():
@@ -348,11 +361,11 @@ def test_a_runtime_environment_is_read_however_its_file_was_saved(folder, encodi
 
 
 def test_from_python_a_job_is_prepared_and_created(calls):
-    request = Request(places.Pool("small"), ("python", "train.py"), Environment(variables={"A": "1"}), name="one")
-    created = creation.create(Kubectl(namespace="own"), prepare(request))
-    (_, manifest), (_, secrets) = calls()
-    assert (created["metadata"]["uid"], manifest["spec"]["entrypoint"]) == ("u1", "python train.py")
-    assert values_in(secrets["items"][-1]) == {"A": "1"}
+    with Client() as client:
+        created = client.run(["python", "train.py"], pool="small", env={"A": "1"}, name="one")
+    (_, manifest), _, (_, secret) = calls()
+    assert (created.uid, manifest["spec"]["entrypoint"]) == ("u1", "python train.py")
+    assert values_in(secret) == {"A": "1"}
 
 
 @pytest.mark.parametrize(
@@ -369,8 +382,8 @@ def test_from_python_a_mistake_raises_an_error_of_its_own(request_, error, compl
         prepare(request_)
 
 
-def test_kubectls_warning_reaches_the_user(tmp_path, calls):
-    (tmp_path / "kubectl").write_text(KUBECTL + "print('Warning: costly', file=sys.stderr)")
+def test_kubectls_warning_reaches_the_user(calls, monkeypatch):
+    monkeypatch.setenv("WARNING", "Warning: costly")
     assert "\nWarning: costly\n" in run("--pool=small", "--detach", "--", "x").stderr
-    with pytest.warns(UserWarning, match="costly"):
-        Kubectl().run("create")
+    with pytest.warns(UserWarning, match="costly"), Client() as client:
+        client.run(["x"], pool="small")

@@ -6,11 +6,10 @@ from typing import Any
 import click
 
 from metaray.cli import rollout, run_options, targets
-from metaray.clients.blocking import opened
-from metaray.deploy.preparation import prepare
-from metaray.deploy.request import Cluster, Request, Update
+from metaray.cli.options import show_objects
+from metaray.cli.terminal import connected
 from metaray.kube import kinds
-from metaray.kube.json import Json
+from metaray.kube.json import pick
 from metaray.run import cluster_spec
 
 _FILE = click.Path(path_type=Path)
@@ -65,32 +64,15 @@ def deploy(name: str, import_path: str | None, **options: Any) -> None:
     You need the rights to get, create, patch and delete RayServices, to get, list, create and delete Secrets,
     and to get Services and the ConfigMaps that the service names.
     """
-    request = _request(name, import_path, options)
-    with run_options.reporting_errors(), opened(options["kubeconfig"], options["context"]) as api:
-        rollout.carry_out(api, prepare(api, request), options)
-
-
-def _request(name: str, import_path: str | None, options: Json) -> Request:
-    if options["in_place"] and options["new_cluster"]:
-        raise click.UsageError("--in-place cannot be combined with --new-cluster")
-    sizes = {key: options[key] for key in ("image", "workers", "max_workers", "cpu", "memory", "gpu")}
-    return Request(
-        rollout.service_name(name),
-        import_path,
-        config=options["config"],
-        template=options["filename"],
-        cluster=Cluster(**sizes),
-        environment=run_options.environment_of(options),
-        keeps_code=options["keep_code"],
-        unset_variables=options["unset_env"],
-        update=_update(options),
-        deadline_seconds=options["deadline"],
-        retries=options["retry"],
-        namespace=options["namespace"],
-    )
-
-
-def _update(options: Json) -> Update | None:
-    if options["in_place"]:
-        return "InPlace"
-    return "NewCluster" if options["new_cluster"] else None
+    keywords: Any = {
+        **pick(options, "config", "image", "workers", "max_workers", "cpu", "memory", "gpu", "keep_code", "unset_env"),
+        **pick(options, "in_place", "new_cluster", "deadline", "retry"),
+        "template": options["filename"],
+        **run_options.environment_of(options),
+    }
+    name = rollout.service_name(name)
+    with connected(options) as client:
+        if options["dry_run"]:
+            show_objects(client.dry_deploy(name, import_path, **keywords), options["output"])
+        else:
+            rollout.follow(client.deploy(name, import_path, **keywords), detach=options["detach"])

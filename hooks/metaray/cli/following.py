@@ -1,67 +1,72 @@
-"""A job's output on the terminal until it ends, for `run` and `logs`."""
-
-from dataclasses import replace
-
-import click
+"""A job on the terminal until it ends, for `run`, `wait` and `logs`."""
 
 from metaray.api.attempts import FailureCause
-from metaray.api.rayjob import RayJobStatus, State
-from metaray.cli.kubectl import Kubectl
-from metaray.cli.screen import Screen
-from metaray.clients.blocking import Api, opened
-from metaray.clients.errors import NoCluster, Unreadable
-from metaray.kube.json import Json
-from metaray.protocol.objects import Object
-from metaray.view.advice import AFTER_FAILURE
-from metaray.view.follower import Follower
-
-INTERRUPTED = 130
+from metaray.cli.options import say
+from metaray.cli.terminal import Terminal, undisturbed
+from metaray.client import Job, JobResult, NoCluster, Unreadable
+from metaray.client.results import DELETED
 
 
-def run(kubectl: Kubectl, job: Json) -> int:
+def run(job: Job, terminal: Terminal, *, stops: bool = False) -> int:
     """Follows a job that was just created, and returns the exit code."""
-    name, screen = job["metadata"]["name"], Screen()
-    screen.note(f"Created rayjob/{name}")
     try:
-        with opened(kubectl.kubeconfig, kubectl.context) as api:
-            # By the time that a command is printed, the current context may be another.
-            kubectl = replace(kubectl, context=api.reader.context.name or None)
-            status = _follow(api, job, screen)
-    except (KeyboardInterrupt, BrokenPipeError, NoCluster, Unreadable) as stop:
-        print_how_to_go_on(kubectl, name)
-        if isinstance(stop, KeyboardInterrupt):
-            return INTERRUPTED
+        terminal.note(f"Created {job}")
+        terminal.print(job.logs(follow=True))
+        result = job.wait()
+    except (KeyboardInterrupt, BrokenPipeError, NoCluster, Unreadable) as reason:
+        if stops:
+            _stop(job, waits=isinstance(reason, KeyboardInterrupt | BrokenPipeError))
+        elif not job.outcome:
+            print_how_to_go_on(job)
         raise
-    if not status:
-        return 1
-    if status.job_status == "SUCCEEDED" and status.job_deployment_status == State.COMPLETE:
+    return conclude(job, result, terminal)
+
+
+def conclude(job: Job, result: JobResult, terminal: Terminal) -> int:
+    """Says what went wrong, if anything did, and returns the exit code."""
+    if result.succeeded:
         return 0
-    click.echo(f"For more: {kubectl.line('metaray', 'why', f'rayjob/{name}')}", err=True)
-    exit_code = status.attempts[-1].exit_code if status.attempts else None
-    return exit_code or 1
+    report_the_end(result, terminal)
+    if result.cause != DELETED:
+        say(f"For more: {job.command('metaray', 'why')}")
+    return exit_code(result)
 
 
-def _follow(api: Api, job: Json, screen: Screen) -> RayJobStatus | None:
-    try:
-        status = api.run(Follower(api.reader, Object.model_validate(job), screen).to_the_end())
-    finally:
-        screen.close()
-    report_the_end(status, screen)
-    return status
+def exit_code(result: JobResult) -> int:
+    return 0 if result.succeeded else result.exit_code or 1
 
 
-def report_the_end(status: RayJobStatus | None, screen: Screen) -> None:
-    last = status.attempts[-1] if status and status.attempts else None
-    if not status:
-        screen.note("The job was deleted before it ended")
-    elif last and last.cause:
-        advice = AFTER_FAILURE[FailureCause(last.cause)].then("run it again")
-        screen.note(f"The job did not succeed ({last.cause}): {last.message}")
-        screen.note(f"What to do: {advice}.")
-    elif status.job_deployment_status != State.COMPLETE:
-        screen.note(f"The job did not succeed ({status.reason}): {status.message}")
+def report_the_end(result: JobResult, terminal: Terminal) -> None:
+    """For a job that did not succeed."""
+    from metaray.view.advice import AFTER_FAILURE
+
+    if result.cause == DELETED:
+        terminal.note(result.message)
+        return
+    terminal.note(f"The job did not succeed ({result.cause}): {result.message}")
+    if result.attempts and result.attempts[-1].cause:
+        terminal.note(f"What to do: {AFTER_FAILURE[FailureCause(result.cause)].then('run it again')}.")
 
 
-def print_how_to_go_on(kubectl: Kubectl, name: str) -> None:
-    lines = ["The job goes on.", f"  To follow it: {kubectl.line('metaray', 'logs', '-f', f'rayjob/{name}')}"]
-    click.echo("\n".join([*lines, f"  To delete it: {kubectl.line('kubectl', 'delete', f'rayjob/{name}')}"]), err=True)
+def in_a_line(job: Job, result: JobResult) -> str:
+    return f"{job} succeeded" if result.succeeded else f"{job} did not succeed ({result.cause}): {result.message}"
+
+
+def print_how_to_go_on(job: Job) -> None:
+    say(
+        "The job goes on.",
+        f"  To follow it: {job.command('metaray', 'logs', '-f')}",
+        f"  To wait for its exit code: {job.command('metaray', 'wait')}",
+        f"  To stop it: {job.command('metaray', 'stop')}",
+        f"  To delete it: {job.command('kubectl', 'delete')}",
+    )
+
+
+def _stop(job: Job, *, waits: bool) -> None:
+    """Once the request is stored, the operator carries it out even if we are killed."""
+    with undisturbed():
+        job.request_stop()
+    say(f"Stopping {job}")
+    if waits:
+        result = job.stop()
+        say(f"{job} is stopped" if result.cause == FailureCause.STOPPED else in_a_line(job, result))

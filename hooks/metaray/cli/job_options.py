@@ -4,10 +4,9 @@ import click
 
 from metaray.api.base import INT32_MAX
 from metaray.cli.options import F, option_group
-from metaray.cli.run_options import as_seconds, reporting_errors
-from metaray.kube.json import Json
-from metaray.run import volumes
-from metaray.run.job_options import RETRIABLE, JobOptions
+from metaray.cli.run_options import as_seconds
+from metaray.kube.json import Json, pick
+from metaray.run.job_options import RETRIABLE
 
 
 def job_options(command: F) -> F:
@@ -51,18 +50,10 @@ def job_options(command: F) -> F:
     )
 
 
-def job_options_of(options: Json) -> JobOptions:
-    with reporting_errors():
-        mounted = tuple(map(volumes.parse, options["volume"]))
-    return JobOptions(
-        retries=options["retries"],
-        retry_on=options["retry_on"],
-        timeout_seconds=options["timeout"],
-        no_output_timeout_seconds=options["no_output_timeout"],
-        priority=options["priority"],
-        labels=options["label"],
-        volumes=mounted,
-    )
+def job_options_of(options: Json) -> Json:
+    """As the client's keyword arguments."""
+    same = pick(options, "retries", "retry_on", "timeout", "no_output_timeout", "priority")
+    return same | {"labels": options["label"], "volumes": options["volume"]}
 
 
 def _as_labels(ctx: click.Context, option: click.Parameter, entries: tuple[str, ...]) -> dict[str, str]:

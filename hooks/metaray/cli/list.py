@@ -10,31 +10,37 @@ from datetime import UTC, datetime
 import click
 
 from metaray.api.base import timestamp
-from metaray.cli.options import cluster_options, namespace_option, output_option, printable, show
+from metaray.cli.options import cluster_options, namespace_option, output_option, printable, selector_option, show
 from metaray.cli.reading import coloured, patiently, say, warn, with_advice
+from metaray.cli.run_options import reporting_errors
+from metaray.client import listing as listings
 from metaray.clients.blocking import opened
-from metaray.clients.errors import Unreadable
 from metaray.clients.kubernetes import Kubernetes
-from metaray.kube import kinds
-from metaray.kube.json import Json
-from metaray.view import gaps, lookup, text
+from metaray.kube.json import Json, present
+from metaray.view import gaps, text
 from metaray.view.explanation import Explanation
 from metaray.view.gaps import Gap
-from metaray.view.listing import Lister, Listing
+from metaray.view.listing import Details, Filter, Lister, Listing
 from metaray.view.state import Health, State
 from metaray.view.summary import Summary
 
-_TITLES = {title: title for title in ("NAMESPACE", "NAME", "STATE", "AGE", "CAUSE", "MESSAGE")}
-_SHORTEST_MESSAGE = 10
+_TITLES = {title: title for title in ("NAMESPACE", "NAME", "STATE", "AGE", "CAUSE", "COMMAND", "MESSAGE")}
+_SHORTEST_MESSAGE, _LONGEST_COMMAND = 10, 200
 
 
 @click.command("list")
+@click.argument("kind", metavar="[KIND]...", nargs=-1)
+@selector_option("Only the objects with these labels, such as sweep=lr.")
+@click.option("--state", multiple=True, metavar="STATE", help="Only those in this state, such as Running or Failed.")
 @click.option("-A", "--all-namespaces", is_flag=True, help="All namespaces.")
 @click.option("-w", "--watch", is_flag=True, help="Go on, and print each row that changes.")
-@output_option()
+@output_option("wide")
 @namespace_option
 @cluster_options
 def list_objects(
+    kind: tuple[str, ...],
+    selector: str | None,
+    state: tuple[str, ...],
     all_namespaces: bool,
     watch: bool,
     output: str | None,
@@ -44,37 +50,35 @@ def list_objects(
 ) -> None:
     """List clusters, jobs, services, cron jobs and pools, with what needs attention first.
 
-    If a fault keeps it from reading one kind, it lists the others, and the exit code is 1.
+    KIND is such as `jobs` or `rayservice`. -o wide adds each job's command. If a fault keeps it from reading one kind,
+    it lists the others, and the exit code is 1.
+
+    You need the right to list each kind that you want to see, and for -w also that to watch it.
     """
-    with opened(kubeconfig, context) as api, suppress(KeyboardInterrupt):
+    with reporting_errors():
+        wanted = listings.filter_of(_split(kind), selector or "", _split(state))
+    with reporting_errors(), opened(kubeconfig, context) as api, suppress(KeyboardInterrupt):
         namespace = "" if all_namespaces else (namespace or api.namespace)
-        printer = _Printer(output, namespace, is_stream=watch)
+        printer = _Printer(output, namespace, wanted, is_stream=watch)
         if watch:
-            api.run(_watch(api.reader, namespace, printer))
+            api.run(_watch(api.reader, namespace, wanted, printer))
             return
-        listing = api.run(patiently(_read_once(api.reader, namespace)))
+        listing = api.run(patiently(listings.read(api.reader, namespace, wanted)))
         warn(listing.notes)
         printer.first(listing)
         if any(gap.is_a_fault for gap in listing.gaps):
             raise SystemExit(1)
 
 
-async def _read_once(reader: Kubernetes, namespace: str) -> Listing:
-    await _log_in(reader)
-    lister = Lister(reader, namespace)
-    await lister.load()
-    listing = lister.listing(datetime.now(UTC))
-    _check(reader, listing)
-    if missing := await _missing_namespace(reader, listing):
-        raise missing
-    return listing
+def _split(words: tuple[str, ...]) -> list[str]:
+    return [part for word in words for part in word.split(",")]
 
 
-async def _watch(reader: Kubernetes, namespace: str, printer: "_Printer") -> None:
-    with closing(Lister(reader, namespace)) as lister:
-        listing = await patiently(_start_watching(reader, lister))
+async def _watch(reader: Kubernetes, namespace: str, wanted: Filter, printer: "_Printer") -> None:
+    with closing(Lister(reader, namespace, wanted)) as lister:
+        listing = await patiently(listings.start_watching(reader, lister))
         warn(listing.notes)
-        if missing := await _missing_namespace(reader, listing):
+        if missing := await listings.missing_namespace(reader, listing):
             click.echo(f"Warning: {with_advice(missing)}", err=True)
         printer.first(listing)
         while await lister.changed.wait():
@@ -83,42 +87,7 @@ async def _watch(reader: Kubernetes, namespace: str, printer: "_Printer") -> Non
                 raise lister.refused_login
             before, listing = listing, lister.listing(datetime.now(UTC))
             _report_gaps(before, listing)
-            printer.more(_changes(before, listing))
-
-
-async def _start_watching(reader: Kubernetes, lister: Lister) -> Listing:
-    await _log_in(reader)
-    lister.watch()
-    await lister.first_answers()
-    listing = lister.listing(datetime.now(UTC))
-    _check(reader, listing)
-    return listing
-
-
-async def _log_in(reader: Kubernetes) -> None:
-    """One request goes ahead of the others, so that a login that fails is asked for only once."""
-    try:
-        await reader.read("/version")
-    except Unreadable as error:
-        if error.code in (0, 401):
-            raise
-
-
-def _check(reader: Kubernetes, listing: Listing) -> None:
-    if listing.lacks_every_crd:
-        raise lookup.missing_crds(reader.context, list(kinds.RAY))
-    if listing.outage:
-        raise listing.outage
-    if listing.refusal:
-        where = f"in the namespace {listing.namespace}" if listing.namespace else "in all namespaces"
-        advice = "Name a namespace in which you may with -n, or ask for that right"
-        raise click.ClickException(printable(f"you may not list Ray objects {where}. {advice}. {listing.refusal}"))
-
-
-async def _missing_namespace(reader: Kubernetes, listing: Listing) -> lookup.Missing | None:
-    if listing.rows or not listing.namespace:
-        return None
-    return await lookup.missing_namespace(reader, listing.namespace)
+            printer.more(_changes(before, listing), before.details | listing.details)
 
 
 def _report_gaps(before: Listing, after: Listing) -> None:
@@ -135,12 +104,15 @@ def _worth_a_warning(listing: Listing) -> list[Gap]:
 
 
 def _changes(before: Listing, after: Listing) -> list[Summary]:
+    """A row that leaves the wanted states is printed once more, lest it seems to stay in one."""
     shown = {row.uid: _as_json(row) for row in before.rows}
     changed = [row for row in after.rows if shown.get(row.uid) != _as_json(row)]
-    present = {row.uid for row in after.rows}
+    listed = {row.uid for row in after.rows}
     forbidden = {gap.subject for gap in after.gaps if gap.code == 403}
-    gone = [row for row in before.rows if row.uid not in present and row.kind.plural not in forbidden]
-    return [*changed, *map(_deleted, gone)]
+    gone = [row for row in before.rows if row.uid not in listed and row.kind.plural not in forbidden]
+    filtered_out = [after.others[row.uid] for row in gone if row.uid in after.others]
+    last_changes = [row for row in filtered_out if shown[row.uid] != _as_json(row)]
+    return [*changed, *last_changes, *(_deleted(row) for row in gone if row.uid not in after.others)]
 
 
 def _deleted(row: Summary) -> Summary:
@@ -150,36 +122,43 @@ def _deleted(row: Summary) -> Summary:
 class _Printer:
     """As kubectl prints: aligned columns, which later rows may widen."""
 
-    def __init__(self, form: str | None, namespace: str, *, is_stream: bool) -> None:
-        self._form, self._namespace, self._is_stream = form, namespace, is_stream
+    def __init__(self, form: str | None, namespace: str, wanted: Filter, *, is_stream: bool) -> None:
+        self._is_wide = form == "wide"
+        self._form, self._namespace, self._is_stream = None if self._is_wide else form, namespace, is_stream
+        self._is_filtered = wanted != Filter()
         self._widths = {title: len(title) for title in _TITLES if title != "MESSAGE"}
         if namespace:
             del self._widths["NAMESPACE"]
+        if not self._is_wide:
+            del self._widths["COMMAND"]
 
     def first(self, listing: Listing) -> None:
         if self._form and not self._is_stream:
             left_out = {"leftOut": [gap.subject for gap in listing.gaps]} if listing.gaps else {}
-            show({"items": [_as_json(row) for row in listing.rows], **left_out}, self._form)
+            items = [_with_details(row, listing.details[row.uid]) for row in listing.rows]
+            show({"items": items, **left_out}, self._form)
             return
         if not self._form and not listing.rows and not self._is_stream:
-            which = "No Ray objects of the other kinds" if listing.gaps else "No Ray objects"
+            which = "No matching Ray objects" if self._is_filtered else "No Ray objects"
+            if listing.gaps:
+                which += " of the other kinds"
             say(f"{which} in the namespace {self._namespace}." if self._namespace else f"{which} in any namespace.")
             return
         if not self._form:
-            self._widen(listing.rows)
+            self._widen(listing.rows, listing.details)
             self._line(_TITLES, {})
-        self.more(listing.rows)
+        self.more(listing.rows, listing.details)
 
-    def more(self, rows: list[Summary]) -> None:
-        self._widen(rows)
+    def more(self, rows: list[Summary], details: dict[str, Details]) -> None:
+        self._widen(rows, details)
         for row in rows:
             if self._form:  # one line of JSON is a document of YAML too
-                click.echo(("--- " if self._form == "yaml" else "") + json.dumps(_as_json(row)))
+                click.echo(("--- " if self._form == "yaml" else "") + json.dumps(_with_details(row, details[row.uid])))
             else:
-                self._line(_cells(row), {"STATE": row.state.health, "CAUSE": row.health})
+                self._line(_cells(row, details[row.uid]), {"STATE": row.state.health, "CAUSE": row.health})
 
-    def _widen(self, rows: list[Summary]) -> None:
-        for cells in map(_cells, rows):
+    def _widen(self, rows: list[Summary], details: dict[str, Details]) -> None:
+        for cells in (_cells(row, details[row.uid]) for row in rows):
             self._widths = {title: max(width, len(cells[title])) for title, width in self._widths.items()}
 
     def _line(self, cells: dict[str, str], colours: dict[str, Health]) -> None:
@@ -188,21 +167,26 @@ class _Printer:
             for title, width in self._widths.items()
         )
         message, room = cells["MESSAGE"], shutil.get_terminal_size().columns - len(click.unstyle(start))
-        if sys.stdout.isatty() and room > _SHORTEST_MESSAGE:
+        if sys.stdout.isatty() and not self._is_wide and room > _SHORTEST_MESSAGE:
             message = text.shortened(message, room)
         click.echo((start + message).rstrip())
 
 
-def _cells(row: Summary) -> dict[str, str]:
+def _cells(row: Summary, details: Details) -> dict[str, str]:
     cells = {
         "NAMESPACE": row.namespace,
         "NAME": f"{row.kind.name.lower()}/{row.name}",
         "STATE": row.state.word,
         "AGE": row.age(datetime.now(UTC)),
         "CAUSE": row.cause,
+        "COMMAND": text.shortened(printable(details.command), _LONGEST_COMMAND),
         "MESSAGE": row.message,
     }
     return {title: printable(cell) for title, cell in cells.items()}
+
+
+def _with_details(row: Summary, details: Details) -> Json:
+    return _as_json(row) | present(command=details.command, labels=details.labels)
 
 
 def _as_json(row: Summary) -> Json:

@@ -2,18 +2,12 @@
 
 import click
 
-from metaray.api.rayjob import RayJobStatus
 from metaray.cli import following, targets
-from metaray.cli.options import cluster_options, namespace_option
-from metaray.cli.reading import patiently
-from metaray.cli.screen import Screen
-from metaray.clients.blocking import Api, opened
+from metaray.cli.options import cluster_options, namespace_option, say
+from metaray.cli.terminal import CommandsClient, connected
+from metaray.client import Logs
 from metaray.kube import kinds
-from metaray.protocol.objects import Object
-from metaray.view import lookup
-from metaray.view.follower import Follower
-from metaray.view.output.driver_log import DriverLog
-from metaray.view.output.serve.service_log import DEFAULT_TAIL, ServiceLog
+from metaray.view.output.serve.service_log import DEFAULT_TAIL
 
 INCOMPLETE = 3
 _KINDS = (kinds.RAY_JOB, kinds.RAY_SERVICE)
@@ -34,19 +28,22 @@ _KINDS = (kinds.RAY_JOB, kinds.RAY_SERVICE)
 @click.pass_context
 def logs(
     ctx: click.Context,
+    /,
     target: tuple[str, ...],
     follow: bool,
     attempt: int | None,
     tail: int | None,
-    namespace: str | None,
-    kubeconfig: str | None,
-    context: str | None,
+    **options: str | None,
 ) -> None:
     """Print the output of a job's driver, in any submission mode, or that of a service's replicas.
 
     Name it as rayjob/NAME or rayservice/NAME. A name alone is a job's.
 
-    If lines are missing, it says where and why, and the exit code is 3.
+    If lines are missing, it says where and why, and the exit code is 3. The exit code never says how the job has
+    ended: `metaray wait` does.
+
+    You need the rights to get, list and watch the object, to list Pods, and to get pods/log and ControllerRevisions.
+    To read from Ray, also those to get RayClusters, Services, services/proxy and the Secret with the cluster's token.
     """
     is_bare = len(target) == 1 and "/" not in target[0]
     kind, name = (kinds.RAY_JOB, target[0]) if is_bare else targets.kind_and_name(target)
@@ -55,76 +52,21 @@ def logs(
         raise click.BadParameter(complaint, param_hint="KIND/NAME")
     if attempt and kind is kinds.RAY_SERVICE:
         raise click.BadParameter("only a RayJob has attempts", param_hint="--attempt")
-    with opened(kubeconfig, context) as api:
-        found = api.run(patiently(lookup.find(api.reader, kind, namespace or api.namespace, name)))
+    with connected(options) as client:
         if kind is kinds.RAY_SERVICE:
-            has_missed_lines = _of_service(api, Object.model_validate(found), tail, follow=follow)
+            lines = client.service(name).logs(follow=follow, tail=tail)
+            client.terminal.print(lines)
         else:
-            has_missed_lines = _of_job(api, Object.model_validate(found), attempt, tail, follow=follow)
-    ctx.exit(INCOMPLETE if has_missed_lines else 0)
+            lines = _print_job(client, name, attempt, tail, follow=follow)
+    ctx.exit(INCOMPLETE if lines.has_missed_lines else 0)
 
 
-def _of_service(api: Api, service: Object, tail: int | None, *, follow: bool) -> bool:
-    screen = Screen()
-    log = ServiceLog(api.reader, service, screen, tail=tail)
-    try:
-        api.run(log.follow() if follow else log.read())
-    except KeyboardInterrupt:
-        raise SystemExit(following.INTERRUPTED) from None
-    finally:
-        screen.close()
-    return log.has_missed_lines
-
-
-def _of_job(api: Api, job: Object, attempt: int | None, tail: int | None, *, follow: bool) -> bool:
-    status = RayJobStatus.from_stored(job.status)
-    if attempt:
-        _check_attempt(status, attempt)
-    has_no_more = status.is_finished and not status.is_stopping
-    if follow and not has_no_more and attempt in (None, status.attempt):
-        return _follow(api, job, attempt, tail)
-    return _print(api, job, attempt or status.attempt, tail)
-
-
-def _check_attempt(status: RayJobStatus, number: int) -> None:
-    recorded = sorted({*(attempt.number for attempt in status.attempts), status.attempt} - {0})
-    if number not in recorded:
-        known = f"Its status has the attempts {', '.join(map(str, recorded))}" if recorded else "It has not begun"
-        raise click.BadParameter(f"the job has no attempt {number}. {known}", param_hint="--attempt")
-
-
-def _follow(api: Api, job: Object, attempt: int | None, tail: int | None) -> bool:
-    screen = Screen()
-    follower = Follower(api.reader, job, screen, tail=tail)
-    try:
-        status = api.run(follower.to_the_end(attempt))
-    except KeyboardInterrupt:
-        raise SystemExit(following.INTERRUPTED) from None
-    finally:
-        screen.close()
-    if not status or status.is_finished or not attempt:
-        following.report_the_end(status, screen)
-    return follower.has_missed_lines
-
-
-def _print(api: Api, job: Object, number: int, tail: int | None) -> bool:
-    screen, status = Screen(), RayJobStatus.from_stored(job.status)
-    log = DriverLog(api.reader, job, number, screen, tail=tail)
-    api.run(patiently(log.read(job)))
-    if log.has_missed_lines and not log.has_a_source:
-        raise click.ClickException(f"the output of attempt {number} is missing. {log.why_there_is_none()}")
-    log.report_the_end()
-    if not log.printed.has_output and not log.has_missed_lines:
-        screen.note(_why_nothing_is_printed(status, number))
-    return log.has_missed_lines
-
-
-def _why_nothing_is_printed(status: RayJobStatus, number: int) -> str:
-    record = next((attempt for attempt in status.attempts if attempt.number == number), None)
-    why = status.wait.message if status.wait else status.message
-    if record and record.end_time:
-        why = record.message
-    sentences = ["The driver has printed nothing" + (f" in attempt {number}" if number > 1 else ""), why]
-    if number > 1:
-        sentences.append(f"For the one before, add --attempt {number - 1}")
-    return ". ".join(sentence.rstrip(". ") for sentence in sentences if sentence)
+def _print_job(client: CommandsClient, name: str, attempt: int | None, tail: int | None, *, follow: bool) -> Logs:
+    job = client.job(name)
+    lines = job.logs(follow=follow, attempt=attempt, tail=tail)
+    client.terminal.print(lines)
+    result = job.outcome
+    if follow and result and not result.succeeded:
+        following.report_the_end(result, client.terminal)
+        say(f"This exit code is only about the output. For the job's: {job.command('metaray', 'wait')}")
+    return lines

@@ -29,6 +29,10 @@ def cluster_options(command: F) -> F:
     )
 
 
+def selector_option(purpose: str) -> Callable[[F], F]:
+    return click.option("-l", "--selector", metavar="SELECTOR", help=purpose)
+
+
 def output_option(*more: str, default: str | None = None) -> Callable[[F], F]:
     forms = click.Choice(["json", "yaml", *more])
     return click.option("-o", "--output", type=forms, default=default, help="The form of the output.")

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from metaray.cli import rollout, run_options, targets
-from metaray.clients.blocking import opened
-from metaray.deploy.rollback import prepare
+from metaray.cli import rollout, targets
+from metaray.cli.options import show_objects
+from metaray.cli.terminal import connected
 from metaray.kube import kinds
 
 
@@ -26,5 +26,8 @@ def rollback(target: tuple[str, ...], to: int | None, **options: Any) -> None:
     ConfigMaps that the service names.
     """
     name = rollout.service_name("/".join(target))
-    with run_options.reporting_errors(), opened(options["kubeconfig"], options["context"]) as api:
-        rollout.carry_out(api, prepare(api, name, to, options["namespace"]), options)
+    with connected(options) as client:
+        if options["dry_run"]:
+            show_objects(client.dry_rollback(name, to), options["output"])
+        else:
+            rollout.follow(client.rollback(name, to), detach=options["detach"])

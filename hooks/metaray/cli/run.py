@@ -1,20 +1,17 @@
 """`metaray run`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from metaray.cli import run_options, targets
+from metaray.cli import following, run_options, targets
 from metaray.cli.job_options import job_options, job_options_of
-from metaray.cli.kubectl import kubectl_of
-from metaray.cli.options import cluster_options, namespace_option, output_option, say, show_objects
+from metaray.cli.options import cluster_options, namespace_option, output_option, show_objects
+from metaray.cli.terminal import connected, show_started
 from metaray.kube import kinds
-from metaray.kube.json import Json
-from metaray.run import creation, naming, places, report
-from metaray.run.look_up import look_up
-from metaray.run.preparation import Request, prepare
+from metaray.kube.json import pick
+from metaray.run import naming
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -38,60 +35,38 @@ from metaray.run.preparation import Request, prepare
 @run_options.environment_options
 @job_options
 @click.option("-d", "--detach", is_flag=True, help="Print the job's name, and do not wait for it.")
+@click.option("--stop-on-exit", is_flag=True, help="Stop the job if this command is interrupted or terminated.")
 @click.option("--dry-run", is_flag=True, help="Print the objects and list the files, and create nothing.")
-@output_option(default="yaml")
+@output_option()
 @namespace_option
 @cluster_options
 @click.pass_context
 def run(ctx: click.Context, /, command: tuple[str, ...], **options: Any) -> None:
     """Run a command as a RayJob, with this folder as its working directory.
 
-    The driver's output goes to stdout, and the exit code is the driver's. Ctrl-C leaves the job running. Its cluster
-    goes when it ends, and the RayJob a day later.
+    The driver's output goes to stdout, and the exit code is the driver's. Ctrl-C and SIGTERM leave the job running,
+    unless you pass --stop-on-exit. Its cluster goes when it ends, and the RayJob a day later. After --detach,
+    `metaray wait` gives the exit code. -o is for --detach and --dry-run.
+
+    You need the rights to create, get, list, watch and delete RayJobs and to create Secrets, and those of `metaray
+    logs`. --stop-on-exit also needs that to patch RayJobs.
     """
-    kubectl = kubectl_of(options["kubeconfig"], options["context"], options["namespace"])
-    request = _request(ctx, command, options)
-    with run_options.reporting_errors():
-        prepared = prepare(request)
+    if options["detach"] and options["stop_on_exit"]:
+        raise click.UsageError("--stop-on-exit cannot be combined with --detach")
+    keywords: Any = {
+        **pick(options, "pool", "cluster", "image", "name", "detach", "stop_on_exit"),
+        "template": options["filename"],
+        **run_options.sizes_given(ctx),
+        **run_options.environment_of(options),
+        **job_options_of(options),
+    }
+    with connected(options) as client:
         if options["dry_run"]:
-            say(*report.listing(prepared.code), *prepared.notes, *report.summary(prepared.code))
-            show_objects(prepared.for_printing(), options["output"])
+            show_objects(client.dry_run(command, **keywords), options["output"] or "yaml")
             return
-        kubectl = replace(kubectl, namespace=prepared.job["metadata"].get("namespace"))
-        say(*prepared.notes, *look_up(kubectl, request, prepared.job), *report.summary(prepared.code))
-        created = creation.create(kubectl, prepared)
-    kubectl = replace(kubectl, namespace=created["metadata"]["namespace"])
-    from metaray.cli import following  # it loads while the job starts
-
-    if options["detach"]:
-        click.echo(f"rayjob/{created['metadata']['name']}")
-        following.print_how_to_go_on(kubectl, created["metadata"]["name"])
-    else:
-        ctx.exit(following.run(kubectl, created))
-
-
-def _request(ctx: click.Context, command: tuple[str, ...], options: Json) -> Request:
-    return Request(
-        _place(ctx, options),
-        command,
-        run_options.environment_of(options),
-        name=options["name"],
-        namespace=options["namespace"],
-        options=job_options_of(options),
-        is_followed=not options["detach"],
-    )
-
-
-def _place(ctx: click.Context, options: Json) -> places.Place:
-    given = [name for name in ("pool", "cluster", "filename", "image") if options[name] is not None]
-    if len(given) != 1:
-        raise click.UsageError("say where to run, with exactly one of --pool, --cluster, -f and --image")
-    if options["image"] is not None:
-        return places.NewCluster(options["image"], run_options.size_of(options))
-    if sizes := run_options.sizes_given(ctx):
-        raise click.UsageError(f"--{sizes[0]} goes only with --image")
-    if options["pool"] is not None:
-        return places.Pool(options["pool"])
-    if options["cluster"] is not None:
-        return places.SharedCluster(options["cluster"])
-    return places.Template(options["filename"])
+        job = client.run(command, **keywords)
+        if options["detach"]:
+            show_started(job, options["output"])
+            following.print_how_to_go_on(job)
+            return
+        ctx.exit(following.run(job, client.terminal, stops=options["stop_on_exit"]))

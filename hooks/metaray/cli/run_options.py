@@ -1,6 +1,5 @@
 """The options and errors that `run` has in common with any command that sends code or makes a cluster."""
 
-import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,14 +8,14 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from metaray.api.base import INT32_MAX
 from metaray.cli.options import F, option_group, printable, printable_line, say
-from metaray.kube import duration
-from metaray.kube.json import Json
+from metaray.client import keywords
+from metaray.clients.errors import Unreadable
+from metaray.errors import MetarayError
+from metaray.kube.json import Json, pick
 from metaray.run import cluster_spec
 from metaray.run.cluster_spec import Size
-from metaray.run.environment import Environment
-from metaray.run.errors import BadCommand, BadOption, InvalidObject, RunError
+from metaray.run.errors import BadCommand, BadOption, InvalidObject
 
 Callback = Callable[[click.Context, click.Parameter, str | None], str | None]
 
@@ -39,12 +38,10 @@ def checked_by(check: Callable[[str], None]) -> Callback:
 
 
 def as_seconds(ctx: click.Context, option: click.Parameter, text: str | None) -> int | None:
-    if text is None:
-        return None
-    span = duration.parse_or_seconds(text)
-    if not span or span.total_seconds() > INT32_MAX:
-        raise click.BadParameter("must be seconds, or a duration such as 90m or 1h30m")
-    return math.ceil(span.total_seconds())
+    try:
+        return keywords.seconds(option.opts[0], text)
+    except BadOption as error:
+        raise click.BadParameter(error.complaint) from error
 
 
 def _as_variables(ctx: click.Context, option: click.Parameter, entries: tuple[str, ...]) -> dict[str, str]:
@@ -61,7 +58,7 @@ def _as_variables(ctx: click.Context, option: click.Parameter, entries: tuple[st
 
 
 def size_options(command: F) -> F:
-    """`size_of` reads them."""
+    """`sizes_given` reads them."""
     return option_group(
         command,
         click.option(
@@ -91,13 +88,9 @@ def size_options(command: F) -> F:
     )
 
 
-def size_of(options: Json) -> Size:
-    return Size(**{name: options[name] for name in _SIZES})
-
-
-def sizes_given(ctx: click.Context) -> list[str]:
-    """The names of the size options that the user has typed."""
-    return [name for name in _SIZES if ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE]
+def sizes_given(ctx: click.Context) -> Json:
+    """The size options that the user has typed, as the client's keyword arguments."""
+    return {name: ctx.params[name] for name in _SIZES if ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE}
 
 
 def environment_options(command: F) -> F:
@@ -130,28 +123,15 @@ def environment_options(command: F) -> F:
     )
 
 
-def environment_of(options: Json) -> Environment:
-    if options["working_dir"] is not None and options["no_working_dir"]:
-        raise click.UsageError("--working-dir cannot be combined with --no-working-dir")
-    environment = Environment(
-        working_dir=options["working_dir"],
-        sends_working_dir=not options["no_working_dir"],
-        runtime_env=_text_or_file(options["runtime_env"] or ""),
-        variables=options["env"],
-        secrets=options["secret"],
-    )
-    with reporting_errors():
-        return environment.with_env_files(options["env_file"])
-
-
-def _text_or_file(value: str) -> str | Path:
-    is_text = not value or value.lstrip().startswith("{") or ": " in value
-    return value if is_text else Path(value)
+def environment_of(options: Json) -> Json:
+    """As the client's keyword arguments."""
+    same = pick(options, "working_dir", "no_working_dir", "env", "runtime_env")
+    return same | {"env_files": options["env_file"], "secrets": options["secret"]}
 
 
 @contextmanager
 def reporting_errors() -> Iterator[None]:
-    """Turns the errors of `metaray.run` into click's. They can quote a file's name or a cluster's answer."""
+    """Turns the errors of a client into click's. They can quote a file's name or a cluster's answer."""
     try:
         yield
     except KeyboardInterrupt as interrupt:
@@ -163,5 +143,7 @@ def reporting_errors() -> Iterator[None]:
         raise click.UsageError(str(error)) from error
     except InvalidObject as error:
         raise click.ClickException("\n".join(map(printable, error.sentences))) from error
-    except RunError as error:
+    except Unreadable:
+        raise
+    except MetarayError as error:
         raise click.ClickException("\n".join(map(printable_line, str(error).split("\n")))) from error

@@ -21,6 +21,24 @@ def kind_and_name(words: tuple[str, ...]) -> tuple[Kind, str]:
     return kind, name
 
 
+def several(words: tuple[str, ...], selector: str | None) -> list[tuple[Kind, str]]:
+    """From `KIND/NAME…` or `KIND NAME…`, where a name alone is a job's. With a selector there are none."""
+    if (selector is None) == (not words):
+        raise click.UsageError("say which, either by name or with -l")
+    kind = kind_named(words[0]) if len(words) > 1 and not any("/" in word for word in words) else None
+    if kind:
+        return [(kind, name) for name in dict.fromkeys(words[1:])]
+    return list(dict.fromkeys(kind_and_name((word,)) if "/" in word else (kinds.RAY_JOB, word) for word in words))
+
+
+def job_names(words: tuple[str, ...], selector: str | None) -> list[str]:
+    found = several(words, selector)
+    for kind, name in found:
+        if kind is not kinds.RAY_JOB:
+            raise click.BadParameter(f"must be a RayJob, and {name} is a {kind.name}", param_hint="rayjob/NAME")
+    return [name for _, name in found]
+
+
 def names_of(kind: Kind) -> Complete:
     return lambda ctx, _, typed: [name for _, name in _existing(ctx, (kind,)) if name.startswith(typed)]
 

@@ -32,9 +32,11 @@ class Informer(Generic[T]):
         reduce: Callable[[Json], T],
         changed: asyncio.Event,
         name: str = "",
+        selector: str = "",
     ) -> None:
         self._reader, self._reduce, self._changed = reader, reduce, changed
         self._fields = f"metadata.name={name}" if name else ""
+        self._selector = selector
         self._may_watch = True
         self._alarm: asyncio.TimerHandle | None = None
         self.kind, self.namespace = kind, namespace
@@ -65,7 +67,7 @@ class Informer(Generic[T]):
         version = ""
         self._set_alarm()
         try:
-            async for page in self._reader.pages(self.kind, self.namespace, self._fields):
+            async for page in self._reader.pages(self.kind, self.namespace, self._fields, self._selector):
                 items |= {obj["metadata"]["uid"]: self._reduce(obj) for obj in page.get("items") or []}
                 version = dig(page, "metadata", "resourceVersion") or ""
                 self._set_alarm()
@@ -104,6 +106,7 @@ class Informer(Generic[T]):
             allowWatchBookmarks="true",
             timeoutSeconds=_WATCH_SECONDS,
             fieldSelector=self._fields,
+            labelSelector=self._selector,
         )
         began = time.monotonic()
         self._set_alarm()

@@ -66,12 +66,19 @@ class Kubectl:
         except KubectlError:
             return False
 
-    def run(self, *arguments: str, stdin: str = "") -> str:
+    def annotate(self, kind: Kind, name: str, annotations: dict[str, str]) -> None:
+        patch = json.dumps({"metadata": {"annotations": annotations}})
+        self.run("patch", _target(kind, name), "--type=merge", f"--patch={patch}", "--output=name")
+
+    def command(self, *arguments: str) -> list[str]:
         program = shutil.which("kubectl")
         if not program:
             raise KubectlError("kubectl is not on PATH. metaray itself changes nothing, so it needs it")
+        return [program, *self.flags, *arguments]
+
+    def run(self, *arguments: str, stdin: str = "") -> str:
         done = subprocess.run(
-            [program, *self.flags, *arguments],
+            self.command(*arguments),
             input=stdin,
             capture_output=True,
             encoding="utf-8",

@@ -1,17 +1,13 @@
 """A connection that the user's kubectl makes, so that it leads to the same cluster with the same credentials."""
 
-import json
 import re
-import subprocess
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from metaray.clients import http
-from metaray.clients.context import Context
 from metaray.clients.errors import NoCluster
+from metaray.clients.kubectl_context import context_and_namespace, in_context, program_with
 from metaray.clients.kubectl_proxy import KubectlProxy
-from metaray.kube import kinds
 
 _CREDENTIALS_ERROR = re.compile(
     r"getting credentials|remote error: tls: .*certificate|refresh.token|id.token|oidc: ", re.IGNORECASE
@@ -21,12 +17,9 @@ _CREDENTIALS_ERROR = re.compile(
 
 class KubectlConnection:
     def __init__(self, program: str, kubeconfig: str | None, context: str | None) -> None:
-        kubectl = [program, *([f"--kubeconfig={kubeconfig}"] if kubeconfig else [])]
-        with ThreadPoolExecutor() as pool:
-            namespace = pool.submit(_namespace, _in_context(kubectl, context))
-            self.context = Context.of(context or _current_context(kubectl), kubeconfig)
-        self.namespace = namespace.result()
-        self._kubectl = _in_context(kubectl, self.context.name)  # a later `use-context` must not move us
+        self.context, self.namespace = context_and_namespace(program, kubeconfig, context)
+        kubectl = program_with(program, kubeconfig)
+        self._kubectl = in_context(kubectl, self.context.name)  # a later `use-context` must not move us
         self._start()
 
     def _start(self) -> None:
@@ -86,33 +79,3 @@ def _is_from_kubectl(response: http.Response) -> bool:
 
 async def _in_one_chunk(body: bytes) -> AsyncIterator[bytes]:
     yield body
-
-
-def _in_context(kubectl: list[str], context: str | None) -> list[str]:
-    return [*kubectl, f"--context={context}"] if context else kubectl
-
-
-def _current_context(kubectl: list[str]) -> str | None:
-    """A pod that uses its ServiceAccount has none."""
-    done = _run([*kubectl, "config", "current-context"])
-    return None if done.returncode else done.stdout.strip()
-
-
-def _namespace(kubectl: list[str]) -> str:
-    """No command of kubectl's prints its namespace, which can also be a pod's. This one fills it in, offline."""
-    done = _run(
-        [*kubectl, "set", "subject", "--local", "--filename=-", "--serviceaccount=:any", "--output=json"],
-        json.dumps(kinds.ROLE_BINDING.new("any")),
-    )
-    if done.returncode:
-        raise NoCluster(f"cannot load the cluster's configuration: {done.stderr.strip().removeprefix('error: ')}")
-    return json.loads(done.stdout)["subjects"][0].get("namespace") or "default"
-
-
-def _run(command: list[str], stdin: str = "") -> subprocess.CompletedProcess[str]:
-    try:
-        return subprocess.run(
-            command, input=stdin, capture_output=True, encoding="utf-8", errors="replace", check=False
-        )
-    except OSError as error:
-        raise NoCluster(f"cannot run {command[0]}: {error.strerror}") from error

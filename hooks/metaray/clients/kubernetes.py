@@ -94,9 +94,9 @@ class Kubernetes:
             if error.code != 404:
                 raise
 
-    async def pages(self, kind: Kind, namespace: str, fields: str = "") -> AsyncIterator[Json]:
+    async def pages(self, kind: Kind, namespace: str, fields: str = "", labels: str = "") -> AsyncIterator[Json]:
         """A kind that is not installed is an error with the code 404."""
-        options = present(limit=_PAGE, fieldSelector=fields)
+        options = present(limit=_PAGE, fieldSelector=fields, labelSelector=labels)
         while True:
             path = f"{path_of(kind, namespace)}?{urlencode(options)}"
             page = await self.read(path)

@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass
 from typing import Protocol
 
 from metaray.api.causes import Cause, Wait
@@ -13,8 +12,10 @@ from metaray.clients.errors import Unreadable
 from metaray.deploy import address, report, support
 from metaray.deploy.errors import NoSuchService, Replaced, Stuck, VersionFailed
 from metaray.deploy.service import Service
+from metaray.deploy.serving import Serving
 from metaray.deploy.writing import Written
 from metaray.kinds.rayservice.versions.outcome import LACK_OF_ROOM
+from metaray.kube import labels
 
 POLL_SECONDS = 0.5
 _UNHANDLED_SECONDS = 10
@@ -38,22 +39,18 @@ class Screen(Protocol):
         """What the version waits for at present."""
 
 
-@dataclass(frozen=True)
-class Serving:
-    name: str
-    namespace: str
-    version: int
-    url: str | None
-    """Inside the cluster. There is none where a Gateway takes the requests, or the Service may not be read."""
-
-
-def until_it_serves(api: Api, written: Written, screen: Screen) -> Serving:
+def until_it_serves(
+    api: Api, service: Service, screen: Screen, written: Written | None = None, timeout: float | None = None
+) -> Serving:
+    """`written` is the change that we have made, if any. Without one, this only reads. It may raise `TimeoutError`."""
     try:
-        serving = _Watch(api, written, screen).to_the_end()
+        serving = _Watch(api, service, written, screen).to_the_end(timeout)
     except (VersionFailed, Stuck):
-        written.prune(api)
+        if written:
+            written.prune(api)
         raise
-    written.prune(api)
+    if written:
+        written.prune(api)
     return serving
 
 
@@ -62,12 +59,13 @@ def pause() -> None:
 
 
 class _Watch:
-    def __init__(self, api: Api, written: Written, screen: Screen) -> None:
-        self._api, self._written, self._screen = api, written, screen
+    def __init__(self, api: Api, service: Service, written: Written | None, screen: Screen) -> None:
+        self._api, self._service, self._written, self._screen = api, service, written, screen
         self._polls: Counter[str] = Counter()
         """How often each obstacle was seen. A container that keeps crashing shows its own only now and then."""
 
-    def to_the_end(self) -> Serving:
+    def to_the_end(self, timeout: float | None) -> Serving:
+        began = time.monotonic()
         while True:
             try:
                 if serving := self._look():
@@ -76,6 +74,8 @@ class _Watch:
                 if error.code in (401, 403):
                     raise
                 self._screen.waiting("The connection to Kubernetes is lost. Trying again")
+            if timeout is not None and time.monotonic() - began >= timeout:
+                raise TimeoutError
             pause()
 
     def _look(self) -> Serving | None:
@@ -95,7 +95,7 @@ class _Watch:
         return None
 
     def _read(self) -> Service:
-        ours = self._written.service
+        ours = self._service
         service = ours.read_again(self._api)
         if not service:
             raise NoSuchService(f"{ours} was deleted before this version served")
@@ -106,7 +106,8 @@ class _Watch:
 
     def _is_ours(self, service: Service, version: ServeVersion) -> bool:
         """The generation does not say so: an annotation or an edited ConfigMap makes a version too."""
-        if version.outcome == Outcome.FAILED and version.number == self._written.superseded_failure:
+        superseded = self._written.superseded_failure if self._written else _awaits_a_retry(service)
+        if version.outcome == Outcome.FAILED and version.number == superseded:
             return False
         return version.outcome == Outcome.DEPLOYING or service.asks_for(self._api, version)
 
@@ -131,7 +132,8 @@ class _Watch:
     def _await(self, service: Service, version: ServeVersion | None, wait: Wait) -> None:
         seconds = self._count(wait.cause)
         if wait.cause in _MISSING_SOURCE:
-            self._written.ensure_secrets(self._api)
+            if self._written:
+                self._written.ensure_secrets(self._api)
             if seconds < _UNHANDLED_SECONDS:  # the operator may have looked before we had made them
                 return
         if seconds > _patience(service, wait.cause):
@@ -142,6 +144,12 @@ class _Watch:
         """Returns for how many seconds it has been in the way."""
         self._polls[obstacle] += 1
         return self._polls[obstacle] * POLL_SECONDS
+
+
+def _awaits_a_retry(service: Service) -> int | None:
+    """The failed version that someone has asked the operator to try again."""
+    number = service.meta.annotations.get(labels.RETRY_VERSION, "")
+    return int(number) if number.isdecimal() else None
 
 
 def _patience(service: Service, cause: Cause) -> float:

@@ -16,22 +16,33 @@ _CHUNK_BYTES = 2**18
 _ADVICE = "Exclude some in .rayignore, or name a remote working_dir, as in --working-dir s3://bucket/code.zip"
 
 Sizes = dict[str, int]
+Archiver = Callable[[list[dict[str, Path]], dict[str, Path]], list[bytes]]
 
 
 def archives(groups: list[dict[str, Path]], shown: dict[str, Path]) -> list[bytes]:
     """An archive of each group, which is empty for an empty one. `shown` has all the files as the user knows them."""
     try:
-        sizes = {name: 0 if name.endswith("/") else path.stat().st_size for name, path in shown.items()}
-        if len(sizes) > MAX_FILES:
-            raise _too_large(f"has over {MAX_FILES:,} files", sizes, len)
-        if _total(sizes) > _MAX_UNPACKED_BYTES:
-            raise _too_large(f"is over the limit of {_MAX_UNPACKED_BYTES // 2**20} MiB", sizes, _total)
+        sizes = check_size(shown)
         zipped = [_zipped(files) if files else b"" for files in groups]
     except OSError as error:
-        raise RunError(f"{error.filename}: {error.strerror}. Exclude it in .rayignore") from error
+        raise unreadable(error) from error
     if sum(map(len, zipped)) > MAX_BYTES:
         raise _too_large(f"is over the limit of {MAX_BYTES // 2**20} MiB when compressed", sizes, _total)
     return zipped
+
+
+def check_size(shown: dict[str, Path]) -> Sizes:
+    """Against the limits that need no file to be read."""
+    sizes = {name: 0 if name.endswith("/") else path.stat().st_size for name, path in shown.items()}
+    if len(sizes) > MAX_FILES:
+        raise _too_large(f"has over {MAX_FILES:,} files", sizes, len)
+    if _total(sizes) > _MAX_UNPACKED_BYTES:
+        raise _too_large(f"is over the limit of {_MAX_UNPACKED_BYTES // 2**20} MiB", sizes, _total)
+    return sizes
+
+
+def unreadable(error: OSError) -> RunError:
+    return RunError(f"{error.filename}: {error.strerror}. Exclude it in .rayignore")
 
 
 def as_size(size: int) -> str:

@@ -39,7 +39,11 @@ class Code:
 
 
 def pack(
-    folder: Path | None, *environments: Json, has_files_there: bool = False, env_files: Sequence[Path] = ()
+    folder: Path | None,
+    *environments: Json,
+    has_files_there: bool = False,
+    env_files: Sequence[Path] = (),
+    archives: archive.Archiver = archive.archives,
 ) -> Code:
     """Paths start from the current folder, as for `ray job submit`.
 
@@ -68,7 +72,7 @@ def pack(
             code.sent |= {inside + name: file for name, file in selection.sent.items()}
             code.left_out |= {inside + name: reason for name, reason in selection.left_out.items()}
             code.left_out.pop(f"{inside}/" if path.is_dir() else inside, None)
-    code.working_dir, code.named = archive.archives([working_dir.sent, named], code.sent)
+    code.working_dir, code.named = archives([working_dir.sent, named], code.sent)
     return code
 
 

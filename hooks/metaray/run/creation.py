@@ -1,36 +1,87 @@
 """Hands a prepared job to kubectl."""
 
-import json
+import secrets
+from collections.abc import Callable
+from dataclasses import replace
 
-from metaray.clients.kubectl import Kubectl
-from metaray.kube.json import Json
+from metaray.clients.kubectl import Kubectl, KubectlError
+from metaray.clients.kubectl_creator import Creator
+from metaray.kube import kinds, labels
+from metaray.kube.json import Json, dig
 from metaray.run import job_secrets
 from metaray.run.errors import RunError
 from metaray.run.preparation import Prepared
 
 
-def create(kubectl: Kubectl, prepared: Prepared) -> Json:
-    """The Secrets need their owner's UID, so they come second. Should we die in between, the job fails by itself."""
-    job: Json = json.loads(kubectl.create([prepared.job], "json"))
-    if not prepared.secrets:
-        return job
+def create(kubectl: Kubectl, creator: Creator, prepared: Prepared, keep: Callable[[Json], None]) -> None:
+    """Hands the whole job to `keep`, or leaves none, even if it is interrupted. `kubectl` has the job's namespace.
+
+    The Secrets need their owner's UID, so they come second. Should we die in between, the job fails by itself.
+    """
+    annotations = prepared.job["metadata"].get("annotations", {}) | {labels.CREATION_ID: secrets.token_hex(8)}
+    wanted = prepared.job | {"metadata": prepared.job["metadata"] | {"annotations": annotations}}
+    job = None
     try:
-        kubectl.create([job_secrets.owned_by(job, secret) for secret in prepared.secrets], "name")
+        job = _create_job(kubectl, creator, wanted)
+        _create_secrets(kubectl, creator, prepared, job)
+        keep(job)
     except KeyboardInterrupt as interrupt:
-        interrupt.add_note(_delete(kubectl, job))
+        if note := _withdraw(kubectl, wanted, is_created=job is not None):
+            interrupt.add_note(note)
         raise
+
+
+def _create_job(kubectl: Kubectl, creator: Creator, wanted: Json) -> Json:
+    try:
+        return _create(kubectl, creator, wanted)
+    except KubectlError as error:
+        try:
+            found = _find(kubectl, wanted)
+        except KubectlError:
+            found = None
+        if not found:
+            raise error from None
+        return found  # only the answer was lost
+
+
+def _create_secrets(kubectl: Kubectl, creator: Creator, prepared: Prepared, job: Json) -> None:
+    try:
+        for secret in prepared.secrets:
+            _create(kubectl, creator, job_secrets.owned_by(job, secret))
     except Exception as error:
         refusal = job_secrets.refusal_without_values(str(error), prepared.variables)
     else:
-        return job
-    raise RunError(f"{refusal}\n{_delete(kubectl, job)}")
+        return
+    raise RunError(f"{refusal}\n{_delete(kubectl, job, 'Its Secrets could not be created')}")
 
 
-def _delete(kubectl: Kubectl, job: Json) -> str:
+def _create(kubectl: Kubectl, creator: Creator, obj: Json) -> Json:
+    """The object names the namespace, so that one kubectl serves them all."""
+    placed = obj | {"metadata": obj["metadata"] | {"namespace": kubectl.namespace}}
+    return placed | {"metadata": creator.create(replace(kubectl, namespace=None), placed)}
+
+
+def _find(kubectl: Kubectl, wanted: Json) -> Json | None:
+    """The job, if it is the one that we have sent, and no other of its name."""
+    found = kubectl.get(kinds.RAY_JOB, wanted["metadata"]["name"])
+    ours = wanted["metadata"]["annotations"][labels.CREATION_ID]
+    return found if dig(found, "metadata", "annotations", labels.CREATION_ID) == ours else None
+
+
+def _withdraw(kubectl: Kubectl, wanted: Json, *, is_created: bool) -> str:
+    try:
+        if not is_created and not _find(kubectl, wanted):
+            return ""
+    except KubectlError as error:
+        return f"rayjob/{wanted['metadata']['name']} may have been created. That could not be read: {error}"
+    return _delete(kubectl, wanted, "Its creation was interrupted")
+
+
+def _delete(kubectl: Kubectl, job: Json, why: str) -> str:
     """Returns what has become of the job."""
     name = f"rayjobs.ray.io/{job['metadata']['name']}"
     try:
-        kubectl.run("delete", name, "--wait=false", f"--namespace={job['metadata']['namespace']}")
+        kubectl.run("delete", name, "--wait=false")
     except Exception as error:
-        return f"{name} lacks its Secrets, and will fail for that. It could not be deleted: {error}"
-    return f"The job's Secrets could not be created, so {name} is deleted again"
+        return f"{why}, and {name} could not be deleted again: {error}"
+    return f"{why}, so {name} is deleted again"

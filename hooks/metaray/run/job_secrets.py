@@ -2,6 +2,7 @@
 
 import base64
 import re
+from functools import lru_cache
 
 from metaray.agents.hiding import HIDDEN_NAMES, hidden
 from metaray.agents.package import ARCHIVE_PART, NAMED_PART
@@ -44,7 +45,7 @@ def of_code(owner: Json, code: Code) -> list[Json]:
 
 
 def of_variables(owner: Json, variables: dict[str, str]) -> Json:
-    (secret,) = _secrets(owner, ENV, [{name: value.encode() for name, value in variables.items()}])
+    (secret,) = _secrets(owner, ENV, [{name: _encoded(value.encode()) for name, value in variables.items()}])
     return secret
 
 
@@ -93,17 +94,22 @@ def owned_by(owner: Json, secret: Json) -> Json:
     return secret | {"metadata": secret["metadata"] | {"ownerReferences": [reference]}}
 
 
-def _parts(prefix: str, archive: bytes) -> dict[str, bytes]:
+def _encoded(content: bytes) -> str:
+    return base64.b64encode(content).decode()
+
+
+@lru_cache(maxsize=2)
+def _parts(prefix: str, archive: bytes) -> dict[str, str]:
+    """The jobs of a batch share one copy."""
     starts = range(0, len(archive), _PART_BYTES)
-    return {f"{prefix}{number}": archive[start : start + _PART_BYTES] for number, start in enumerate(starts)}
+    return {f"{prefix}{number}": _encoded(archive[start : start + _PART_BYTES]) for number, start in enumerate(starts)}
 
 
-def _secrets(owner: Json, purpose: str, contents: list[dict[str, bytes]]) -> list[Json]:
+def _secrets(owner: Json, purpose: str, contents: list[dict[str, str]]) -> list[Json]:
     name = owner["metadata"]["name"]
     stem, origin = f"{name}-{purpose}-{random_suffix()}", labels.origin(owner["kind"], name)
     made = []
-    for number, content in enumerate(contents):
-        data = {key: base64.b64encode(value).decode() for key, value in content.items()}
+    for number, data in enumerate(contents):
         secret = kinds.SECRET.new(f"{stem}-{number}", origin, immutable=True, data=data)
         secret["metadata"] |= pick(owner["metadata"], "namespace")
         made.append(secret)

@@ -25,3 +25,9 @@ def new_name(stem: str) -> str:
 
 def random_suffix() -> str:
     return names.suffix(secrets.token_hex(), 0)
+
+
+def name_after(earlier: str) -> str:
+    """For a rerun. A suffix of ours is replaced, so that names do not grow."""
+    stem = earlier.rpartition("-")[0]
+    return new_name(stem if stem and names.has_suffix(earlier, stem) else earlier)

@@ -10,10 +10,11 @@ from metaray.kube.json import Json, present
 from metaray.plan import validation
 from metaray.reconcile import spec_annotation
 from metaray.run import cluster_spec, earlier_run, job_options, job_secrets, naming, template, volumes
-from metaray.run.code import Code, pack
+from metaray.run.code import Code
 from metaray.run.environment import Environment, read_runtime_env
 from metaray.run.errors import BadCommand, InvalidObject
 from metaray.run.job_options import JobOptions
+from metaray.run.packing import Pack, pack_anew
 from metaray.run.places import NewCluster, Place
 from metaray.settings import Settings
 
@@ -46,21 +47,21 @@ class Prepared:
         return [self.job, *map(job_secrets.without_values, self.secrets)]
 
 
-def prepare(request: Request) -> Prepared:
+def prepare(request: Request, pack: Pack = pack_anew) -> Prepared:
     job, variables = request.place.job(), request.environment.variables
     _check(request, job)
     notes = _adapt_template(job, request)
     runtime_env, folder = _runtime_env_and_folder(job["spec"], request.environment)
     has_files_there = _has_files_there(job["spec"], runtime_env)
-    code = pack(folder, runtime_env, has_files_there=has_files_there, env_files=request.environment.env_files)
+    code = pack(folder, runtime_env, has_files_there, request.environment.env_files)
     notes += code.notes
     _set_metadata(job["metadata"], request, folder)
     _set_spec(job["spec"], request, runtime_env)
     job_options.apply(request.options, job)
     _mount_volumes(job, request)
     secrets = [*job_secrets.attach_code(job, code), *job_secrets.attach_variables(job, variables)]
-    _protect(job)
-    _validate(job)
+    protect(job)
+    validate(job)
     return Prepared(job, secrets, code, variables, notes)
 
 
@@ -127,20 +128,20 @@ def _mount_volumes(job: Json, request: Request) -> None:
     wanted = request.options.volumes
     if not wanted or job["spec"].get("clusterSelector"):
         return
-    _validate(job)
+    validate(job)
     cluster = job["spec"]["rayClusterSpec"]
     volumes.mount(cluster, wanted)
     if isinstance(request.place, NewCluster) and not all(volume.is_read_only for volume in wanted):
         volumes.make_writable(cluster)
 
 
-def _protect(job: Json) -> None:
+def protect(job: Json) -> None:
     """Kueue's webhook erases the fields that KubeRay lacks, so they stand in the annotation too."""
     annotations = job["metadata"].pop("annotations", {})
     job["metadata"] |= present(annotations=annotations | spec_annotation.for_child(RayJobSpec, job["spec"]))
 
 
-def _validate(job: Json) -> None:
+def validate(job: Json) -> None:
     """An invalid job would be stored, and then never start."""
     if problems := validation.problems(job, "default", Settings()):
         raise InvalidObject(job["kind"], problems)

@@ -24,7 +24,10 @@ def read_job(path: Path) -> Json:
 
 def read(path: Path, kind: Kind, spec_model: type[Model]) -> Json:
     """The one object in a file. Its spec has what the annotation `metaray.io/spec` adds."""
-    written = _only_object(path, kind)
+    return of_object(_only_object(path, kind), kind, spec_model)
+
+
+def of_object(written: Json, kind: Kind, spec_model: type[Model]) -> Json:
     metadata = written["metadata"] if isinstance(written.get("metadata"), dict) else {}
     annotations = _strings(metadata, "annotations")
     merged = spec_annotation.merged(spec_model, written["spec"], annotations)

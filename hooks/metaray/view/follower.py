@@ -39,8 +39,11 @@ class Follower:
         self._tail = tail
         self._noted: set[str] = set()
         self.has_missed_lines = False
+        self.last_seen: Json | None = None
 
-    async def to_the_end(self, only_attempt: int | None = None) -> RayJobStatus | None:
+    async def to_the_end(
+        self, only_attempt: int | None = None, *, is_from_the_start: bool = False
+    ) -> RayJobStatus | None:
         """The status at the end of the job, or of one attempt. None if the job is deleted first."""
         tasks = [asyncio.create_task(self._informer.run()), asyncio.create_task(self._show_waits())]
         try:
@@ -48,6 +51,8 @@ class Follower:
             if self._informer.error and self._informer.error.code in (401, 403):
                 raise self._informer.error
             number = only_attempt or max(self._status.attempt, 1)
+            if is_from_the_start and self._status.attempts:
+                number = self._status.attempts[0].number
             while True:
                 await self._through_attempt(number)
                 if only_attempt and self._record(number):
@@ -64,7 +69,7 @@ class Follower:
         """The job's last state is still needed after its deletion."""
         job = Object.model_validate(obj)
         if job.metadata.uid == self._job.metadata.uid:
-            self._job = job
+            self._job, self.last_seen = job, obj
         return job
 
     @property

@@ -3,7 +3,7 @@
 from metaray.api.base import Condition
 from metaray.api.causes import Cause, Wait
 from metaray.api.rayjob import RayJobSpec, RayJobStatus, State
-from metaray.kinds.rayjob import child_names, reconcile
+from metaray.kinds.rayjob import child_names, reconcile, stop_request
 from metaray.kinds.rayjob import status as reports
 from metaray.kinds.rayjob.attempt import attempt_spec, edits
 from metaray.kinds.rayjob.cleanup import finalize
@@ -71,6 +71,9 @@ class RayJobDefinition(Definition[RayJobSpec, RayJobStatus]):
 
     def _rayjob(self) -> RayJob | None:
         spec = attempt_spec.in_force(self.validated, self.status)
+        is_suspended = self.status.job_deployment_status == State.SUSPENDED
+        if not spec and is_suspended and stop_request.is_made(self.sync.meta):
+            spec = RayJobSpec()  # nothing runs, so the stop needs nothing of a spec that cannot be read
         if not spec:
             return None
         return RayJob(self.sync, self.draft, self.validated, spec, self.stored, self.status, source_for, submitter_for)

@@ -8,7 +8,16 @@ from metaray.api.attempts import Attempt, FailureCause
 from metaray.api.base import INT32_MAX
 from metaray.api.causes import Wait
 from metaray.api.raycluster import PROVISIONED, RayClusterStatus
-from metaray.api.rayjob import FINAL_IN_RAY, SAVING_OUTPUT, STOPPING, RayJobInfo, RayJobSpec, RayJobStatus, State
+from metaray.api.rayjob import (
+    FINAL_IN_RAY,
+    SAVING_OUTPUT,
+    STOPPING,
+    RayJobInfo,
+    RayJobSpec,
+    RayJobStatus,
+    Reason,
+    State,
+)
 from metaray.kinds.raycluster.dashboard import Dashboard
 from metaray.kinds.raycluster.observed import ObservedCluster
 from metaray.kinds.rayjob.attempt import attempt_spec, failure_policy, records
@@ -150,6 +159,11 @@ class RayJob:
     def suspend(self) -> None:
         self._close_attempt(Diagnosis(FailureCause.STOPPED, "The job was suspended"))
         self.enter(State.SUSPENDING)
+
+    def stop(self, message: str) -> None:
+        """Ends the job, whatever would allow another attempt. KubeRay has no reason for that."""
+        self._close_attempt(Diagnosis(FailureCause.STOPPED, message))
+        self._finish(State.FAILED, Reason.APP_FAILED, message)
 
     def fail(self, failure: Failure) -> None:
         """Fails the attempt, and the job with it unless `failurePolicy` or `backoffLimit` allows another."""

@@ -2,6 +2,7 @@
 
 from metaray.api.causes import Cause, Wait
 from metaray.api.rayjob import ENDING, State
+from metaray.kinds.rayjob import stop_request
 from metaray.kinds.rayjob.attempt import attempt_spec, deadlines, records, status_backup
 from metaray.kinds.rayjob.hand_over import receipt
 from metaray.kinds.rayjob.output import saving
@@ -18,6 +19,7 @@ def advance(rayjob: RayJob) -> None:
     status_backup.restore(rayjob)
     if rayjob.state in ENDING and rayjob.is_recorded():
         ending.tear_down(rayjob)
+        stop_request.cut_the_pause_short(rayjob)
     if rayjob.state in _WITHOUT_ATTEMPT:
         _start(rayjob)
     if rayjob.state in UNDER_WAY:
@@ -28,6 +30,7 @@ def advance(rayjob: RayJob) -> None:
     elif rayjob.status.is_finished:
         ending.clean_up(rayjob)
     receipt.drop_unneeded(rayjob)
+    stop_request.acknowledge(rayjob)
     if rayjob.state not in STARTING:
         rayjob.status.clear_condition(inputs.FOUND)
     if rayjob.state not in _WITHOUT_ATTEMPT:
@@ -36,6 +39,10 @@ def advance(rayjob: RayJob) -> None:
 
 
 def _start(rayjob: RayJob) -> None:
+    if stop_request.is_made(rayjob.sync.meta):
+        # An answer whose status was not stored may have begun this attempt, so it is ended as any other is.
+        rayjob.begin(rayjob.status.attempt + 1)
+        return
     if not rayjob.has_valid_spec:
         return
     if rayjob.spec.suspend:
@@ -82,7 +89,9 @@ def _watch(rayjob: RayJob) -> None:
 
 
 def _interrupt_if_due(rayjob: RayJob) -> None:
-    if rayjob.spec.suspend and not rayjob.has_ended_in_ray:
+    if stop_request.is_made(rayjob.sync.meta) and not rayjob.has_ended_in_ray:
+        stop_request.carry_out(rayjob)
+    elif rayjob.spec.suspend and not rayjob.has_ended_in_ray:
         rayjob.suspend()
     else:
         deadlines.enforce(rayjob)
