@@ -1,6 +1,7 @@
 """A state machine for each kind: the faults, mixed with what users and Ray's autoscaler do."""
 
 import json
+from datetime import timedelta
 
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, precondition, rule
@@ -102,7 +103,7 @@ class Jobs(WithDrivers):
             self.world.apply(cluster())
         manifest = job(submissionMode=mode, backoffLimit=retries, shutdownAfterJobFinishes=True, **where)
         self.subject = self.world.apply(manifest)
-        self.first_jobs = self.world.all(kinds.JOB)
+        self.first_jobs, self.start = self.world.all(kinds.JOB), self.world.store.now
         for code in exit_codes if has_policy else ():  # among the other faults, failures in a row would be rare
             self.the_drivers_end(code)
             self.world.run(12)
@@ -111,6 +112,13 @@ class Jobs(WithDrivers):
     def a_restart_reads_jobs_from_an_api_server_that_is_far_behind(self):
         self.world.loop.frozen[kinds.JOB.key] = self.first_jobs
         self.metacontroller_restarts()
+
+    @precondition(lambda self: self.world.store.now - self.start > timedelta(seconds=10))
+    @rule()
+    def it_is_stopped(self):
+        """Not at once, since little else can happen to a job after it."""
+        uid = self.subject.object["metadata"]["uid"]
+        self.subject.change(lambda obj: obj["metadata"].setdefault("annotations", {}).update({labels.STOP: uid}))
 
     @rule(seconds=st.sampled_from([20, 200]))
     def it_gets_a_deadline(self, seconds):
@@ -133,6 +141,8 @@ class Jobs(WithDrivers):
         assert self.subject.outcome[0] not in FINAL or not self.world.node.running_jobs(), "a driver runs on"
         if self.subject.outcome[0] == "ValidationFailed":  # it had lost its status, and had no child to rebuild it from
             return
+        is_stopped = labels.STOP in self.subject.object["metadata"].get("annotations", {})
+        assert not is_stopped or self.subject.outcome[0] in FINAL, "a job that was stopped goes on"
         for _ in range(2):
             self.world.node.end_running_jobs("SUCCEEDED")
             self.world.run(35)

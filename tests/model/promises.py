@@ -252,6 +252,8 @@ class Promises:
         job_id, in_ray, reason = status.get("jobId"), status.get("jobStatus"), status.get("reason")
         if status["jobDeploymentStatus"] == "Complete":
             return in_ray != "FAILED" and (job_id, in_ray) in endings
+        if status.get("cause") == "Stopped":
+            return labels.STOP in job["metadata"].get("annotations", {})
         if reason == "DeadlineExceeded":
             return "activeDeadlineSeconds" in job["spec"]
         if reason == "JobStatusCheckTimeoutExceeded":

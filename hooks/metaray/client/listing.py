@@ -22,7 +22,7 @@ def filter_of(spellings: Sequence[str], selector: str, states: Sequence[str]) ->
 
 
 def _kind(spelling: str) -> Kind:
-    kind = kind_named(spelling)
+    kind = kind_named(spelling) or kind_named(spelling.removesuffix("s"))
     if not kind:
         raise BadOption("KIND", f"{spelling!r} is not one of {', '.join(kind.name.lower() for kind in kinds.RAY)}")
     return kind
