@@ -188,7 +188,7 @@ def test_nothing_outlives_an_abandoned_output_or_a_dropped_client(world, api, ku
             await asyncio.sleep(0.01)
         return len(asyncio.all_tasks()) - 2
 
-    assert own._session.run(other_tasks()) == 0
+    assert own._session.api.run(other_tasks()) == 0
     del own
     gc.collect()
     assert not threads()
@@ -202,6 +202,17 @@ def test_closing_ends_a_call_in_another_thread(world, api, client):
     client.close()
     with pytest.raises(Closed):
         list(lines)
+
+
+def test_an_output_that_is_first_read_after_closing_gets_a_new_connection_and_warns_of_its_gap(world, api, client):
+    world.apply(job())
+    PodLog(world, api, ["a"])
+    lines, earlier = client.job("job").logs(), client._session.api
+    client.close()
+    with pytest.warns(UserWarning, match="may be missing at the start"):
+        assert (list(lines), lines.has_missed_lines) == (["a\n"], True)
+    with pytest.raises(Closed):
+        earlier.get(RAY_JOB, "team", "job")
 
 
 def test_what_a_slow_reader_has_not_taken_keeps_its_order_outside_memory(monkeypatch):

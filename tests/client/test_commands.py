@@ -7,8 +7,9 @@ import threading
 
 import pytest
 
+from metaray.cli.list import _changes
 from metaray.cli.terminal import Terminal
-from metaray.client import readiness, stopping
+from metaray.client import listing, readiness, stopping
 from metaray.kube import labels
 from metaray.kube.kinds import CONFIG_MAP, RAY_JOB, SECRET
 from tests.manifests import cluster, cronjob, group, job, pool, pooled_job
@@ -171,3 +172,15 @@ def test_list_by_kind_label_and_state(world, metaray):
     assert (names("--state=ready,complete"), names("job", "-l", "sweep", "--state=Failed")) == (["demo", "done"], [])
     assert "python a.py --lr 1" in metaray("list", "-o", "wide").stdout
     assert [metaray("list", word).exit_code for word in ("pods", "--state=Done")] == [2, 2]
+
+
+def test_a_watched_row_that_leaves_the_wanted_state_is_printed_once_more_and_not_as_deleted(world, api, client):
+    run, reading = world.apply(job()), client._session.api
+
+    def rows():
+        return reading.run(listing.read(reading.reader, "team", listing.filter_of(["jobs"], "", ["Running"])))
+
+    before = rows()
+    run.end_in_ray(then=15)
+    after = rows()
+    assert ([row.state.word for row in _changes(before, after)], _changes(after, rows())) == (["Complete"], [])

@@ -53,13 +53,13 @@ class Job(RayObject):
         self._is_unfollowed = False
         if not is_from_the_start:
             self.refresh()
-        job, status, reader = Object.model_validate(self._json), self._status, self._session.api.reader
+        job, status = Object.model_validate(self._json), self._status
         if attempt is not None:
             job_output.check_attempt(status, attempt)
         if follow and job_output.has_more(status, attempt):
             part = job_output.Part(attempt, tail, is_from_the_start)
-            return Logs(self._session, lambda screen: job_output.follow(reader, job, screen, part, self._keep))
-        return Logs(self._session, lambda screen: job_output.read(reader, job, screen, attempt, tail))
+            return Logs(self._session, lambda reader, screen: job_output.follow(reader, job, screen, part, self._keep))
+        return Logs(self._session, lambda reader, screen: job_output.read(reader, job, screen, attempt, tail))
 
     def stop(self, timeout: float | None = None) -> JobResult:
         """Ends the driver, and returns once that has stopped. The RayJob stays with its output, and no retry follows.

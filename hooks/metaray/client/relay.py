@@ -8,10 +8,13 @@ import pickle
 import tempfile
 import threading
 from collections.abc import Callable, Coroutine, Generator
-from typing import IO, Any, Literal, TypeVar
+from typing import IO, TYPE_CHECKING, Any, Literal, TypeVar
 
 from metaray.client.errors import Closed
 from metaray.client.session import Session
+
+if TYPE_CHECKING:
+    from metaray.clients.kubernetes import Kubernetes
 
 T = TypeVar("T")
 Event = tuple[Literal["output", "note", "waiting"], str]
@@ -89,13 +92,13 @@ class Relay:
         self._file, self._taken = None, 0
 
 
-Reader = Callable[[Relay], Coroutine[Any, Any, T]]
+Reader = Callable[["Kubernetes", Relay], Coroutine[Any, Any, T]]
 
 
 def lines_of(session: Session, read: Reader[T], notes: list[str]) -> Generator[str, None, T]:
     """Yields the output, and returns what the reader does. The reader ends when the generator is closed or dropped."""
     relay = Relay()
-    future = session.start(read(relay))
+    future = session.start(lambda reader: read(reader, relay))
     future.add_done_callback(lambda _: relay.end())
     try:
         while events := relay.take():

@@ -16,6 +16,7 @@ from metaray.protocol.objects import Object
 from metaray.run import report
 
 if TYPE_CHECKING:
+    from metaray.clients.kubernetes import Kubernetes
     from metaray.deploy.change import Change
     from metaray.deploy.writing import Written
     from metaray.view.summary import Summary
@@ -62,9 +63,9 @@ class Service(RayObject):
         is_recent = "spec" in self._json and time.monotonic() - self._made < _RECENT_SECONDS
         if not (follow and is_recent):  # following reads it again every second
             self.refresh()
-        reader, service = self._session.api.reader, Object.model_validate(self._json)
+        service = Object.model_validate(self._json)
 
-        async def read(screen: Relay) -> bool:
+        async def read(reader: "Kubernetes", screen: Relay) -> bool:
             log = ServiceLog(reader, service, screen, tail=tail)
             await (log.follow() if follow else log.read())
             return log.has_missed_lines

@@ -4,8 +4,9 @@ import os
 import shutil
 import threading
 import weakref
-from collections.abc import Coroutine
-from concurrent.futures import CancelledError, Future, wait
+from collections.abc import Callable, Coroutine
+from concurrent.futures import CancelledError, Future
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from metaray.client.errors import Closed, NotFound
@@ -21,6 +22,7 @@ from metaray.kube.kinds import Kind
 if TYPE_CHECKING:
     from metaray.clients.background import Background
     from metaray.clients.blocking import Api
+    from metaray.clients.kubernetes import Kubernetes
     from metaray.view.lookup import Missing
 
 T = TypeVar("T")
@@ -67,16 +69,20 @@ class Session:
     def api(self) -> "Api":
         from metaray.clients.blocking import Api
 
-        return Api(self.run, self._reading().reader, self.namespace)
+        background = self._reading()
+        return Api(partial(self._run, background), background.reader, self.namespace)
 
-    def start(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
-        return self._reading().start(coroutine)
+    def start(self, read: "Callable[[Kubernetes], Coroutine[Any, Any, T]]") -> Future[T]:
+        background = self._reading()
+        return background.start(read(background.reader))
 
-    def run(self, coroutine: Coroutine[Any, Any, T], /) -> T:
+    def _run(self, background: "Background", coroutine: Coroutine[Any, Any, T], /) -> T:
         """For a request that should be answered soon."""
-        future = self.start(coroutine)
+        future = background.start(coroutine)
+        has_ended = threading.Event()
+        future.add_done_callback(lambda _: has_ended.set())
         try:
-            if not wait([future], _NOTICE_SECONDS).done and not future.cancelled():
+            if not has_ended.wait(_NOTICE_SECONDS):
                 self.progress.step("Still waiting for Kubernetes to answer")
             return future.result()
         except CancelledError:

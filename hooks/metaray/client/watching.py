@@ -29,8 +29,7 @@ def until(objects: Sequence["RayObject"], obstacle: Obstacle, timeout: float | N
     """The objects are kept current meanwhile. They are looked at once, however short the timeout."""
     if objects:
         session = objects[0]._session
-        reader = session.api.reader
-        relay.result_of(session, lambda screen: _Watch(reader, objects, obstacle, screen).to_the_end(timeout))
+        relay.result_of(session, lambda reader, screen: _Watch(reader, objects, obstacle, screen).to_the_end(timeout))
 
 
 @dataclass

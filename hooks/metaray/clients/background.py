@@ -4,7 +4,6 @@ import asyncio
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from metaray.clients import blocking
@@ -18,18 +17,26 @@ class Background:
         connection = blocking.connect_as_user(kubeconfig, context)
         self.reader, self.namespace = Kubernetes(connection), connection.namespace
         self._loop = asyncio.new_event_loop()
-        self._is_closed = asyncio.Event()
+        self._lock, self._is_open, self._is_closed = threading.RLock(), True, asyncio.Event()
         self._thread = threading.Thread(target=self._serve, name="metaray", daemon=True)
         self._thread.start()
 
     def start(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
         """The future is cancelled if the reader is closed first."""
-        return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+        with self._lock:
+            if self._is_open:
+                return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+        coroutine.close()
+        never: Future[T] = Future()
+        never.cancel()
+        return never
 
     def close(self) -> None:
         """The garbage collector may call this in any thread, the loop's included."""
-        with suppress(RuntimeError):  # it is closed already
-            self._loop.call_soon_threadsafe(self._is_closed.set)
+        with self._lock:
+            if self._is_open:
+                self._is_open = False
+                self._loop.call_soon_threadsafe(self._is_closed.set)
         if threading.current_thread() is not self._thread:
             self._thread.join()
 
