@@ -108,5 +108,5 @@ class _Process:
         assert self._kubectl.stdout
         with self._kubectl.stdout as output:
             for line in output:
-                self._lines.put(line)
-        self._lines.put(None)
+                self._lines.put_nowait(line)
+        self._lines.put_nowait(None)
