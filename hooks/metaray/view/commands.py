@@ -184,6 +184,16 @@ class Commands:
             yield self._new("Keep one more spare", "kubectl", "scale", _target(pool), f"--replicas={size.spare + 1}")
 
 
+def present_cluster(root: Resource) -> str:
+    """The name of the cluster that a command on this object means, if any. It may have gone."""
+    status = state.status_of(root)
+    if isinstance(status, RayJobStatus):
+        return status.ray_cluster_name
+    if isinstance(status, RayServiceStatus):  # the pending one only until a first one serves
+        return status.active_service_status.ray_cluster_name or status.pending_service_status.ray_cluster_name
+    return root.meta.name if root.kind is kinds.RAY_CLUSTER else ""
+
+
 def _target(resource: Resource) -> str:
     return f"{resource.kind.name.lower()}/{resource.meta.name}"
 
