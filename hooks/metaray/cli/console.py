@@ -1,14 +1,12 @@
 """`metaray console`."""
 
 import asyncio
-import os
-import secrets
-import socket
 from contextlib import suppress
 
 import click
 from aiohttp import web
 
+from metaray.access import loopback
 from metaray.cli.options import cluster_options, namespace_option
 from metaray.clients.blocking import opened
 from metaray.console.app import create_app
@@ -27,26 +25,15 @@ def console(port: int, namespace: str | None, kubeconfig: str | None, context: s
     nothing.
     """
     with opened(kubeconfig, context) as api, suppress(KeyboardInterrupt):
-        token = secrets.token_hex(24)
+        token = loopback.new_secret()
         app = create_app(api.reader, namespace or "", api.namespace, token)
-        api.run(_serve(app, _listen(port), token))
+        try:
+            api.run(_serve(app, port, token))
+        except loopback.CannotListen as error:
+            raise click.BadParameter(str(error), param_hint="--port") from error
 
 
-def _listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else error
-        raise click.BadParameter(f"cannot listen on {port}: {reason}", param_hint="--port") from error
-
-
-async def _serve(app: web.Application, listener: socket.socket, token: str) -> None:
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        await web.SockSite(runner, listener).start()
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
-        click.echo(f"The console is at {address} until you press Ctrl-C")
+async def _serve(app: web.Application, port: int, token: str) -> None:
+    async with loopback.serving(app, port) as address:
+        click.echo(f"The console is at {address}/?token={token} until you press Ctrl-C")
         await asyncio.Event().wait()
-    finally:
-        await runner.cleanup()

@@ -1,31 +1,28 @@
 """Who may see the console: whoever has opened the address that it printed, which has its token."""
 
-import secrets
-
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
+from metaray.access import loopback
 from metaray.clients.context import Context
 from metaray.console.rendering import Pages
-
-_OWN_HOSTS = ("127.0.0.1", "localhost", "[::1]")
 
 
 def guard(token: str) -> Middleware:
     locked = Pages(Context())  # not even the context is shown
 
     def is_right(given: str) -> bool:
-        return secrets.compare_digest(given.encode(errors="replace"), token.encode())
+        return loopback.is_secret(given, token)
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
-        host, port = _host_and_port(request)
-        if host not in _OWN_HOSTS:  # another site can point a name of its own at 127.0.0.1
+        if not loopback.is_for_this_machine(request):
             raise web.HTTPForbidden(text="The console answers only as 127.0.0.1 or localhost.\n")
         if request.method != "GET":
             raise web.HTTPMethodNotAllowed(request.method, ["GET"], text="The console only reads.\n")
         if isinstance(request.match_info.route.resource, web.StaticResource):
             return await handler(request)
+        _, port = loopback.host_and_port(request)
         cookie = f"metaray-console-{port}"  # a browser has one set of cookies for all ports
         if not (is_right(request.query.get("token", "")) or is_right(request.cookies.get(cookie, ""))):
             return locked.page("locked.html", 403)
@@ -34,13 +31,6 @@ def guard(token: str) -> Middleware:
         return _into_a_cookie(request, cookie, token)
 
     return check
-
-
-def _host_and_port(request: web.Request) -> tuple[str, str]:
-    """Any port will do, as through `ssh -L`."""
-    given = request.headers.get("Host", "").lower()
-    host, _, port = given.rpartition(":")
-    return (host, port) if port.isascii() and port.isdigit() else (given, "80")
 
 
 def _into_a_cookie(request: web.Request, cookie: str, token: str) -> web.Response:

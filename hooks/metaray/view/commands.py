@@ -55,6 +55,8 @@ class Commands:
             found += self._replicas_output()
         elif step is Step.LEAVE_THE_FAILED_VERSION:
             found += [*self._roll_back(), *self._try_the_version_again(), *self._replicas_output()]
+        if _has_a_running_driver(self._root):
+            found += self._look_inside()
         return found
 
     def in_general(self) -> list[Command]:
@@ -153,10 +155,15 @@ class Commands:
             yield self._new("Run a small job on it", "metaray", "run", "--pool", root.meta.name, *SMALL_JOB)
         if root.kind is kinds.RAY_CLUSTER and is_ready and not root.meta.controller:
             yield self._new("Run a small job on it", "metaray", "run", "--cluster", root.meta.name, *SMALL_JOB)
-        service = dig(root.json, "status", "head", "serviceName")
-        if service and Object.model_validate(root.json).true_condition("HeadPodReady"):
-            port = "dashboard" if dig(root.json, "status", "endpoints", "dashboard") else 8265  # not a node's port
-            yield self._new("Reach Ray's dashboard", "kubectl", "port-forward", f"service/{service}", f"8265:{port}")
+        yield from self._look_inside()
+
+    def _look_inside(self) -> Iterator[Command]:
+        root, name = self._root, present_cluster(self._root)
+        clusters = (each for each in root.with_descendants() if each.kind is kinds.RAY_CLUSTER)
+        cluster = next((each for each in clusters if each.meta.name == name and not each.meta.is_terminating), None)
+        if cluster and Object.model_validate(cluster.json).true_condition("HeadPodReady"):
+            yield self._new("Open Ray's dashboard", "metaray", "dashboard", _target(root))
+            yield self._new("Open a shell in its head", "metaray", "exec", _target(root))
 
     def _to_change(self) -> Iterator[Command]:
         root = self._root
@@ -196,6 +203,11 @@ def present_cluster(root: Resource) -> str:
 
 def _target(resource: Resource) -> str:
     return f"{resource.kind.name.lower()}/{resource.meta.name}"
+
+
+def _has_a_running_driver(root: Resource) -> bool:
+    status = state.status_of(root)
+    return isinstance(status, RayJobStatus) and status.job_status == "RUNNING" and not status.attempt_is_over
 
 
 def _may_be_suspended(root: Resource) -> bool:
