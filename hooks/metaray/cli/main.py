@@ -15,6 +15,7 @@ from metaray.errors import MetarayError
 
 _COMMANDS = (
     *("run", "deploy", "rollback", "logs", "list", "why", "console"),
+    *("dashboard", "exec"),
     *("plan", "doctor", "migrate", "serve", "manifests", "completion"),
 )
 
