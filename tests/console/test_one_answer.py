@@ -125,7 +125,7 @@ def test_the_command_for_a_crash_names_its_pod_and_container(world, api, console
     line = commands_on(page)["Read the whole log"]
     assert arguments(line) == [world.head["metadata"]["name"], "-c", "ray", *flags]
     assert text_of(page, "crash").endswith(f"container ray in pod {world.head['metadata']['name']} no model")
-    assert "Reach Ray" not in page.text
+    assert "metaray dashboard" not in page.text
     assert metaray("why", "raycluster/demo").stdout.endswith(f"  Read the whole log: {line}\n")
 
 

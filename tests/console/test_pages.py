@@ -86,9 +86,11 @@ def test_suspension_is_suggested_only_where_it_leaves_the_job_valid(world, conso
     assert ("Suspend it" in text_of(console.get("/team/rayjobs/job"), "commands")) == frees_its_cluster
 
 
-def test_the_dashboard_is_forwarded_by_its_ports_name_since_the_status_may_have_a_node_port(world, console):
+def test_the_ways_into_a_head_are_shown_as_commands(world, console):
     world.apply(cluster())
-    assert "service/demo-head-svc 8265:dashboard" in text_of(console.get("/team/rayclusters/demo"), "commands")
+    commands = text_of(console.get("/team/rayclusters/demo"), "commands")
+    assert "metaray dashboard raycluster/demo -n team" in commands
+    assert "metaray exec raycluster/demo -n team" in commands
 
 
 def test_a_pool_shows_its_spares_and_its_queue(world, console):

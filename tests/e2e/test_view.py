@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import shlex
 import shutil
 import signal
 import subprocess
@@ -226,7 +227,7 @@ def test_the_command_for_a_crash_prints_its_log(scene, viewer):
     page = viewer.open(f"/{scene.namespace}/rayclusters/crashing")
     expect(page.locator("#crash pre")).to_have_text("no such model")
     commands = viewer.offered()
-    assert {"Run a small job on it", "Reach Ray's dashboard"} & commands.keys() == set()
+    assert {"Run a small job on it", "Open Ray's dashboard"} & commands.keys() == set()
     assert "no such model" in viewer.paste(commands["Read the whole log"])
     assert "crashing-head-" in viewer.paste(commands["Explain it in a terminal"])
 
@@ -406,21 +407,13 @@ def test_a_log_that_is_read_outlasts_a_failed_read_and_a_retry(ray, viewer, prox
 
 
 def test_the_commands_that_use_a_cluster_or_a_pool_work(ray, page, tmp_path):
-    def dashboard_answers():
-        try:
-            return httpx.get("http://127.0.0.1:8265/api/gcs_healthz", trust_env=False).text == "success"
-        except httpx.HTTPError:
-            return False
-
     with Viewer(page, os.environ.get("KUBECONFIG", ""), tmp_path).with_a_console() as viewer:
         viewer.open(f"/{ray.namespace}/rayclusters/demo")
         commands = viewer.offered()
         assert "Resources" in viewer.paste(commands["Run a small job on it"])
-        with subprocess.Popen(["bash", "-c", commands["Reach Ray's dashboard"]]) as forward:
-            try:
-                until(dashboard_answers, "the dashboard", 30)
-            finally:
-                forward.terminate()
+        with viewer.running(*shlex.split(commands["Open Ray's dashboard"])[1:]) as dashboard:
+            address = dashboard.stdout.readline().strip()
+            assert httpx.get(f"{address}api/gcs_healthz", trust_env=False).text == "success"
         with new_namespace() as kube:
             viewer.open(f"/?namespace={kube.namespace}")
             assert "Resources" in viewer.paste(viewer.offered()["Run a job"].replace("rayproject/ray:2.61.0", IMAGE))
