@@ -87,10 +87,11 @@ def test_suspension_is_suggested_only_where_it_leaves_the_job_valid(world, conso
 
 
 def test_the_ways_into_a_head_are_shown_as_commands(world, console):
-    world.apply(cluster())
-    commands = text_of(console.get("/team/rayclusters/demo"), "commands")
-    assert "metaray dashboard raycluster/demo -n team" in commands
-    assert "metaray exec raycluster/demo -n team" in commands
+    for manifest in (cluster(), service(), pool(), pooled_job()):
+        world.apply(manifest)
+    for kind, name in (("raycluster", "demo"), ("rayservice", "shop"), ("rayjob", "job")):
+        page = text_of(console.get(f"/team/{kind}s/{name}"))
+        assert [page.count(f"metaray {verb} {kind}/{name} -n team") for verb in ("dashboard", "exec")] == [1, 1]
 
 
 def test_a_pool_shows_its_spares_and_its_queue(world, console):
