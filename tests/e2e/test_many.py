@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import os
 import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -21,6 +23,12 @@ print(os.environ["WORD"], flush=True)
 while os.environ["WORD"] == "long":
     time.sleep(1)
 raise SystemExit(7)
+"""
+SCRIPT = """
+import sys
+from metaray.client import Client
+for name in ("tied", "free"):
+    Client(sys.argv[1]).run(["x"], pool="small", name=name, no_working_dir=True, stop_on_exit=name == "tied")
 """
 PROCESSES = "import ray, psutil; print([process.info for process in psutil.process_iter(['cmdline'])])"
 
@@ -53,7 +61,22 @@ def test_jobs_that_wait_for_a_pool_are_created_listed_and_stopped(kube, tmp_path
     code, out, _ = metaray("stop", "-l", "sweep=a")
     assert (code, out.count("is stopped")) == (0, 4)
     assert metaray("wait", "-l", "sweep=a")[0] == 1
-    print(metaray("list")[1], metaray("why", "rayjob/first")[1])
+
+
+def test_ctrl_c_on_a_terminal_and_the_end_of_a_script_stop_the_jobs_that_ask_for_it(kube):
+    kube.create(pool(spare=0, maxClusters=0))
+    command = [Path(sys.executable).with_name("metaray"), "run", "-n", kube.namespace, "--pool=small", "--name=typed"]
+    command += ["--no-working-dir", "--stop-on-exit", "--", "x"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as following:
+        assert following.stderr.readline() == "Created rayjob/typed\n"
+        assert "small" in following.stderr.readline()
+        os.killpg(following.pid, signal.SIGINT)  # kubectl gets it too
+        said = following.stderr.read()
+    assert (following.returncode, said.endswith("rayjob/typed is stopped\n")) == (130, True), said
+    done = subprocess.run([sys.executable, "-c", SCRIPT, kube.namespace], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    kube.wait(RAY_JOB, "tied", 30, cause="Stopped")
+    kube.wait(RAY_JOB, "free", 30, jobDeploymentStatus="Initializing")
 
 
 def test_jobs_on_one_cluster_are_followed_stopped_and_run_again(kube, tmp_path, start, metaray):
@@ -76,7 +99,7 @@ def test_jobs_on_one_cluster_are_followed_stopped_and_run_again(kube, tmp_path, 
     following.send_signal(signal.SIGTERM)
     assert (following.wait(90), "rayjob/ci is stopped" in following.stderr.read()) == (143, True)
     assert kube.status(RAY_JOB, "ci")["jobStatus"] == "STOPPED"
-    heads_processes = kube.python_in(kube.heads()[0]["metadata"]["name"], PROCESSES)
+    heads_processes = kube.python_in(kube.heads()[0], PROCESSES)
     assert "gcs_server" in heads_processes
     assert "main.py" not in heads_processes
 
