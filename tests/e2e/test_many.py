@@ -30,7 +30,10 @@ from metaray.client import Client
 for name in ("tied", "free"):
     Client(sys.argv[1]).run(["x"], pool="small", name=name, no_working_dir=True, stop_on_exit=name == "tied")
 """
-PROCESSES = "import ray, psutil; print([process.info for process in psutil.process_iter(['cmdline'])])"
+DRIVERS = """
+import ray, psutil
+print(sum(process.info["cmdline"] == ["python", "main.py"] for process in psutil.process_iter(["cmdline"])))
+"""
 
 
 def kubectls():
@@ -96,12 +99,11 @@ def test_jobs_on_one_cluster_are_followed_stopped_and_run_again(kube, tmp_path, 
 
     following = start("run", "--cluster=demo", "--name=ci", "--stop-on-exit", "-e", "WORD=long", "--", *main)
     assert following.stdout.readline() == "long\n"
+    assert kube.python_in(kube.heads()[0], DRIVERS) == "1\n"
     following.send_signal(signal.SIGTERM)
     assert (following.wait(90), "rayjob/ci is stopped" in following.stderr.read()) == (143, True)
     assert kube.status(RAY_JOB, "ci")["jobStatus"] == "STOPPED"
-    heads_processes = kube.python_in(kube.heads()[0], PROCESSES)
-    assert "gcs_server" in heads_processes
-    assert "main.py" not in heads_processes
+    assert kube.python_in(kube.heads()[0], DRIVERS) == "0\n"
 
     _, out, _ = metaray("run", "--cluster=demo", "-d", "-o", "json", "--label=s=b", "-e", "WORD=short", "--", *main)
     name = json.loads(out)["name"]
