@@ -6,7 +6,8 @@ import shutil
 from metaray.kube.kinds import POD, SECRET, VOLUME_CLAIM, Kind
 from tests.manifests import IMAGE, ROOT
 
-STEPS = 25
+STEPS = 45
+"""An evicted head goes on for up to 30 s, in which a shorter job would finish."""
 VOLUME = Kind("v1", "PersistentVolume", "persistentvolumes")
 
 
