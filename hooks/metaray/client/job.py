@@ -76,7 +76,7 @@ class Job(RayObject):
         """As `stop`, but it returns once the request is stored. It does not know whether an operator takes that up."""
         from metaray.client import stopping
 
-        if not self._is_over() and (refusal := stopping.request(self)):
+        if not self._is_over() and (refusal := stopping.mark(self)):
             raise NotStopped(refusal)
 
     def rerun(self, *, name: str | None = None) -> "Job":

@@ -58,7 +58,7 @@ class Starter:
             return []
         from metaray.client import stopping
 
-        if refusals := list(filter(None, map(stopping.request, due))):
+        if refusals := list(filter(None, map(stopping.mark, due))):
             raise NotStopped("\n".join(refusals))
         return due
 

@@ -18,8 +18,8 @@ UNHANDLED_SECONDS = 30
 _AT_ONCE = 8
 
 
-def request(job: Job) -> str | None:
-    """Returns why the request could not be made, if so. It starts no thread, since Python may be ending."""
+def mark(job: Job) -> str | None:
+    """Has kubectl annotate the job. Returns why that failed, if so. It starts no thread, since Python may be ending."""
     manager = dig(job._json, "spec", "managedBy") or OWN_MANAGER
     if manager != OWN_MANAGER:
         return f"{job} is managed by {manager}, so metaray cannot stop it"
@@ -37,7 +37,7 @@ def stop(jobs: Sequence[Job], timeout: float | None) -> None:
 
     active = [job for job in jobs if not job._is_over()]
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        refusals = {job: refusal for job, refusal in zip(active, pool.map(request, active), strict=True) if refusal}
+        refusals = {job: refusal for job, refusal in zip(active, pool.map(mark, active), strict=True) if refusal}
     progress = _Progress()
     watching.until([job for job in jobs if job not in refusals], progress.obstacle, timeout)
     complaints = [*refusals.values(), *map(_unhandled, progress.unhandled)]
