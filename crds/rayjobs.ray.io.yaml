@@ -12815,6 +12815,10 @@ spec:
                       description: When Ray received it.
                       type: string
                       format: date-time
+                    driverStartTime:
+                      description: When metaray first saw its driver run.
+                      type: string
+                      format: date-time
                     endTime:
                       description: When it ended.
                       type: string
@@ -12844,6 +12848,52 @@ spec:
                     ignored:
                       description: Whether `failurePolicy` kept its failure from counting.
                       type: boolean
+                    silence:
+                      description: A pause in the driver's output, as last seen while it ran. Most short ones are not noted.
+                      type: object
+                      properties:
+                        lastOutputTime:
+                          description: The driver has printed nothing since then. It is absent if the log is empty.
+                          type: string
+                          format: date-time
+                        logBytes:
+                          description: A size that the log has had since. Only Ray's own lines have followed.
+                          type: integer
+                          format: int64
+                        timer:
+                          description: How much of the silence counts towards `noOutputTimeoutSeconds`.
+                          type: object
+                          properties:
+                            startTime:
+                              description: When it began.
+                              type: string
+                              format: date-time
+                            lastProbeTime:
+                              description: When the operator last noted that it was watching.
+                              type: string
+                              format: date-time
+                            awaySeconds:
+                              description: For how much of the time in between the operator was away. That does not count.
+                              type: integer
+                              format: int32
+                          required:
+                          - startTime
+                          - lastProbeTime
+                    idleGpus:
+                      description: The GPUs that it held and did not use, as last seen while it ran.
+                      type: object
+                      properties:
+                        count:
+                          description: How many were idle at every look.
+                          type: integer
+                          format: int32
+                        since:
+                          description: The first of those looks.
+                          type: string
+                          format: date-time
+                      required:
+                      - count
+                      - since
                   required:
                   - number
               rayClusterStatus:

@@ -1,11 +1,15 @@
 """A RayJob's attempts: what is recorded of each, and the rules on which failures are tried again."""
 
+from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from metaray.api.base import Crd, Int32, Model, Time
+from metaray.api.base import Crd, Int32, Int64, Model, Time, Timer
+
+LONG_SILENCE_SECONDS = 600
+"""A driver that has printed nothing for this long is worth a look."""
 
 
 class FailureCause(StrEnum):
@@ -42,6 +46,22 @@ class FailurePolicy(Model):
     """How many failures `Ignore` forgives. Later ones count. The default is 10."""
 
 
+class Silence(Model):
+    last_output_time: Time | None = None
+    """The driver has printed nothing since then. It is absent if the log is empty."""
+    log_bytes: Int64 = 0
+    """A size that the log has had since. Only Ray's own lines have followed."""
+    timer: Timer | None = None
+    """How much of the silence counts towards `noOutputTimeoutSeconds`."""
+
+
+class IdleGpus(Model):
+    count: Int32
+    """How many were idle at every look."""
+    since: Time
+    """The first of those looks."""
+
+
 class Attempt(Model):
     number: Int32
     """Its number, from 1."""
@@ -57,6 +77,8 @@ class Attempt(Model):
     """When it had a ready cluster."""
     submission_time: Time | None = None
     """When Ray received it."""
+    driver_start_time: Time | None = None
+    """When metaray first saw its driver run."""
     end_time: Time | None = None
     """When it ended."""
     away_seconds: Int32 = 0
@@ -74,3 +96,15 @@ class Attempt(Model):
     """The ControllerRevision that keeps the driver's output for `metaray logs`."""
     ignored: bool = False
     """Whether `failurePolicy` kept its failure from counting."""
+    silence: Silence | None = None
+    """A pause in the driver's output, as last seen while it ran. Most short ones are not noted."""
+    idle_gpus: IdleGpus | None = None
+    """The GPUs that it held and did not use, as last seen while it ran."""
+
+    @property
+    def silent_since(self) -> datetime | None:
+        """When the noted silence began. The time before the driver's start is no part of it."""
+        if not self.silence:
+            return None
+        start = self.driver_start_time or self.submission_time
+        return max(filter(None, [self.silence.last_output_time, start]), default=None)
