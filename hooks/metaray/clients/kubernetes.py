@@ -163,8 +163,11 @@ class Kubernetes:
         return body.decode(errors="replace") if code == 200 and not is_gone else None
 
     async def raw(self, path: str, headers: dict[str, str], limit: int) -> tuple[int, bytes]:
-        async with self._connection.stream(path, headers, http.SILENCE_SECONDS) as response:
+        async with self.response(path, headers) as response:
             return response.code, await response.body(limit)
+
+    def response(self, path: str, headers: dict[str, str]) -> AbstractAsyncContextManager[http.Response]:
+        return self._connection.stream(path, headers, http.SILENCE_SECONDS)
 
     async def close(self) -> None:
         await self._connection.close()
