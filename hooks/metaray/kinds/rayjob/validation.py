@@ -50,6 +50,7 @@ def _of_values(spec: RayJobSpec) -> Iterator[Problem]:
     deadlines = {
         "activeDeadlineSeconds": spec.active_deadline_seconds,
         "preRunningDeadlineSeconds": spec.pre_running_deadline_seconds,
+        "noOutputTimeoutSeconds": spec.no_output_timeout_seconds,
     }
     for field, seconds in deadlines.items():
         if seconds is not None and seconds <= 0:
