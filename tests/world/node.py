@@ -3,12 +3,14 @@
 import json
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import datetime
 from urllib.parse import parse_qs, urlsplit
 
 from metaray.agents.serve_inputs import BadInput
 from metaray.api.base import timestamp
 from metaray.api.rayjob import FINAL_IN_RAY
 from metaray.kube import kinds, labels
+from metaray.reconcile.ask_agent import AskAgent
 from metaray.reconcile.facts import RayReply
 from tests.world import environment, sender
 from tests.world.outsiders import own_container
@@ -33,6 +35,11 @@ class Ray:
     """How often it was told to keep them."""
     log: str = ""
     """The drivers' log."""
+    log_time: datetime | None = None
+    """When `Node.print` last added to it."""
+    gpus: list = field(default_factory=list)
+    """The use of each GPU of every node, in percent. None is one whose use Ray does not report."""
+    dropped_tasks: int = 0
     state: dict = field(default_factory=dict)
     """What its state API lists, by resource."""
     demands: str = ""
@@ -47,7 +54,7 @@ class Ray:
 class Node:
     def __init__(self, store):
         self.store = store
-        self.starts_pods = self.ends_pods = self.runs_helpers = self.answers = True
+        self.starts_pods = self.ends_pods = self.runs_helpers = self.answers = self.agents_answer = True
         self.submissions = Counter()
         """How often each job id has reached a Ray."""
         self.on_submit = lambda job_id: None
@@ -131,6 +138,10 @@ class Node:
             return RayReply(error="no connection")
         if not self.accepts(ray, query.token):
             return RayReply(401)
+        if isinstance(query, AskAgent):
+            return self._end_of_log(ray, query)
+        if query.path.startswith("nodes"):
+            return RayReply(200, {"data": {"summary": [_summary(ray, node) for node in self._nodes(ray)]}})
         if query.path == "api/version":
             return RayReply(200, {"ray_version": "2.9.0" if ray.chunk_mark else "2.61.0"})
         if query.path.startswith("api/v0/nodes"):
@@ -142,7 +153,8 @@ class Node:
         if query.path.endswith("/logs"):
             return RayReply(200, {"logs": ray.log})
         if query.path.startswith("api/v0/"):
-            return _listed(ray.state.get(urlsplit(query.path).path.rpartition("/")[2], []), query)
+            resource = urlsplit(query.path).path.split("/")[2]
+            return _listed(ray.state.get(resource, []), query, ray.dropped_tasks if resource == "tasks" else 0)
         if query.path.startswith("api/cluster_status"):
             return RayReply(
                 200, {"data": {"clusterStatus": f"Pending Demands:\n {ray.demands or '(no resource demands)'}"}}
@@ -151,6 +163,16 @@ class Node:
             return RayReply(200, self._serve_status(ray))
         job = ray.jobs.get(query.path.rpartition("/")[2])
         return RayReply(200, dict(job)) if job else RayReply(404)
+
+    def print(self, ray, text):
+        ray.log, ray.log_time = ray.log + text, self.store.now
+
+    def _end_of_log(self, ray, query):
+        assert self.store.get(kinds.POD, query.pod)["status"]["podIP"] == query.address
+        if not self.agents_answer:
+            return RayReply(error="no connection")
+        log, age = ray.log.encode(), (self.store.now - (ray.log_time or self.store.now)).total_seconds()
+        return RayReply(200, {"content": log[-query.last_bytes :], "size": len(log), "age": int(age)})
 
     def _nodes(self, ray):
         """Each pod that has run since the head did, with its UID as the node's id."""
@@ -222,6 +244,7 @@ class Node:
         self.sent[job_id] = body
         ray.jobs[job_id] = {"status": "RUNNING", "message": "Running.", "start_time": self.store.now.timestamp() * 1000}
         ray.jobs[job_id] |= {"driver_node_id": ray.head["metadata"]["uid"], "metadata": (body or {}).get("metadata")}
+        ray.jobs[job_id]["driver_agent_http_address"] = f"http://{ray.head['status'].get('podIP')}:52365"
 
     def end_job(self, ray, job_id, outcome, message="", /, **report):
         self.endings.add((job_id, outcome))
@@ -328,10 +351,24 @@ class Node:
         return sum(pod["status"].get("conditions") == READY and not is_terminating(pod) for pod in pods)
 
 
-def _listed(entries, query):
+def _listed(entries, query, dropped=0):
     options = parse_qs(urlsplit(query.path).query)
     wanted = dict(zip(options.get("filter_keys", []), options.get("filter_values", []), strict=True))
-    return RayReply(200, {"data": {"result": {"result": [e for e in entries if wanted.items() <= e.items()]}}})
+    found = [entry for entry in entries if wanted.items() <= entry.items()]
+    sizes = {"total": len(found) + dropped, "num_after_truncation": len(found), "num_filtered": len(found)}
+    if "/summarize" in query.path:
+        summary = {"all": {"state_counts": dict(Counter(entry["state"] for entry in found))}}
+        result = {"node_id_to_summary": {"cluster": {"summary": summary}}}
+    else:
+        result = found[: int(options["limit"][0])]
+    return RayReply(200, {"data": {"result": {"result": result, **sizes}}})
+
+
+def _summary(ray, node):
+    raylet = {"nodeId": node["node_id"], "state": node["state"], "resourcesTotal": {"GPU": len(ray.gpus)}}
+    use = {"cpu": 12.4, "cpus": [2, 2], "mem": [3 * 2**30, 2 * 2**30, 33.3, 2**30]}
+    gpus = [{"utilizationGpu": percent} for percent in ray.gpus]
+    return {"hostname": f"node-{node['node_id']}", "raylet": raylet, "gpus": gpus, **use}
 
 
 def _address(container):

@@ -7,7 +7,7 @@ from metaray.clients.blocking import in_loop
 from metaray.clients.kubernetes import Kubernetes
 from metaray.kube.json import Json
 from metaray.protocol.objects import Meta
-from metaray.reconcile.facts import AskRay, Facts, Get, Query, RayReply
+from metaray.reconcile.facts import AskRay, Facts, Get, List, Query, RayReply
 from metaray.reconcile.lookup import Lookup
 from metaray.settings import Settings
 
@@ -24,8 +24,10 @@ class OneLook(Lookup):
     def meta(self) -> Meta:
         return self._owner
 
-    async def _answer(self, query: Query) -> Json | RayReply | None:
+    async def _answer(self, query: Query) -> Json | list[Json] | RayReply | None:
         if isinstance(query, Get):
             return await self._reader.get(query)
+        if isinstance(query, List):
+            return await self._reader.list(query)
         assert isinstance(query, AskRay)
         return await ray.ask_as_user(self._reader, query)

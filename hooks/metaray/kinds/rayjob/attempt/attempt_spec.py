@@ -9,7 +9,7 @@ from metaray.kube.json import Json
 from metaray.reconcile.validation import Validated
 
 _FIXED = ("cluster_selector", "submission_mode")
-_DEADLINES = ("active_deadline_seconds", "pre_running_deadline_seconds")
+_DEADLINES = ("active_deadline_seconds", "pre_running_deadline_seconds", "no_output_timeout_seconds")
 _RETRIES = ("backoff_limit", "failure_policy")
 _CLEANUP = (
     "shutdown_after_job_finishes",

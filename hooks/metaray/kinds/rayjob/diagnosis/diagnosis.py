@@ -1,15 +1,20 @@
 """The cause of each way in which an attempt can end."""
 
+from collections import Counter
 from dataclasses import replace
 
 from metaray.api.attempts import FailureCause
+from metaray.api.causes import Cause
 from metaray.api.raycluster import PodLoss
+from metaray.kinds.rayjob.activity import tasks
+from metaray.kinds.rayjob.activity.tasks import RunningTasks
 from metaray.kinds.rayjob.attempt.failure import Diagnosis
 from metaray.kinds.rayjob.diagnosis import ray_text, signals
 from metaray.kinds.rayjob.diagnosis.pods import Pods
 from metaray.kinds.rayjob.rayjob import RayJob
 from metaray.kinds.rayjob.submission import hiding
 from metaray.kube.json import Json
+from metaray.kube.wording import first_few
 
 _LINE_CHARACTERS = 400
 _SIGNALLED = 128
@@ -32,6 +37,24 @@ def of_deadline(rayjob: RayJob, message: str) -> Diagnosis:
     job = _in_ray(rayjob) if rayjob.status.job_status else {}
     message += f". It was waiting: {waiting.message}" if waiting else ""
     return Diagnosis(FailureCause.DEADLINE_EXCEEDED, message, log_tail=_log(rayjob, job))
+
+
+def of_silence(rayjob: RayJob, job: Json, message: str) -> Diagnosis:
+    """With the tasks that were running, and what the job was waiting for."""
+    sentences, waiting = [message, _tasks_in_words(tasks.running(rayjob.ray, job))], rayjob.status.wait
+    if waiting and waiting.cause is not Cause.RAY_UNREACHABLE:
+        sentences.append(f"It was waiting: {waiting.message}")
+    return Diagnosis(FailureCause.HUNG, ". ".join(sentences), log_tail=_log(rayjob, job))
+
+
+def _tasks_in_words(running: RunningTasks | None) -> str:
+    if not running or not (running.oldest_first or running.is_whole):
+        return "Ray did not say which tasks were running"
+    if not running.oldest_first:
+        return "No task was running"
+    counts = Counter(task.name for task in running.oldest_first)
+    names = first_few([name if count == 1 else f"{name} ({count} times)" for name, count in counts.items()])
+    return f"{'Running tasks' if running.is_whole else 'Some of the running tasks'}, oldest first: {names}"
 
 
 def of_stop(rayjob: RayJob) -> Diagnosis:

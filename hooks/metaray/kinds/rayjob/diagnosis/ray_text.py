@@ -19,6 +19,7 @@ _TRACEBACK = re.compile(
 _EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception|Exit|Interrupt)\b(?:: .*)?$", re.MULTILINE)
 _FORWARDED = re.compile(r"\((?:raylet|autoscaler|gcs_server|[^()]*\bpid=\d+)[^()]*\)|\[state-dump]|\s|$")
 """What Ray passes on to a driver from its other processes. Only a message's first line names the process."""
+_ABOUT_THE_CLUSTER = re.compile(r"\((?:raylet|autoscaler|gcs_server)(?:[ ,][^()]*)?\) ")
 _OWN_LINES = 100
 SEARCHED_LINES = 2000
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -39,6 +40,11 @@ def log_in(message: str) -> str:
 
 def plain(log: str) -> str:
     return _COLOUR.sub("", log).replace("\r\n", "\n").replace("\0", "")
+
+
+def is_about_the_cluster(line: str) -> bool:
+    """Whether Ray's own processes have written a line of the driver's log. What a task prints is the job's output."""
+    return bool(_ABOUT_THE_CLUSTER.match(plain(line)))
 
 
 def without_notes(log: str, entrypoint: str) -> str:

@@ -12,6 +12,7 @@ from metaray.api.raycluster import WorkerGroupSpec
 from metaray.kinds.raycluster.observed import ObservedCluster
 from metaray.kinds.raycluster.template import ray_start
 from metaray.kinds.rayjob.rayjob import RayJob
+from metaray.kinds.rayjob.states.period import Period
 from metaray.kube import quantity
 from metaray.kube.json import Json
 from metaray.kube.wording import first_few
@@ -47,11 +48,10 @@ class Demand:
 
 
 def infeasible(rayjob: RayJob, poll_seconds: float) -> Wait | None:
-    """Ray's demand is read in one of the polls of each period, so that no time of the last read has to be stored."""
     status, cluster = rayjob.status, rayjob.cluster
     age = rayjob.sync.seconds_since(status.ray_job_info.start_time or rayjob.sync.now) - _FIRST_CHECK_SECONDS
     known = status.wait if status.wait and status.wait.cause is Cause.INFEASIBLE_DEMAND else None
-    is_due = age >= 0 and (poll_seconds > _PERIOD_SECONDS / 2 or age % _PERIOD_SECONDS < poll_seconds * 1.1)
+    is_due = Period(_PERIOD_SECONDS, poll_seconds).is_due(age)
     if not cluster or not (known or is_due):
         return None
     report = rayjob.ray.cluster_status()

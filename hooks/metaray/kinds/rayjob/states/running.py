@@ -12,7 +12,7 @@ from metaray.kinds.rayjob.attempt import job_id
 from metaray.kinds.rayjob.attempt.failure import Failure
 from metaray.kinds.rayjob.diagnosis import diagnosis
 from metaray.kinds.rayjob.rayjob import RayJob
-from metaray.kinds.rayjob.states import demand, lost, outcome
+from metaray.kinds.rayjob.states import demand, idle_gpus, lost, outcome, silence
 from metaray.kinds.rayjob.submission import hiding
 from metaray.kube.json import Json
 from metaray.reconcile.facts import RayReply
@@ -20,7 +20,9 @@ from metaray.reconcile.facts import RayReply
 _SUBMITTER_GRACE_SECONDS = 30
 _MESSAGE_CHARACTERS = 25_000
 _SHORT_JOB_SECONDS, _SHORT_JOB_POLL_SECONDS = 10, 0.4
-_UNWATCHED_POLL_SECONDS, _WATCHED_POLL_SECONDS = 15, 60
+_UNANSWERED_POLL_SECONDS, _WATCHED_POLL_SECONDS = 15, 60
+_UNWATCHED_POLL_SECONDS, _SPARING_POLL_SECONDS = 16, 30
+"""With all that a poll reads besides, these keep a job under one request in 12 s, which is a quarter of KubeRay's."""
 
 
 def read_ray(rayjob: RayJob) -> RayReply:
@@ -119,7 +121,14 @@ def _go_on(rayjob: RayJob, reply: RayReply) -> None:
     seconds = _poll_seconds(rayjob, reply)
     rayjob.draft.poll_after(seconds)
     if reply.code == 200:
-        rayjob.waiting = demand.infeasible(rayjob, rayjob.draft.stretched(seconds)) or rayjob.waiting
+        _look_inside(rayjob, reply.body, rayjob.draft.stretched(seconds))
+
+
+def _look_inside(rayjob: RayJob, job: Json, poll_seconds: float) -> None:
+    rayjob.waiting = demand.infeasible(rayjob, poll_seconds) or rayjob.waiting
+    if rayjob.status.job_status == "RUNNING":
+        idle_gpus.watch(rayjob, job, poll_seconds)
+        silence.watch(rayjob, job, poll_seconds)
 
 
 def _poll_seconds(rayjob: RayJob, reply: RayReply) -> float:
@@ -128,16 +137,18 @@ def _poll_seconds(rayjob: RayJob, reply: RayReply) -> float:
     since = status.job_status_check_failure_start_time or status.ray_job_info.start_time or status.start_time
     age = rayjob.sync.seconds_since(since or rayjob.sync.now)
     if reply.code not in (200, 404):
-        return _between(2, age / 5, _UNWATCHED_POLL_SECONDS)
+        return _between(2, age / 5, _UNANSWERED_POLL_SECONDS)
+    reads_more = silence.is_watched_closely(rayjob) or idle_gpus.is_watched(rayjob)
+    unwatched = _SPARING_POLL_SECONDS if reads_more else _UNWATCHED_POLL_SECONDS
     is_followed_by_a_job = submitter.follows_the_job and not submitter.is_in_the_head
     if is_followed_by_a_job and status.job_status and age < _SHORT_JOB_SECONDS:
         return _SHORT_JOB_POLL_SECONDS  # a Job takes seconds to end, which is much of a short job's time
     if not submitter.follows_the_job or submitter.end():
-        return _between(0.3, age / 20, _UNWATCHED_POLL_SECONDS)
+        return _between(0.3, age / 20, unwatched)
     if status.job_status != "RUNNING":
         return _between(1, age / 20, 10)
     # Nothing tells us of the deletion of a cluster that is no child.
-    return _between(10, age / 2, _WATCHED_POLL_SECONDS if rayjob.source.is_child else _UNWATCHED_POLL_SECONDS)
+    return _between(10, age / 2, _WATCHED_POLL_SECONDS if rayjob.source.is_child else unwatched)
 
 
 def _between(least: float, value: float, most: float) -> float:

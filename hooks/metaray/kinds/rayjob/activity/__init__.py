@@ -1,0 +1,1 @@
+"""What a running job does, as Ray reports it. The hooks and the commands read it alike."""
