@@ -11,7 +11,8 @@ from metaray.cli.targets import kind_and_name, paths_of
 from metaray.clients.blocking import opened
 from metaray.kube import kinds
 from metaray.kube.json import Json, pick
-from metaray.view import gaps, object_view, text
+from metaray.view import activity_report, gaps, object_view, text
+from metaray.view.activity_report import Topic
 from metaray.view.evidence import Detail
 from metaray.view.object_view import ObjectView
 from metaray.view.state import Health
@@ -26,7 +27,10 @@ from metaray.view.tree import Branch
 def why(
     target: tuple[str, ...], namespace: str | None, kubeconfig: str | None, context: str | None, output: str | None
 ) -> None:
-    """Show an object with its children, and say what it waits for or why it has failed."""
+    """Show an object with its children, and say what it waits for or why it has failed.
+
+    For a running job, also show its last output's age, its tasks and actors, and what its nodes use.
+    """
     kind, name = kind_and_name(target)
     with opened(kubeconfig, context) as api:
         view = api.run(patiently(object_view.read(api.reader, kind, namespace or api.namespace, name)))
@@ -35,7 +39,9 @@ def why(
         show(_as_json(view), output)
         return
     verdict = [printable(text.plain(str(view.explanation))), *command_lines(view.next_steps)]
-    click.echo("\n\n".join("\n".join(block) for block in (_tree(view.tree), *map(_block, _details(view)), verdict)))
+    activity = [line for topic in activity_report.topics(view.activity, view.time) for line in _topic(topic)]
+    blocks = [list(_tree(view.tree)), *map(_block, _details(view)), activity, verdict]
+    click.echo("\n\n".join("\n".join(block) for block in blocks if block))
 
 
 def _details(view: ObjectView) -> list[Detail]:
@@ -51,13 +57,23 @@ def _block(detail: Detail) -> list[str]:
     return [click.style(printable(detail.title), bold=True), *lines]
 
 
+def _topic(topic: Topic) -> Iterator[str]:
+    yield f"{click.style(f'{topic.title}:', bold=True)} {printable_line(topic.words or topic.gap)}".rstrip()
+    rows = [[printable_line(text.plain(cell)) for cell in row] for row in topic.rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "    " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
 def _as_json(view: ObjectView) -> Json:
+    is_running = view.activity.value or view.activity.error
     return {
         **_branch_as_json(view.tree),
         "verdict": str(view.explanation),
         "commands": [asdict(command) for command in view.next_steps],
         **pick(view.tree.resource.json.get("status") or {}, "attempts", "versions", "specVersion", "servingVersion"),
         "details": [asdict(detail) for detail in _details(view)],
+        **({"activity": activity_report.as_json(view.activity, view.time)} if is_running else {}),
     }
 
 

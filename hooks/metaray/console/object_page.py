@@ -10,7 +10,7 @@ from metaray.console import attempts_chart
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
-from metaray.view import capacity, evidence, explanation, state, versions
+from metaray.view import activity_report, capacity, evidence, explanation, state, versions
 from metaray.view.capacity import PoolSize
 from metaray.view.object_view import ObjectView
 from metaray.view.owner_tree import Resource
@@ -47,6 +47,7 @@ def _of_job(view: ObjectView, root: Resource) -> Json:
         "entrypoint": dig(root.json, "spec", "entrypoint"),
         "pool": selector.get(labels.POOL),
         "status": status,
+        "activity": activity_report.topics(view.activity, view.time),
         "forgotten": evidence.forgotten_attempts(status),
         "chart": attempts_chart.of(status.attempts, view.time, has_own_cluster=not selector),
     }

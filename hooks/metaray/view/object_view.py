@@ -9,12 +9,14 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from metaray.api.causes import Cause
+from metaray.api.rayjob import RayJobStatus
 from metaray.clients.kubernetes import Kubernetes
 from metaray.kube import kinds
 from metaray.kube.json import Json
 from metaray.kube.kinds import Kind
 from metaray.protocol.objects import Object
-from metaray.view import crashes, descendants, events, evidence, lookup, state, tree
+from metaray.view import activity, crashes, descendants, events, evidence, idleness, lookup, state, tree
+from metaray.view.activity import Activity
 from metaray.view.advice import ADVICE, WAIT
 from metaray.view.commands import Command, Commands
 from metaray.view.crashes import Crash
@@ -59,6 +61,8 @@ class ObjectView:
     other_commands: list[Command]
     events: Part[list[Event]]
     output: Part[Output]
+    activity: Part[Activity]
+    """For a job whose driver runs."""
 
 
 async def read(
@@ -72,14 +76,17 @@ async def read(
 
 async def of(reader: Kubernetes, parts: PartReader, kind: Kind, obj: Json, extras: Extras, now: datetime) -> ObjectView:
     root = Resource.of(kind, obj)
-    (gaps, crash, crash_log), its_events, output = await asyncio.gather(
+    (gaps, crash, crash_log), its_events, output, its_activity = await asyncio.gather(
         _read_children(reader, parts, root),
         _read_events(reader, parts, root, extras),
         _read_output(reader, parts, root, extras),
+        _read_activity(reader, parts, root, now),
     )
     branch = tree.of(root, now)
     assert branch.summary
     explanation = _with_children(branch.summary.explanation, root, crash)
+    if its_activity.value:
+        explanation = idleness.with_the_log(explanation, its_activity.value.silent_since, now)
     commands = Commands(root, reader.context)
     next_steps = commands.towards(explanation.step, crash)
     return ObjectView(
@@ -95,6 +102,7 @@ async def of(reader: Kubernetes, parts: PartReader, kind: Kind, obj: Json, extra
         other_commands=[command for command in commands.in_general() if command not in next_steps],
         events=its_events,
         output=output,
+        activity=its_activity,
     )
 
 
@@ -120,6 +128,13 @@ async def _read_output(reader: Kubernetes, parts: PartReader, root: Resource, ex
         return Part()
     job = Object.model_validate(root.json)
     return await parts.read(f"{root.meta.uid}/output", lambda: latest.read(reader, job, extras.output_lines))
+
+
+async def _read_activity(reader: Kubernetes, parts: PartReader, root: Resource, now: datetime) -> Part[Activity]:
+    status = state.status_of(root)
+    if not isinstance(status, RayJobStatus) or not idleness.has_a_running_driver(status) or state.other_manager(root):
+        return Part()
+    return await activity.read(reader, parts, root.meta, status, now)
 
 
 def _with_children(explanation: Explanation, root: Resource, crash: Crash | None) -> Explanation:

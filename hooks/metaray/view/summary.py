@@ -18,9 +18,10 @@ from metaray.api.rayservice import RayServiceStatus
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
-from metaray.view import explanation, state, text, timeline
+from metaray.view import explanation, idleness, state, text, timeline
 from metaray.view.advice import Step
 from metaray.view.explanation import Explanation
+from metaray.view.idleness import Idleness
 from metaray.view.owner_tree import Resource
 from metaray.view.state import Health, State
 
@@ -49,6 +50,8 @@ class Summary:
     """The objects that it uses or waits for at present, whose trouble is its own."""
     pod_failures: PodFailures | None = None
     """For a cluster that is not ready, and whose pods have failed more than once."""
+    idleness: Idleness | None = None
+    """For a running job that waits for nothing else."""
 
     @property
     def reference(self) -> Reference:
@@ -93,6 +96,7 @@ def of(kind: Kind, obj: Json) -> Summary:
         explanation=explained,
         needs=tuple(Reference(other, meta.namespace, name) for other, name in needs if name),
         pod_failures=_repeated_failures(status),
+        idleness=idleness.of(status) if is_active and not explained.cause else None,
     )
 
 
@@ -125,7 +129,7 @@ def _graver(summary: Summary, others: dict[Reference, Summary], now: datetime) -
         remedy = "Check the installation" if own.step is Step.CHECK_THE_INSTALLATION else "Read the Events"
         advice = f"after {lasted} that is unlikely to pass. {remedy}"
         return replace(own, health=Health.ATTENTION, advice=advice, step=own.step or Step.DESCRIBE)
-    return None
+    return summary.idleness.explanation(now) if summary.idleness else None
 
 
 def _needs(resource: Resource, status: ParentStatus) -> list[tuple[Kind, str]]:
