@@ -127,6 +127,21 @@ def test_counts_that_ray_has_cut_are_called_partial(world, api, metaray):
     assert as_json(metaray)["tasks"]["isPartial"]
 
 
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        {"total": 10_000, "num_after_truncation": 10_000, "num_filtered": 0},
+        {"total": 5, "num_after_truncation": 5, "num_filtered": 5},
+        {"total": 0, "num_after_truncation": 0, "num_filtered": 0, "warnings": ["it has failed"]},
+        {},
+    ],
+    ids=["too many to look at", "too many to send", "an error", "no sizes"],
+)
+def test_an_empty_list_that_may_be_cut_is_not_none(world, api, metaray, sizes):
+    Deadlock(world, api, 0).answer((200, {"data": {"result": {"result": [], **sizes}}}), "api/v0/tasks")
+    assert "Oldest running tasks: unknown. Ray's list is partial" in why(metaray)[0]
+
+
 def test_a_driver_that_has_not_connected_gets_no_other_jobs_tasks(world, api, metaray):
     Deadlock(world, api, 1).report["job_id"] = None
     assert why(metaray)[0].splitlines()[1] == "Tasks and actors: none, since the driver has not connected to Ray"

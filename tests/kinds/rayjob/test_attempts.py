@@ -43,7 +43,7 @@ def test_a_successful_attempt_has_its_times_and_no_cause(world):
     world.node.starts_pods = True
     world.run(20)
     run.end_in_ray()
-    times = {"creation": 0, "podsScheduled": 2, "clusterReady": 10, "submission": 10, "end": 30}
+    times = {"creation": 0, "podsScheduled": 2, "clusterReady": 10, "submission": 10, "driverStart": 10, "end": 30}
     expected = {f"{key}Time": f"2030-01-01T00:00:{second:02}Z" for key, second in times.items()}
     place = {key: run.status[key] for key in ("rayClusterName", "jobId")}
     assert run.status["attempts"] == [{"number": 1, **place, **expected}]
@@ -227,12 +227,16 @@ def test_a_stop_and_a_suspension_are_recorded(world):
 
 
 @pytest.mark.parametrize("mode", ["K8sJobMode", "HTTPMode"])
-def test_a_job_fails_within_seconds_of_its_shared_clusters_deletion(world, mode):
+@pytest.mark.parametrize(("is_silent", "seconds"), [(False, 15), (True, 30)])
+def test_a_job_fails_within_seconds_of_its_shared_clusters_deletion(world, mode, is_silent, seconds):
     shared = world.apply(cluster())
     run = running(world, clusterSelector={labels.CLUSTER: "demo"}, submissionMode=mode)
-    world.run(900)
+    world.run(450)
+    if not is_silent:
+        world.node.print(run.ray, "step\n")
+    world.run(450)
     shared.delete()
-    world.run(15)
+    world.run(seconds)
     assert (last(run)[:2], run.outcome[:2]) == (
         ("Disrupted", "RayCluster demo was deleted, and the job with it"),
         ("Failed", "FAILED"),

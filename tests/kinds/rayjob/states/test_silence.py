@@ -5,7 +5,7 @@ import json
 import pytest
 
 from metaray.kube import kinds, labels
-from tests.manifests import cluster, cluster_spec, group, job, pool, template
+from tests.manifests import cluster, group, job, pool, template
 
 SHARED = {"clusterSelector": {labels.CLUSTER: "demo"}}
 WARNING = "\x1b[33m(raylet, ip=10.0.0.9)\x1b[0m The disk is over 95% full\n\n(autoscaler +1m2s) Adding 1 node\n"
@@ -211,21 +211,18 @@ def test_a_limit_in_the_annotation_has_to_be_positive_too(world):
     assert (run.outcome[0], "noOutputTimeoutSeconds" in run.status["message"]) == ("ValidationFailed", True)
 
 
-@pytest.mark.parametrize("fields", [{}, {"submissionMode": "HTTPMode"}, SHARED], ids=["own", "HTTPMode", "shared"])
 @pytest.mark.parametrize(("limit", "prints"), [(None, True), (None, False), (60, True), (2400, False)])
-def test_ray_is_asked_less_than_a_quarter_as_often_as_every_three_seconds(world, fields, limit, prints):
-    """Without a limit, a job that prints has the most polls. Any other has the most reads if a GPU is idle."""
+def test_ray_is_asked_less_than_a_quarter_as_often_as_every_three_seconds(world, limit, prints):
+    """A shared cluster takes the most polls. A job that is polled less takes the most reads if a GPU is idle there."""
     has_a_gpu = bool(limit) or not prints
     groups = [group(template=template(resources={"limits": {"nvidia.com/gpu": 1}}))] if has_a_gpu else []
-    if fields == SHARED:
-        world.apply(cluster(*groups))
-    run = started(world, limit, **fields, **({} if fields == SHARED else {"rayClusterSpec": cluster_spec(*groups)}))
+    world.apply(cluster(*groups))
+    run = started(world, limit, **SHARED)
     run.ray.gpus, run.ray.jobs[run.status["jobId"]]["job_id"] = [0] * len(groups), "01"
     keeps_printing(world, run, "step\n", 600, every=50)
     world.node.questions = 0
     if prints:
-        keeps_printing(world, run, "step\n", 2000, every=50)
+        keeps_printing(world, run, "step\n", 1800, every=50)
     else:
-        world.run(2000)
-    print(world.node.questions / 2000 * 3)
-    assert (run.outcome, world.node.questions < 2000 / 3 / 4) == (RUNS, True)
+        world.run(1800)
+    assert (run.outcome, world.node.questions < 1800 / 3 / 4) == (RUNS, True)

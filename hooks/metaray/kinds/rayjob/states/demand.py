@@ -20,7 +20,7 @@ from metaray.protocol.objects import mappings
 
 Resources = dict[str, float]
 
-_FIRST_CHECK_SECONDS, _PERIOD_SECONDS = 10, 75
+_FIRST_CHECK_SECONDS, _PERIOD_SECONDS = 10, 90
 _MOST_DEMANDS = 50
 _PENDING = re.compile(
     r"^ *(\{.{0,2000}?)(?: \((\w+)\))?: \d+\+ pending (?:tasks/actors|placement groups)", re.MULTILINE

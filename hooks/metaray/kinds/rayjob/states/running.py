@@ -20,8 +20,7 @@ from metaray.reconcile.facts import RayReply
 _SUBMITTER_GRACE_SECONDS = 30
 _MESSAGE_CHARACTERS = 25_000
 _SHORT_JOB_SECONDS, _SHORT_JOB_POLL_SECONDS = 10, 0.4
-_UNANSWERED_POLL_SECONDS, _WATCHED_POLL_SECONDS = 15, 60
-_UNWATCHED_POLL_SECONDS, _SPARING_POLL_SECONDS = 16, 30
+_UNWATCHED_POLL_SECONDS, _SPARING_POLL_SECONDS, _WATCHED_POLL_SECONDS = 15, 30, 60
 """With all that a poll reads besides, these keep a job under one request in 12 s, which is a quarter of KubeRay's."""
 
 
@@ -137,7 +136,7 @@ def _poll_seconds(rayjob: RayJob, reply: RayReply) -> float:
     since = status.job_status_check_failure_start_time or status.ray_job_info.start_time or status.start_time
     age = rayjob.sync.seconds_since(since or rayjob.sync.now)
     if reply.code not in (200, 404):
-        return _between(2, age / 5, _UNANSWERED_POLL_SECONDS)
+        return _between(2, age / 5, _UNWATCHED_POLL_SECONDS)
     reads_more = silence.is_watched_closely(rayjob) or idle_gpus.is_watched(rayjob)
     unwatched = _SPARING_POLL_SECONDS if reads_more else _UNWATCHED_POLL_SECONDS
     is_followed_by_a_job = submitter.follows_the_job and not submitter.is_in_the_head

@@ -21,7 +21,7 @@ from metaray.reconcile.facts import RayReply
 from metaray.reconcile.timers import RunningTimer
 
 _YOUNG_SECONDS = 240
-_YOUNG_PERIOD_SECONDS, _CLOSE_PERIOD_SECONDS, _LOOSE_PERIOD_SECONDS = 10, 80, 300
+_YOUNG_PERIOD_SECONDS, _CLOSE_PERIOD_SECONDS, _LOOSE_PERIOD_SECONDS = 10, 80, 420
 _USUAL_PAUSE_SECONDS = 120
 """A timer writes the status. So none runs for a pause this short, unless the limit is shorter still."""
 
