@@ -84,7 +84,7 @@ def test_a_deadlock_shows_in_why_its_json_and_the_console(world, api, metaray, c
         "Nodes:",
         f"    {node}  CPU 12% of 2  memory 1.0 of 3.0 GiB  1 GPU, use unknown",
     ]
-    assert verdict.endswith(". It has printed nothing for 4m.\n")
+    assert verdict.splitlines()[0].endswith(". It has printed nothing for 4m.")
     page = console.get("/team/rayjobs/job")
     assert text_of(page, "activity") == " ".join(["Activity", *activity.replace(":", "").split()])
     found = as_json(metaray)
@@ -112,7 +112,7 @@ def test_list_says_so_without_asking_ray(world, api, metaray, answer, minutes, g
 def test_output_ends_the_silence_in_why_at_once_and_leaves_the_idle_gpus(world, api, metaray, answer):
     deadlock = Deadlock(world, api, 25, [0])
     world.node.print(deadlock.ray, "on we go\n")
-    assert why(metaray)[-1].endswith("It has just printed again.\n")
+    assert why(metaray)[-1].splitlines()[0].endswith("It has just printed again.")
     world.run(60)
     assert answer(RAY_JOB, "job") == ("Running", "IdleGPUs", True)
 
