@@ -107,7 +107,7 @@ AFTER_FAILURE = {
     FailureCause.HEAD_FAILED: Remedy("read the head's log, and give it enough CPU and memory", "{change}"),
     FailureCause.SUBMISSION_FAILED: Remedy("correct what the message names"),
     FailureCause.DEADLINE_EXCEEDED: Remedy("remove what held it up, or allow it more time", "{change}"),
-    FailureCause.HUNG: Remedy("find what the tasks in the message wait for, or allow a longer silence", "{change}"),
+    FailureCause.HUNG: Remedy("find what it waited for, or allow a longer silence", "{change}"),
     FailureCause.STOPPED: Remedy(form="{again} if it should have gone on"),
     FailureCause.UNKNOWN: Remedy("look at its Events and at the head's log while they are there", "{change}"),
 }
