@@ -8895,6 +8895,26 @@ spec:
                               type: string
                             optional:
                               type: boolean
+                  download:
+                    description: What the driver writes that `metaray run` or `metaray wait` is to download. The cleanup waits
+                      for that.
+                    type: object
+                    properties:
+                      paths:
+                        description: Files and folders, relative to the driver's working directory.
+                        type: array
+                        items:
+                          type: string
+                        minItems: 1
+                        maxItems: 32
+                      waitSeconds:
+                        description: How long the finished job keeps its cluster while no download makes progress. The default
+                          is 600.
+                        type: integer
+                        format: int32
+                        minimum: 20
+                    required:
+                    - paths
                   metadata:
                     description: Beside `spec`, each RayJob's `labels` and `annotations`. Without it, the strings that Ray
                       keeps with the job.
@@ -13677,6 +13697,21 @@ spec:
                               type: string
                             secretRef:
                               x-kubernetes-preserve-unknown-fields: true
+                      download:
+                        type: object
+                        properties:
+                          paths:
+                            type: array
+                            items:
+                              type: string
+                            minItems: 1
+                            maxItems: 32
+                          waitSeconds:
+                            type: integer
+                            format: int32
+                            minimum: 20
+                        required:
+                        - paths
                       metadata:
                         type: object
                         additionalProperties:

@@ -22,6 +22,8 @@ class Cause(StrEnum):
     SUSPENDED = "Suspended"
     IDLE_SUSPENDED = "IdleSuspended"
     AWAITING_SUBMISSION = "AwaitingSubmission"
+    AWAITING_DOWNLOAD = "AwaitingDownload"
+    DOWNLOADING = "Downloading"
     INVALID_SPEC = "InvalidSpec"
     INVALID_SERVE_CONFIG = "InvalidServeConfig"
     NOT_FOUND = "NotFound"
@@ -75,6 +77,8 @@ _PASSING = {
     Cause.RETRY_BACK_OFF,
     Cause.QUEUED,
     Cause.POOL_FULL,
+    Cause.AWAITING_DOWNLOAD,
+    Cause.DOWNLOADING,
 }
 """These end by themselves."""
 _ASKED_FOR = {Cause.SUSPENDED, Cause.IDLE_SUSPENDED, Cause.AWAITING_SUBMISSION}

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from metaray.api.attempts import Attempt, FailurePolicy
 from metaray.api.base import Added, Crd, EnvFrom, Int32, Kube, ManagedBy, Model, ParentStatus, Stored, Strings, Time
+from metaray.api.download import Download
 from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
 from metaray.kube import labels
 from metaray.kube.json import Json
@@ -133,6 +134,8 @@ class RayJobSpec(Model):
     env_from: Annotated[EnvFrom, Added] = []
     """Secrets and ConfigMaps whose keys become variables of the driver and its workers. Their values are never copied
     into the RayJob. They take precedence over `env_vars` in `runtimeEnvYAML`."""
+    download: Annotated[Download | None, Added] = None
+    """What the driver writes that `metaray run` or `metaray wait` is to download. The cleanup waits for that."""
     metadata: Strings = {}
     """Metadata that Ray keeps with the job."""
     entrypoint_num_cpus: float = 0

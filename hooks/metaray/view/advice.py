@@ -22,6 +22,8 @@ ADVICE = {
     Cause.SUSPENDED: "set spec.suspend to false to go on",
     Cause.IDLE_SUSPENDED: "",
     Cause.AWAITING_SUBMISSION: "",
+    Cause.AWAITING_DOWNLOAD: "download the results with `metaray wait`",
+    Cause.DOWNLOADING: WAIT,
     Cause.INVALID_SPEC: "correct that field",
     Cause.INVALID_SERVE_CONFIG: "correct the Serve config",
     Cause.NOT_FOUND: "create it, or correct the name",
