@@ -11,7 +11,7 @@ import posixpath
 from pathlib import Path
 from typing import Any
 
-from metaray.agents.package import NAMED_PART, Zipped, folder_for, joined, package_of
+from metaray.agents.package import EMPTY_ZIP, NAMED_PART, Zipped, as_package, folder_for, joined, package_of
 from metaray.agents.requirements import Elsewhere, content_of, decoded, including, lines_of, needs_file, version_lines
 
 WORKING_DIR = "${RAY_RUNTIME_ENV_CREATE_WORKING_DIR}"
@@ -42,6 +42,12 @@ class NamedFiles:
         self.mounted = Zipped(content)
         if self.mounted.under(".") or not self.named.under("."):
             self.packages[name], self.env["working_dir"] = content, "gcs://" + name
+
+    def make_working_dir_private(self, salt: bytes) -> None:
+        """Jobs share the folder of a package's name, and those without a package share the container's."""
+        shared = (self.env.get("working_dir") or "")[len("gcs://") :]
+        name, _ = as_package(salt)
+        self.packages[name], self.env["working_dir"] = self.packages.pop(shared, EMPTY_ZIP), "gcs://" + name
 
     def find(self, path: str) -> tuple[Zipped, str] | None:
         """The archive that has it, and its path there."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
 import sys
 import time
 import zipfile
@@ -35,16 +36,33 @@ def give_up(message: str, code: int = 1) -> NoReturn:
 def submission_of(order: dict[str, Any]) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The job to post, and the packages that it names."""
     values = {name: os.environ[name] for name in order.get("expand", []) if name in os.environ}
+    written = dict(order["job"])
+    download = written.pop("download", None)
     job: dict[str, Any] = {
-        key: (in_command if key == "entrypoint" else in_data)(item, values) for key, item in order["job"].items()
+        key: (in_command if key == "entrypoint" else in_data)(item, values) for key, item in written.items()
     }
     job["submission_id"] = order["id"]
     files = NamedFiles(job.get("runtime_env", {}), order.get("files", ""))
+    if download and download["is_shared"]:
+        files.make_working_dir_private(os.urandom(16))
     if files.env:
         job["runtime_env"] = files.env
     job = with_variables(job, read_variables(order.get("variables", [])))
+    if download:
+        job = with_step_before_driver(job, download)
     check_environment([job.get("runtime_env"), job.get("metadata")])
     return job, files.packages
+
+
+def with_step_before_driver(job: dict[str, Any], download: dict[str, Any]) -> dict[str, Any]:
+    """Ray expands `$` in a variable's value, so this one has none."""
+    attempt = {"id": job["submission_id"], "key": job.get("metadata", {}).get(ATTEMPT_KEY, "")}
+    order = json.dumps({**attempt, "paths": download["paths"], "keep_seconds": download["keep_seconds"]})
+    arguments = shlex.join(["-I", "-c", download["program"], order.replace("$", r"\u0024")])
+    step = f'"`command -v python || command -v python3 || echo python`" {arguments}'
+    env = job.get("runtime_env", {})
+    variables = {**(env.get("env_vars") or {}), download["variable"]: step}
+    return {**job, "entrypoint": download["prefix"] + job["entrypoint"], "runtime_env": {**env, "env_vars": variables}}
 
 
 def has_local_paths(job: dict[str, Any]) -> bool:

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from metaray.api.rayjob import RayJobStatus
 from metaray.kinds.rayjob.attempt import attempt_spec
-from metaray.kinds.rayjob.cleanup import rules
+from metaray.kinds.rayjob.cleanup import download, rules
 from metaray.kinds.rayjob.validation import VALIDATOR
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json
@@ -21,14 +21,17 @@ def expires_at(sync: Sync, job: Object) -> datetime | None:
     as_parent = sync.about(job)
     if not status.is_finished or not as_parent.is_ours:
         return None
-    spec = attempt_spec.in_force(VALIDATOR.validate(as_parent), status)
+    validated = VALIDATOR.validate(as_parent)
+    if download.is_pending(validated.spec, status):
+        return None
+    spec = attempt_spec.in_force(validated, status)
     return rules.schedule(spec, status, sync.settings).get("DeleteSelf") if spec else None
 
 
 def recorded_expiry(sync: Sync, job: Object, status: RayJobStatus) -> datetime | None:
     """The same as of the job's last sync. It is far cheaper, since it validates no spec."""
     spec = attempt_spec.stored(status)
-    if not spec:
+    if not spec or download.is_pending(spec, status):
         return expires_at(sync, job)
     return rules.schedule(spec, status, sync.settings).get("DeleteSelf")
 

@@ -3,7 +3,11 @@
 from collections.abc import Iterator
 
 from metaray.api.base import Problem
+from metaray.api.download import MOST_PATHS, SHORTEST_WAIT_SECONDS, complaint_about
 from metaray.api.rayjob import DeletionCondition, DeletionRule, DeletionStrategy, Policy, RayJobSpec
+from metaray.kinds.rayjob.submission import body
+from metaray.kinds.rayjob.submitters.registry import submitter_for
+from metaray.kube.json import dig
 from metaray.kube.schema import Path
 from metaray.settings import Settings
 
@@ -16,6 +20,7 @@ _ALSO_DELETES: dict[Policy, tuple[Policy, ...]] = {
 
 
 def problems(spec: RayJobSpec, settings: Settings) -> Iterator[Problem]:
+    yield from _of_download(spec)
     strategy = spec.deletion_strategy
     if not strategy:
         return
@@ -33,6 +38,29 @@ def problems(spec: RayJobSpec, settings: Settings) -> Iterator[Problem]:
             yield Problem(path, f"cannot be {policy} with clusterSelector")
         if autoscales and policy == "DeleteWorkers":
             yield Problem(path, "cannot be DeleteWorkers with enableInTreeAutoscaling")
+
+
+def _of_download(spec: RayJobSpec) -> Iterator[Problem]:
+    if not spec.download:
+        return
+    if not 1 <= len(spec.download.paths) <= MOST_PATHS:
+        yield Problem(("download", "paths"), f"must have 1 to {MOST_PATHS} entries")
+    for index, path in enumerate(spec.download.paths):
+        if complaint := complaint_about(path):
+            yield Problem(("download", "paths", index), complaint)
+    if spec.download.wait_seconds < SHORTEST_WAIT_SECONDS:
+        yield Problem(("download", "waitSeconds"), f"must be at least {SHORTEST_WAIT_SECONDS}")
+    if not submitter_for(spec).runs_our_program(spec):
+        yield Problem(("download",), "needs metaray's submitter, so neither InteractiveMode nor a command of your own")
+    environment = body.of_spec(spec).get("runtime_env")
+    if not isinstance(dig(environment, "env_vars") or {}, dict):
+        yield Problem(("runtimeEnvYAML",), "env_vars must be a mapping")
+    if spec.shares_a_cluster and dig(environment, "working_dir"):
+        complaint = (
+            "cannot be combined with a remote or mounted working_dir on a shared cluster, where other jobs write to "
+            "the same folder. Send the code with the job, or use a pool"
+        )
+        yield Problem(("download",), complaint)
 
 
 def _policies(strategy: DeletionStrategy) -> Iterator[tuple[Path, Policy | None]]:

@@ -5,7 +5,7 @@ from metaray.api.causes import Cause, Wait
 from metaray.api.rayjob import SAVING_OUTPUT, STOPPING, State
 from metaray.kinds.raycluster.helpers import helper_pods
 from metaray.kinds.rayjob.attempt import failure_policy
-from metaray.kinds.rayjob.cleanup import deletion
+from metaray.kinds.rayjob.cleanup import deletion, download
 from metaray.kinds.rayjob.output import saving
 from metaray.kinds.rayjob.rayjob import RayJob
 from metaray.kinds.rayjob.states import stop
@@ -20,10 +20,11 @@ _RECHECK_SECONDS = 0.5
 def clean_up(rayjob: RayJob) -> None:
     """For a job that has finished."""
     _stop_the_driver(rayjob)
-    frees_the_cluster = rayjob.source.is_child and bool(deletion.due_policies(rayjob))
+    is_held = download.hold(rayjob)
+    frees_the_cluster = not is_held and rayjob.source.is_child and bool(deletion.due_policies(rayjob))
     is_wound_down = _save_once_stopped(rayjob, may_give_up=frees_the_cluster)
     rayjob.submitter.withdraw()
-    deletion.apply(rayjob, may_delete=is_wound_down)
+    deletion.apply(rayjob, may_delete=is_wound_down and not is_held)
     rayjob.source.release()
     rayjob.draft.drop_unwanted(kinds.VOLCANO_POD_GROUP, "the job has no cluster")
 

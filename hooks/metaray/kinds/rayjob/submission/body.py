@@ -7,6 +7,7 @@ from functools import lru_cache
 from metaray.api.base import Problem
 from metaray.api.rayjob import RayJobSpec
 from metaray.kinds.rayjob.attempt import failure_policy
+from metaray.kinds.rayjob.submission import before_driver
 from metaray.kube.json import Json, compact, present
 from metaray.kube.yaml import YamlError, embedded_mapping
 
@@ -36,6 +37,8 @@ def of_attempt(spec: RayJobSpec, attempt: int) -> Json:
     own = environment.get("env_vars") or {}
     if (ours := attempt_variables(spec, attempt)) and isinstance(own, dict):
         job["runtime_env"] = environment | {"env_vars": ours | own}
+    if spec.download:  # for the submitter, and not for Ray
+        job["download"] = before_driver.order(spec)
     return job
 
 
