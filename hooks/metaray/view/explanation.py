@@ -6,6 +6,7 @@ from datetime import datetime
 from metaray.api.attempts import FailureCause
 from metaray.api.base import ParentStatus
 from metaray.api.causes import RECONCILING, STALLED, WAITING, Cause, Wait
+from metaray.api.download import AWAITING_DOWNLOAD, Stage
 from metaray.api.raycluster import RayClusterStatus
 from metaray.api.rayclusterpool import RayClusterPoolStatus
 from metaray.api.raycronjob import RayCronJobStatus
@@ -67,6 +68,8 @@ def of(resource: Resource, status: ParentStatus) -> Explanation:
         or _of_wait(resource, status)
         or _of_routine(status)
     )
+    if not resource.meta.is_terminating:
+        found = _with_download(found, status)
     if serving := _older_version_that_serves(status):
         found = found.with_note(f"Version {serving} serves meanwhile")
     ignored = status.condition("FieldsIgnored")
@@ -120,6 +123,21 @@ def _of_ended_job(status: ParentStatus) -> Explanation | None:
     if status.is_stopping and status.wait:
         return Explanation.of_wait(status.wait, Health.BUSY)
     return Explanation(Health.AT_REST, "", in_full="It has finished")
+
+
+def _with_download(found: Explanation, status: ParentStatus) -> Explanation:
+    """A failure stays the cause, with the download beside it."""
+    download = status.condition(AWAITING_DOWNLOAD)
+    if not download or download.reason in (Stage.DOWNLOADED, Stage.NOT_STARTED):
+        return found
+    message, wait = text.one_line(download.message), status.wait
+    if found.cause:
+        advice = ADVICE[wait.cause] if wait and wait.cause is Cause.AWAITING_DOWNLOAD else ""
+        both = replace(found, message=f"{found.message.rstrip('. ')}. {message}", in_full=found.finding)
+        return both.with_note("; ".join(filter(None, [message, advice])))
+    if wait:
+        return replace(Explanation.of_wait(wait, Health.BUSY), in_full=f"It has finished. {message}")
+    return Explanation(Health.ATTENTION, message, in_full=f"It has finished. {message}")
 
 
 def _of_unhandled(resource: Resource, status: ParentStatus) -> Explanation | None:

@@ -4,6 +4,7 @@ import re
 
 from metaray.kinds.rayjob.diagnosis import ray_text
 from metaray.kinds.rayjob.output import excerpt
+from metaray.kinds.rayjob.submission import before_driver
 
 _SETTING_UP = re.compile(ray_text.SETTING_UP_NOTE)
 _RUNNING = re.compile(ray_text.RUNNING_NOTE)
@@ -33,4 +34,5 @@ class NoteFilter:
     def _is_rays(self, index: int, note: re.Match[str]) -> bool:
         """Ray flushes it once the driver has started, so it can come after a quick driver's output, even in a line."""
         is_first = index <= 1 and index == self._notes_end and not note.start()
-        return is_first or note.string[note.end() :].strip() == self._command[0].strip()
+        command = note.string[note.end() :].removeprefix(before_driver.PREFIX)
+        return is_first or command.strip() == self._command[0].strip()
