@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from metaray.cli.options import printable
+from metaray.run.archive import as_size
 from metaray.view.text import plain
 
 if TYPE_CHECKING:
@@ -35,6 +36,14 @@ class Screen:
             self._spinner.start()
         elif text:
             click.echo(printable(plain(text)), err=True)
+
+    def downloading(self, path: str, done: int, size: int) -> None:
+        """A log gets a line for each tenth."""
+        percent = 100 * done // max(size, 1)
+        if not sys.stderr.isatty():
+            percent -= percent % 10
+        if done < size:
+            self.waiting(f"Downloading {path}: {percent}% of {as_size(size)}")
 
     def note(self, text: str) -> None:
         self.close()

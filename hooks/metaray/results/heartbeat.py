@@ -21,6 +21,13 @@ def report(kubectl: Kubectl, job: Meta, stage: Stage, message: str = "") -> None
     kubectl.run("annotate", target, told.as_annotation(), "--overwrite", "--request-timeout=20s")
 
 
+def prolong(kubectl: Kubectl, job: Meta) -> None:
+    """For a download that waits for its turn. What an earlier one has concluded stays."""
+    if Report.of(job.uid, job.annotations).stage not in (Stage.DOWNLOADED, Stage.INCOMPLETE):
+        with suppress(KubectlError):
+            report(kubectl, job, Stage.AWAITED)
+
+
 def period(wait_seconds: int) -> float:
     return min(HEARTBEAT_SECONDS, wait_seconds / _BEATS_IN_A_WAIT)
 

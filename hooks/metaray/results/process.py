@@ -1,7 +1,6 @@
 """The calls of kubectl that are more than a text in and a text out."""
 
 import json
-import shutil
 import subprocess
 import tempfile
 import threading
@@ -79,7 +78,7 @@ class Stream:
 @contextmanager
 def agent_in(kubectl: Kubectl, container: Container, order: Json) -> Iterator[Stream]:
     remote = ["sh", "-c", _LAUNCH, _READ_THE_PROGRAM]
-    command = _command(kubectl, "exec", "--stdin", container.pod, f"--container={container.name}", "--", *remote)
+    command = kubectl.command("exec", "--stdin", container.pod, f"--container={container.name}", "--", *remote)
     lines = "".join(json.dumps(value) + "\n" for value in (program("results", "send_results"), order))
     with tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors)
@@ -106,15 +105,8 @@ def agent_in(kubectl: Kubectl, container: Container, order: Json) -> Iterator[St
 
 def can_i(kubectl: Kubectl, question: tuple[str, ...]) -> bool:
     """kubectl exits with 1 both for a no and for an error."""
-    command = _command(kubectl, "auth", "can-i", *question)
+    command = kubectl.command("auth", "can-i", *question)
     done = subprocess.run(command, input="", capture_output=True, encoding="utf-8", errors="replace", check=False)
     if done.returncode and not done.stdout.startswith("no"):
         raise KubectlError(f"kubectl auth failed: {done.stderr.strip()}")
     return not done.returncode
-
-
-def _command(kubectl: Kubectl, *arguments: str) -> list[str]:
-    path = shutil.which("kubectl")
-    if not path:
-        raise KubectlError("kubectl is not on PATH, and a download goes through it")
-    return [path, *kubectl.flags, *arguments]
