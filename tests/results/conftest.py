@@ -23,7 +23,11 @@ KUBECTL = """#!/bin/sh
 while [ "${1#--}" != "$1" ]; do shift; done
 case "$1 $2" in
 "get pods") cat "$FAKE/pods.json" ;;
-get*) cat "$FAKE/job.json" ;;
+"get rayjobs"*) cat "$FAKE/${2#*/}.json" ;;
+get*) echo found ;;
+config*) exit 1 ;;
+set*) echo '{"subjects": [{}]}' ;;
+create*) echo "a job was created" >&2; exit 1 ;;
 annotate*) printf '%s\\n' "$3" >> "$FAKE/reports" ;;
 auth*) case "$*" in *"${DENIED:-nothing}"*) echo no; exit 1 ;; *) echo yes ;; esac ;;
 exec*)
@@ -67,7 +71,7 @@ class Cluster:
         return {"metadata": {"name": name, "uid": name}, "spec": spec, "status": status | {"attemptSpec": spec}}
 
     def fetch(self, job, *progress):
-        (self.root / "job.json").write_text(json.dumps(job))
+        (self.root / f"{job['metadata']['name']}.json").write_text(json.dumps(job))
         return fetch(Kubectl(namespace="team"), Object.model_validate(job), self.laptop, *progress)
 
     def on_exec(self, script):

@@ -4,7 +4,7 @@ from metaray.api.attempts import FailureCause
 from metaray.cli.options import say
 from metaray.cli.terminal import Terminal, undisturbed
 from metaray.client import Job, JobResult, NoCluster, Unreadable
-from metaray.client.results import DELETED
+from metaray.client.results import DELETED, DOWNLOAD_FAILED
 
 
 def run(job: Job, terminal: Terminal, *, stops: bool = False) -> int:
@@ -27,7 +27,7 @@ def conclude(job: Job, result: JobResult, terminal: Terminal) -> int:
     if result.succeeded:
         return 0
     report_the_end(result, terminal)
-    if result.cause != DELETED:
+    if result.cause not in (DELETED, DOWNLOAD_FAILED):
         say(f"For more: {job.command('metaray', 'why')}")
     return exit_code(result)
 
@@ -40,16 +40,21 @@ def report_the_end(result: JobResult, terminal: Terminal) -> None:
     """For a job that did not succeed."""
     from metaray.view.advice import AFTER_FAILURE
 
-    if result.cause == DELETED:
+    if result.cause in (DELETED, DOWNLOAD_FAILED):
         terminal.note(result.message)
         return
+    for problem in result.download_problems:
+        terminal.note(problem)
     terminal.note(f"The job did not succeed ({result.cause}): {result.message}")
     if result.attempts and result.attempts[-1].cause:
         terminal.note(f"What to do: {AFTER_FAILURE[FailureCause(result.cause)].then('run it again')}.")
 
 
 def in_a_line(job: Job, result: JobResult) -> str:
-    return f"{job} succeeded" if result.succeeded else f"{job} did not succeed ({result.cause}): {result.message}"
+    if result.succeeded:
+        return f"{job} succeeded"
+    problems = [] if result.cause == DOWNLOAD_FAILED else result.download_problems
+    return ". ".join([f"{job} did not succeed ({result.cause}): {result.message}", *problems])
 
 
 def print_how_to_go_on(job: Job) -> None:

@@ -20,6 +20,18 @@ def job_options(command: F) -> F:
             help="Mount a PersistentVolumeClaim in the head and the workers.",
         ),
         click.option(
+            "--download",
+            multiple=True,
+            metavar="PATH",
+            help="Bring back this file or folder of the driver's working directory, also if the job fails.",
+        ),
+        click.option(
+            "--download-wait",
+            metavar="DURATION",
+            callback=as_seconds,
+            help="How long the finished job's cluster waits for that download. The default is 10m.",
+        ),
+        click.option(
             "--retries", type=click.IntRange(0, INT32_MAX), metavar="N", help="How many more attempts follow a failure."
         ),
         click.option(
@@ -52,7 +64,7 @@ def job_options(command: F) -> F:
 
 def job_options_of(options: Json) -> Json:
     """As the client's keyword arguments."""
-    same = pick(options, "retries", "retry_on", "timeout", "no_output_timeout", "priority")
+    same = pick(options, "retries", "retry_on", "timeout", "no_output_timeout", "priority", "download", "download_wait")
     return same | {"labels": options["label"], "volumes": options["volume"]}
 
 

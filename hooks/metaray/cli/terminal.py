@@ -26,6 +26,9 @@ class Terminal(Screen, Progress):
         self.close()
         click.echo(text, nl=False, err=True)
 
+    def caveat(self, text: str) -> None:
+        self.note(text)
+
     def missed_lines(self, notes: list[str]) -> None:
         """The notes have said so already."""
 

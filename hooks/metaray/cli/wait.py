@@ -30,6 +30,8 @@ def wait(ctx: click.Context, /, target: tuple[str, ...], selector: str | None, *
     A name alone is a job's. With several jobs, it waits for all, and the exit code is that of the first that did not
     succeed. It is 1 for another kind that will not become ready by itself.
 
+    It downloads what `run --download` has named: to the same paths, or with several jobs or -l into a folder for each.
+
     You need the rights to get, list and watch each kind that you name. For a service, also those to get Services, and
     the Secrets and ConfigMaps that it names.
     """

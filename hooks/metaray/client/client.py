@@ -185,7 +185,8 @@ class Client:
         if isinstance(which, str | Mapping):
             past = [job for job in self._replaced(chosen) if job._is_over()]
             chosen = [job for job in chosen if job not in past] or chosen
-        return dict(zip(chosen, jobs.wait_for(chosen, timeout), strict=True))
+        results = jobs.wait_for(chosen, timeout, is_selected=isinstance(which, str | Mapping))
+        return dict(zip(chosen, results, strict=True))
 
     def stop(self, which: Jobs, timeout: float | None = None) -> dict[Job, JobResult]:
         """Stops many jobs at once, as `Job.stop` does one."""

@@ -1,6 +1,8 @@
 """A RayJob, as a client hands it out."""
 
+import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from metaray.api.rayjob import RayJobStatus
@@ -25,6 +27,10 @@ class Job(RayObject):
         super().__init__(session, kinds.RAY_JOB, obj, summary)
         self._is_unfollowed = False
         """Whether we have created it, and none of its output has been asked for."""
+        self._folder: Path | None = None
+        """Where its results go, if we have created it."""
+        self._is_of_a_batch = False
+        self._downloaded: tuple[list[Path], list[str]] | None = None
 
     @property
     def outcome(self) -> JobResult | None:
@@ -36,7 +42,8 @@ class Job(RayObject):
     def wait(self, timeout: float | None = None) -> JobResult:
         """Waits until the job has ended, through its retries. A failure is a result, and raises nothing.
 
-        After `timeout` seconds it raises `Timeout`, and the job goes on.
+        It then downloads what the job's `download` names. After `timeout` seconds it raises `Timeout`, and the job
+        goes on.
         """
         return wait_for([self], timeout)[0]
 
@@ -103,7 +110,7 @@ def create(session: Session, prepared: Prepared, register: list[Job]) -> Job:
 
     def keep(obj: Json) -> None:
         created.append(Job(session, obj))
-        created[0]._is_unfollowed = True
+        created[0]._is_unfollowed, created[0]._folder = True, Path.cwd()
         register.append(created[0])
 
     namespace = prepared.job["metadata"].get("namespace") or session.namespace
@@ -111,13 +118,26 @@ def create(session: Session, prepared: Prepared, register: list[Job]) -> Job:
     return created[0]
 
 
-def wait_for(jobs: Sequence[Job], timeout: float | None) -> list[JobResult]:
+def wait_for(jobs: Sequence[Job], timeout: float | None, *, is_selected: bool = False) -> list[JobResult]:
     from metaray.client import watching
+    from metaray.client.downloads import Downloads
 
-    watching.until([job for job in jobs if not job._is_over()], _obstacle, timeout)
-    return [job._result() for job in jobs]
+    deadline = None if timeout is None else time.monotonic() + timeout
+    downloads = Downloads(is_by_name=is_selected or len(jobs) > 1)
 
+    def obstacle(job: RayObject, seconds: float) -> str | None:
+        assert isinstance(job, Job)
+        if not job._is_over():
+            return job._wait_in_words()
+        downloads.begin(job)
+        return None
 
-def _obstacle(job: RayObject, seconds: float) -> str | None:
-    assert isinstance(job, Job)
-    return None if job._is_over() else job._wait_in_words()
+    try:
+        unfinished = [job for job in jobs if not job._is_over()]
+        for job in set(jobs).difference(unfinished):
+            downloads.begin(job)
+        watching.until(unfinished, obstacle, timeout)
+        downloads.finish(deadline)
+    finally:
+        downloads.close()
+    return [downloads.result(job, job._result()) for job in jobs]

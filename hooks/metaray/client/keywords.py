@@ -66,6 +66,9 @@ class RunOptions(_SharedOptions, total=False):
     """The time that an attempt has."""
     no_output_timeout: Duration | None
     priority: int | None
+    download: Sequence[FilePath]
+    """Files and folders that the driver writes, which `wait` brings to the same paths under the current folder."""
+    download_wait: Duration | None
     detach: bool
     """Says that nobody will follow the output, so a template may stay in `HTTPMode`. `run` never waits."""
     stop_on_exit: bool
@@ -104,6 +107,8 @@ def run_request(command: Command, options: RunOptions, namespace: str | None) ->
         timeout_seconds=seconds("--timeout", options.get("timeout")),
         no_output_timeout_seconds=seconds("--no-output-timeout", options.get("no_output_timeout")),
         priority=options.get("priority"),
+        download=_texts("--download", options.get("download")),
+        download_wait_seconds=seconds("--download-wait", options.get("download_wait")),
         labels=_mapping("--label", options.get("labels")),
         volumes=tuple(map(volumes.parse, _texts("--volume", options.get("volumes")))),
     )

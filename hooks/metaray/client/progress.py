@@ -22,6 +22,13 @@ class Progress:
         """Such as an admission policy's."""
         warnings.warn(text.strip(), stacklevel=2)
 
+    def downloading(self, path: str, done: int, size: int) -> None:
+        """How many bytes of a result have arrived."""
+
+    def caveat(self, text: str) -> None:
+        """What a download has replaced or left out."""
+        self.warning(text)
+
     def missed_lines(self, notes: list[str]) -> None:
         """An output has ended, and lacked some lines. The notes, which `note` has had, say which."""
         self.warning("\n".join(["Some of the output is missing.", *notes]))

@@ -1,11 +1,12 @@
 """How a job has ended."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from metaray.api.attempts import Attempt, FailureCause
 from metaray.api.rayjob import RayJobStatus, State
 
-DELETED = "Deleted"
+DELETED, DOWNLOAD_FAILED = "Deleted", "DownloadFailed"
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ class JobResult:
     """That cause as a sentence."""
     attempts: list[Attempt]
     """The latest ten, oldest first."""
+    downloaded: list[Path] = field(default_factory=list)
+    """The paths of `download` that have arrived."""
+    download_problems: list[str] = field(default_factory=list)
+    """Why others have not. With any, a job whose driver succeeded has the cause `DownloadFailed`."""
 
 
 def has_ended(status: RayJobStatus) -> bool:

@@ -10,7 +10,7 @@ from metaray.client.job import Job
 from metaray.client.keywords import Command, RunOptions, run_request
 from metaray.client.session import Session
 from metaray.errors import MetarayError
-from metaray.run import report
+from metaray.run import download, report
 from metaray.run.look_up import look_up
 from metaray.run.packing import Packer
 from metaray.run.preparation import Prepared, Request, prepare
@@ -42,6 +42,7 @@ class Starter:
         for job, options in runs:
             try:
                 started.append(jobs.create(self._session, job, self._register(options)))
+                started[-1]._is_of_a_batch = len(runs) > 1
             except MetarayError as error:
                 if not started:
                     raise
@@ -81,4 +82,5 @@ class Starter:
             if named not in self._found or time.monotonic() - self._found[named] > _FOUND_SECONDS:
                 notes = look_up(self._session.kubectl(namespace), request, prepared.job)
                 self._found[named] = time.monotonic()
+            notes += download.look_up(self._session.kubectl(namespace), prepared.job)
         return [*prepared.notes, *notes, *report.summary(prepared.code)]

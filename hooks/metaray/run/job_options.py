@@ -6,6 +6,7 @@ from metaray.api.attempts import FailureCause
 from metaray.kinds.rayjob.attempt.failure_policy import IGNORE
 from metaray.kube import labels, names
 from metaray.kube.json import Json, dig, present
+from metaray.run import download
 from metaray.run.errors import BadOption
 from metaray.run.volumes import Volume
 
@@ -20,6 +21,8 @@ class JobOptions:
     timeout_seconds: int | None = None
     no_output_timeout_seconds: int | None = None
     priority: int | None = None
+    download: tuple[str, ...] = ()
+    download_wait_seconds: int | None = None
     labels: dict[str, str] = field(default_factory=dict)
     volumes: tuple[Volume, ...] = ()
 
@@ -35,6 +38,7 @@ def apply(options: JobOptions, job: Json) -> None:
         noOutputTimeoutSeconds=options.no_output_timeout_seconds,
         priority=options.priority,
     )
+    download.apply(job, options.download, options.download_wait_seconds)
     if options.retry_on:
         spec["failurePolicy"] = _with_retries(spec.get("failurePolicy", {}), options.retry_on)
     if options.labels:
