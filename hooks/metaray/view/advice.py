@@ -22,7 +22,7 @@ ADVICE = {
     Cause.SUSPENDED: "set spec.suspend to false to go on",
     Cause.IDLE_SUSPENDED: "",
     Cause.AWAITING_SUBMISSION: "",
-    Cause.AWAITING_DOWNLOAD: "download the results with `metaray wait`",
+    Cause.AWAITING_DOWNLOAD: "run metaray wait to download the results",
     Cause.DOWNLOADING: WAIT,
     Cause.INVALID_SPEC: "correct that field",
     Cause.INVALID_SERVE_CONFIG: "correct the Serve config",
