@@ -4,12 +4,17 @@ import errno
 import json
 import os
 import shlex
+import signal
+import subprocess
+import sys
 import threading
 import tracemalloc
+from subprocess import PIPE
 
 import pytest
 
 from metaray.api.download import AWAITING_DOWNLOAD
+from metaray.kinds.raycluster.helpers.programs import program
 from metaray.kinds.rayjob.submission.before_driver import PREFIX
 from metaray.kube import labels
 from metaray.results import heartbeat, process
@@ -185,6 +190,26 @@ def test_a_lost_pod_is_an_error_that_says_so(cluster):
     lost = {"type": AWAITING_DOWNLOAD, "status": "False", "reason": "Lost", "message": "The head was lost"}
     job["status"]["conditions"] = [lost | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]
     assert cluster.fetch(job).problems == ["Nothing was downloaded. The head was lost"]
+
+
+@pytest.mark.parametrize("is_found_first", [True, False])
+def test_so_is_a_pod_that_is_lost_during_the_download(cluster, is_found_first):
+    job = cluster.run("echo > out", "out")
+    if not is_found_first:
+        (cluster.root / "found").touch()
+    cluster.on_exec("""echo '{"items": []}' > "$FAKE/pods.json"; exit 1""")
+    fetched = cluster.fetch(job)
+    assert (fetched.problems[0].endswith("was lost"), fetched.may_be_retried) == (True, False)
+
+
+def test_the_program_in_the_pod_ends_when_nobody_reads_from_it(cluster):
+    cluster.run("truncate -s 4M out", "out")
+    source = program("results", "send_results").replace("signal.alarm(ABANDONED_SECONDS)", "signal.setitimer(0, 0.05)")
+    env = {"METARAY_RESULTS_DIR": str(cluster.root / "head/records")}
+    with subprocess.Popen([sys.executable, "-c", source], stdin=PIPE, stdout=PIPE, env=env) as agent:
+        agent.stdin.write(b'{"id": "job", "key": "", "action": "send", "path": "out"}\n')
+        agent.stdin.flush()
+        assert agent.wait(30) == -signal.SIGALRM
 
 
 def test_a_path_that_an_edit_has_added_is_not_downloaded(cluster):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import signal
 import sys
 import zlib
 from pathlib import Path
@@ -15,9 +16,12 @@ from typing import Any
 from metaray.agents.results import discard, is_written, record_file, version, walk
 
 CHUNK_BYTES = 1024 * 1024
+ABANDONED_SECONDS = 300
+"""When kubectl has gone, a runtime may neither read the pipe nor close it. The alarm then ends this program."""
 
 
 def tell(type: str, **fields: object) -> None:
+    signal.alarm(ABANDONED_SECONDS)
     sys.stdout.buffer.write(json.dumps({"type": type, **fields}).encode() + b"\n")
 
 

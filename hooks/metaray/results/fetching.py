@@ -104,8 +104,13 @@ class _Fetch:
     def _fetch_one(self, container: Container, folder: Path, path: str, progress: Progress) -> None:
         if complaint := complaint_about(path):  # whoever may edit the RayJob has chosen it
             raise NotThere(f"it {complaint}")
-        with self._agent(container, action="send", path=path) as stream:
-            arrived = receiving.receive(stream, folder, path, progress)
+        try:
+            with self._agent(container, action="send", path=path) as stream:
+                arrived = receiving.receive(stream, folder, path, progress)
+        except BrokenTransfer as error:
+            if self._is_lost(container):
+                raise NotThere(f"pod {container.pod}, on which the driver ran, was lost") from error
+            raise
         self._fetched.arrived.append(arrived)
         self._fetched.problems += arrived.failed
         self._fetched.may_be_retried |= bool(arrived.failed)
@@ -123,20 +128,31 @@ class _Fetch:
                     if stream.message()["type"] != "absent":
                         return container
             except BrokenTransfer as error:
-                unanswered = unanswered or f"Pod {container.pod} could not be asked, since {error}"
+                if not unanswered and not self._is_lost(container):
+                    unanswered = f"Pod {container.pod} could not be asked, since {error}"
         if unanswered:
             raise ResultError(". ".join(filter(None, [self._verdict(), unanswered])))
         raise NotThere(self._why_it_is_nowhere())
 
     def _containers(self) -> list[Container]:
+        """A pod that is being deleted still answers for a while."""
+        pods = sorted(self._pods(), key=lambda pod: pod.metadata.labels.get(labels.NODE_TYPE) != "head")
+        return [Container(pod.name, pod.ray.name) for pod in pods if pod.ray and pod.is_running and not pod.is_dead]
+
+    def _is_lost(self, container: Container) -> bool:
+        """Whether its pod is known to be gone or going."""
+        try:
+            return not any(pod.name == container.pod and pod.is_alive for pod in self._pods())
+        except KubectlError:
+            return False
+
+    def _pods(self) -> list[Pod]:
         cluster = self._status.ray_cluster_name
         if not cluster:
             return []
         selector = f"--selector={labels.CLUSTER}={cluster},{labels.IS_RAY_NODE}=yes"
         listed = json.loads(self._kubectl.run("get", "pods", selector, "--output=json"))
-        pods = [Pod.model_validate(pod) for pod in listed["items"]]
-        pods.sort(key=lambda pod: pod.metadata.labels.get(labels.NODE_TYPE) != "head")
-        return [Container(pod.name, pod.ray.name) for pod in pods if pod.ray and pod.is_running and not pod.is_dead]
+        return [Pod.model_validate(pod) for pod in listed["items"]]
 
     def _verdict(self) -> str:
         """Why the operator no longer waits, if it does not."""

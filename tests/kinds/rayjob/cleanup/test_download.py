@@ -126,12 +126,13 @@ def test_after_a_deadline_the_driver_is_stopped_and_the_cluster_kept(world):
     assert (run.outcome[:2], has_cluster(run)) == (("Failed", "STOPPED"), True)
 
 
-def test_a_lost_head_ends_the_wait(world):
-    run = finished(world)
+@pytest.mark.parametrize("fields", [SHUT_DOWN, SHARED])
+def test_a_lost_head_ends_the_wait(world, fields):
+    run = finished(world, fields)
     world.run(10)
     endings.is_evicted(world, world.head)
     world.run(5)
-    assert (has_cluster(run), run.condition("AwaitingDownload")["reason"]) == (False, "Lost")
+    assert (has_cluster(run), run.condition("AwaitingDownload")["reason"]) == (fields is SHARED, "Lost")
     assert warnings(world)[0].startswith("The head of RayCluster")
 
 

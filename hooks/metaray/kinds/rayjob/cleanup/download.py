@@ -9,6 +9,7 @@ from metaray.kube.json import digest
 from metaray.kube.wording import first_few
 
 _NOT_DOWNLOADED = "ResultsNotDownloaded"
+_POLL_SECONDS = 5
 _SILENT_SECONDS = 3 * HEARTBEAT_SECONDS
 """After this, a transfer that has not reported is no longer said to be under way."""
 
@@ -65,6 +66,8 @@ def _wait(rayjob: RayJob, download: Download, report: Report) -> None:
         stage, wait = Stage.AWAITED, Wait(Cause.AWAITING_DOWNLOAD, message)
     rayjob.status.set_condition(AWAITING_DOWNLOAD, True, stage.value, wait.message, rayjob.sync.now)
     rayjob.waiting = rayjob.waiting or wait
+    if not rayjob.source.is_child:  # no event tells us that its head is lost
+        rayjob.draft.poll_after(_POLL_SECONDS)
 
 
 def _loss(rayjob: RayJob) -> str:
