@@ -2,6 +2,8 @@
 
 import re
 
+from metaray.kinds.rayjob.submission import before_driver
+
 SETTING_UP_NOTE = r"\S+ \S+\s+INFO job_manager\.py:\d+ -- Runtime env is setting up\."
 RUNNING_NOTE = r"Running entrypoint for job \S+: "
 _EXIT = re.compile(
@@ -49,7 +51,8 @@ def is_about_the_cluster(line: str) -> bool:
 
 def without_notes(log: str, entrypoint: str) -> str:
     """Ray's copy of the command can come after all that a quick driver prints."""
-    command = rf"{RUNNING_NOTE}(?:{re.escape(entrypoint.strip())}$|.*)"
+    whole = f"(?:{re.escape(before_driver.PREFIX)})?{re.escape(entrypoint.strip())}$"
+    command = rf"{RUNNING_NOTE}(?:{whole}|.*)"
     return re.sub(rf"(?:^{SETTING_UP_NOTE}$|{command})\n?", "", log, flags=re.MULTILINE)
 
 
