@@ -2,6 +2,8 @@
 
 import re
 
+from metaray.kinds.rayjob.submission import before_driver
+
 SETTING_UP_NOTE = r"\S+ \S+\s+INFO job_manager\.py:\d+ -- Runtime env is setting up\."
 RUNNING_NOTE = r"Running entrypoint for job \S+: "
 _EXIT = re.compile(
@@ -19,6 +21,7 @@ _TRACEBACK = re.compile(
 _EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception|Exit|Interrupt)\b(?:: .*)?$", re.MULTILINE)
 _FORWARDED = re.compile(r"\((?:raylet|autoscaler|gcs_server|[^()]*\bpid=\d+)[^()]*\)|\[state-dump]|\s|$")
 """What Ray passes on to a driver from its other processes. Only a message's first line names the process."""
+_ABOUT_THE_CLUSTER = re.compile(r"\((?:raylet|autoscaler|gcs_server)(?:[ ,][^()]*)?\) ")
 _OWN_LINES = 100
 SEARCHED_LINES = 2000
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -41,9 +44,15 @@ def plain(log: str) -> str:
     return _COLOUR.sub("", log).replace("\r\n", "\n").replace("\0", "")
 
 
+def is_about_the_cluster(line: str) -> bool:
+    """Whether Ray's own processes have written a line of the driver's log. What a task prints is the job's output."""
+    return bool(_ABOUT_THE_CLUSTER.match(plain(line)))
+
+
 def without_notes(log: str, entrypoint: str) -> str:
     """Ray's copy of the command can come after all that a quick driver prints."""
-    command = rf"{RUNNING_NOTE}(?:{re.escape(entrypoint.strip())}$|.*)"
+    whole = f"(?:{re.escape(before_driver.PREFIX)})?{re.escape(entrypoint.strip())}$"
+    command = rf"{RUNNING_NOTE}(?:{whole}|.*)"
     return re.sub(rf"(?:^{SETTING_UP_NOTE}$|{command})\n?", "", log, flags=re.MULTILINE)
 
 
