@@ -7,7 +7,6 @@ from datetime import datetime
 from pathlib import Path
 
 from tests.world import World
-from tests.world.store import key_of
 
 WORLDS, INTERFACE = "worlds.json.gz", "interface.json.gz"
 HERE = Path(__file__).resolve().parent
@@ -46,7 +45,9 @@ def load(dumped):
     world, dumped = World(), json.loads(json.dumps(dumped))
     store, node = world.store, world.node
     by_uid = {obj["metadata"]["uid"]: obj for obj in dumped["objects"]}
-    store.objects = {key_of(obj): obj for obj in dumped["objects"]}
+    store.objects.clear()
+    for obj in dumped["objects"]:
+        store.keep(obj)
     store.now, store._serial = datetime.fromisoformat(dumped["now"]), itertools.count(dumped["serial"])
     store.writes.clear()
     world.loop._tokens += dumped["serial"]  # or a new random token would equal a stored one

@@ -262,7 +262,7 @@ class Loop:
         event = kinds.EVENT.new(metadata["uid"], lastTimestamp=timestamp(self.store.now))
         event["message"] = f"Sync error: can't reconcile children for {parent['kind']} team/{metadata['name']}: {text}"
         event["metadata"] |= {"uid": f"event-{metadata['uid']}", "namespace": NAMESPACE}
-        self.store.objects[key_of(event)] = event
+        self.store.keep(event)
 
     def _decorate(self, route, obj):
         body = self._call(route, (route.path, obj["metadata"]["uid"]), {"object": obj})

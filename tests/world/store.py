@@ -73,14 +73,22 @@ class Store:
         """How many Ray pods there may be."""
         self.fills_defaults = True
         self._serial = itertools.count(1)
+        self._listed = {}
+        """The objects of each kind that has not changed since it was last listed."""
 
     def get(self, kind, name):
         return self.objects.get((kind.key, name))
 
     def all(self, kind, selector=None):
-        wanted = kind.key
-        found = [obj for key, obj in self.objects.items() if key[0] == wanted]
-        return [obj for obj in found if matches(obj, selector)] if selector else found
+        if kind.key not in self._listed:
+            self._listed[kind.key] = [obj for key, obj in self.objects.items() if key[0] == kind.key]
+        found = self._listed[kind.key]
+        return [obj for obj in found if matches(obj, selector)] if selector else list(found)
+
+    def keep(self, obj):
+        """Stores an object as it is, and counts no write."""
+        self.objects[key_of(obj)] = obj
+        self._listed.pop(key_of(obj)[0], None)
 
     def create(self, obj):
         if key_of(obj) in self.objects:
@@ -138,6 +146,7 @@ class Store:
 
     def remove(self, obj):
         del self.objects[key_of(obj)]
+        self._listed.pop(key_of(obj)[0], None)
         self.writes.append(("remove", *key_of(obj)))
         alive = {other["metadata"]["uid"] for other in self.objects.values()}
         for other in [obj for obj in self.objects.values() if obj["kind"] != "Event"]:  # the collector ignores those
@@ -153,7 +162,7 @@ class Store:
 
     def _put(self, verb, obj):
         obj = {**obj, "metadata": {**obj["metadata"], "resourceVersion": str(next(self._serial))}}
-        self.objects[key_of(obj)] = obj
+        self.keep(obj)
         self.writes.append((verb, *key_of(obj)))
         return obj
 

@@ -1,7 +1,9 @@
 """What every API model is built from."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from types import NoneType
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -21,6 +23,8 @@ from metaray.kube import schema
 from metaray.kube.json import Json, without_nulls
 from metaray.kube.schema import Path, dotted
 
+_SCALARS = (str, int, float, datetime, NoneType)
+
 
 class Model(BaseModel):
     model_config = ConfigDict(
@@ -33,6 +37,14 @@ class Model(BaseModel):
     )
     rules: ClassVar[dict[str, str]] = {}
     """CEL rules for the API server, each with its message."""
+
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        """Passes over the many scalars. Each sync copies a status, and each parse the models that are defaults."""
+        copy = self.__copy__()
+        for name, value in vars(self).items():
+            if not isinstance(value, _SCALARS):
+                vars(copy)[name] = deepcopy(value, memo)
+        return copy
 
     def as_json(self, *only: str) -> Json:
         return self.model_dump(mode="json", exclude_defaults=True, include=set(only) or None)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import lru_cache
 
 from kubernetes.utils.quantity import parse_quantity
 
@@ -18,8 +19,11 @@ Amounts = dict[str, Decimal]
 def parse(quantity: object) -> Decimal | None:
     """The number that a quantity stands for, or None if it is not one."""
     text = str(quantity)
-    if not re.fullmatch(PATTERN, text):
-        return None
+    return _number(text) if re.fullmatch(PATTERN, text) else None
+
+
+@lru_cache(maxsize=64)
+def _number(text: str) -> Decimal | None:
     try:
         number: Decimal = parse_quantity(text)
         return number if abs(number) < _LARGEST else None

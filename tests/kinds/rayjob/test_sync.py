@@ -23,7 +23,9 @@ def test_a_job_ends_as_it_does_in_ray_and_then_rests(world, mode, in_ray, outcom
     run = world.apply(job(submissionMode=mode))
     world.run(5)
     assert run.outcome == ("Running", "RUNNING", None)
-    assert world.writes_during(600) == []
+    for _ in range(2):  # a longer silence would be noted
+        world.node.print(run.ray, "one more step\n")
+        assert world.writes_during(300) == []
     run.end_in_ray(in_ray, "Ray's words", then=15)
     assert (run.outcome, (run.status["succeeded"], run.status["failed"])) == (outcome, counts)
     assert (run.status["message"], run.condition(outcome[0])["status"]) == ("Ray's words", "True")

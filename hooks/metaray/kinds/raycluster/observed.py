@@ -1,6 +1,7 @@
 """A RayCluster that exists, as a job or a service that uses it sees it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from metaray.api.causes import Cause, Wait
 from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
@@ -59,7 +60,7 @@ class ObservedCluster:
         """Whether the head can be asked, whatever has become of its sidecars."""
         return self.head_is_ready or bool(self.unready_head(sync))
 
-    @property
+    @cached_property
     def dashboard_port(self) -> int | None:
         """Its port on the head Service. A headless Service leads to every port, listed or not."""
         spec = services.head_service(self.cluster)["spec"]
