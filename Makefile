@@ -8,13 +8,14 @@ run: setup
 	$(BIN)/metaray serve --offline --port $(PORT)
 
 # Each test process and each command that a test starts would compile the source anew.
+# Three processes keep two cores busy, since some tests wait for a server or a browser.
 test: export PYTHONDONTWRITEBYTECODE :=
 test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 setup: .venv/ready
 

@@ -235,3 +235,14 @@ def test_migrate_back_writes_a_cron_jobs_template_as_that_kuberay_reads_it(world
     api.extra.append(json.loads(json.dumps(KUBERAY).replace("v1.7.0", release)))
     template = patches_of(metaray("migrate", "--back", "-o", "json"))["raycronjobs.ray.io"]["/spec/jobTemplate"]
     assert (template["spec"] if is_nested else template)["entrypoint"] == flat["entrypoint"]
+
+
+def test_why_tells_of_a_services_old_cluster_that_is_still_there(world, metaray):
+    shop = world.apply(service())
+    world.run(5)
+    old = shop.status["activeServiceStatus"]["rayClusterName"]
+    world.node.ray(old).requests = 2
+    shop.patch(rayClusterConfig={"headGroupSpec": {"rayStartParams": {"num-cpus": "3"}}})
+    world.run(10)
+    verdict = json.loads(metaray("why", "rayservice/shop", "-o", "json").stdout)["verdict"]
+    assert verdict.startswith(f"It serves shop. RayCluster {old} stays to finish 2 requests")

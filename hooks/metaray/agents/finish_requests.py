@@ -72,16 +72,18 @@ class Serve:
         return sum(self.in_proxies(proxies, requests_in_proxy)) or self.requests_in_replicas(details)
 
     def in_proxies(self, proxies: list[dict[str, Any]], *call: Any) -> Any:
-        return self.get([self.actor(proxy["actor_name"]).__ray_call__.remote(*call) for proxy in proxies])
+        """The handles are kept, since in an older Ray a method does not keep its actor."""
+        actors = [self.actor(proxy["actor_name"]) for proxy in proxies]
+        return self.get([actor.__ray_call__.remote(*call) for actor in actors])
 
     def requests_in_replicas(self, details: dict[str, Any]) -> int:
         """Those that came through a handle, or whose client has gone."""
-        calls = []
+        actors = []
         for application in details["applications"].values():
             for deployment in application["deployments"].values():
                 started = [replica for replica in deployment["replicas"] if replica["state"] != "STARTING"]
-                calls += [self.actor(replica["actor_name"]).get_num_ongoing_requests.remote() for replica in started]
-        return sum(self.get(calls))
+                actors += [self.actor(replica["actor_name"]) for replica in started]
+        return sum(self.get([actor.get_num_ongoing_requests.remote() for actor in actors]))
 
 
 def finish_requests(serve: Serve, not_before: float) -> None:

@@ -11,7 +11,7 @@ from metaray.api.raycluster import RayClusterStatus
 from metaray.api.rayclusterpool import RayClusterPoolStatus
 from metaray.api.raycronjob import RayCronJobStatus
 from metaray.api.rayjob import RayJobStatus, State
-from metaray.api.rayservice import RayServiceStatus
+from metaray.api.rayservice import DRAINING, RayServiceStatus
 from metaray.reconcile.lifecycle import OUR_FINALIZER
 from metaray.view import state, text, versions
 from metaray.view.advice import ADVICE, AFTER_A_FAILED_VERSION, AFTER_FAILURE, STEPS, STEPS_AFTER_FAILURE, WAIT, Step
@@ -246,9 +246,15 @@ def _of_routine(status: ParentStatus) -> Explanation:
     if isinstance(status, RayClusterPoolStatus):
         return Explanation(Health.AT_REST if ready.reason == "Idle" else health, state.counts(status), in_full=message)
     if isinstance(status, RayServiceStatus) and status.active_service_status.application_statuses:
-        applications = ", ".join(status.active_service_status.application_statuses)
-        return Explanation(health, f"Serves {applications}", in_full=f"It serves {applications}")
+        return _of_serving(status, health)
     return Explanation(health, message)
+
+
+def _of_serving(status: RayServiceStatus, health: Health) -> Explanation:
+    """An old cluster that is still there costs as much as the one that serves."""
+    applications, draining = ", ".join(status.active_service_status.application_statuses), status.condition(DRAINING)
+    old = f". {text.one_line(draining.message)}" if draining else ""
+    return Explanation(health, f"Serves {applications}{old}", in_full=f"It serves {applications}{old}")
 
 
 def _of_active_job(status: RayJobStatus) -> Explanation:
