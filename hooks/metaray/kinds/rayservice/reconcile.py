@@ -52,10 +52,10 @@ def _run(rayservice: RayService) -> None:
 def _poll_seconds(rayservice: RayService) -> float:
     """Ray sends no events. We ask often while something is awaited, and less often the longer that takes."""
     awaited = [condition for condition in rayservice.status.conditions if _is_awaited(condition)]
-    if not awaited or _rests_after_a_failure(rayservice):
+    if not awaited or _rests_after_a_failure(rayservice) or _awaits_only_pods(rayservice):
         return _RESTING_POLL_SECONDS
     age = min(rayservice.sync.seconds_since(condition.last_transition_time) for condition in awaited)
-    return min(max(age / 60, 0.3), _RESTING_POLL_SECONDS)
+    return min(max(age / 20, 0.3), _RESTING_POLL_SECONDS)
 
 
 def _rests_after_a_failure(rayservice: RayService) -> bool:
@@ -63,6 +63,14 @@ def _rests_after_a_failure(rayservice: RayService) -> bool:
     has_failed = bool(version and version.outcome == Outcome.FAILED)
     is_taken_back = bool(status.serving_version) and not rayservice.pending.ray_cluster_name
     return has_failed and is_taken_back and status.is_condition_true("Ready")
+
+
+def _awaits_only_pods(rayservice: RayService) -> bool:
+    """A new cluster wakes us when its head is ready. Meanwhile the active one is looked after as at rest."""
+    pending = rayservice.cluster_of(rayservice.pending)
+    if not pending or rayservice.is_rolling_back or pending.ray_is_ready(rayservice.sync):
+        return False
+    return not rayservice.active.ray_cluster_name or rayservice.status.is_condition_true("Ready")
 
 
 def _is_awaited(condition: Condition) -> bool:
