@@ -173,6 +173,12 @@ class Pod(Model):
         return not self.metadata.is_terminating and not self.is_dead
 
     @property
+    def is_gated(self) -> bool:
+        """Whether a queue, such as Kueue's, holds it at a scheduling gate."""
+        scheduled = self.condition("PodScheduled")
+        return bool(scheduled and scheduled.reason == "SchedulingGated")
+
+    @property
     def stuck(self) -> Wait | None:
         """Why the pod does not come up, if something keeps it from that."""
         scheduled = self.condition("PodScheduled")

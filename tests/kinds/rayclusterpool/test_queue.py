@@ -164,3 +164,17 @@ def test_the_highest_priority_goes_first_preempts_nothing_and_can_be_changed_in_
         runs[running].end_in_ray(then=10)
     assert order == ["holder", "low", "high", "late", "plain", "demoted"]
     assert not [run for run in runs.values() if labels.QUEUE_PRIORITY in run.object["metadata"].get("annotations", {})]
+
+
+def test_a_spare_at_a_scheduling_gate_keeps_its_place_and_its_time_starts_when_it_is_let_through(world):
+    world.node.starts_pods = False
+    world.apply(pool())
+    spare = names(world.all(RAY_CLUSTER))
+
+    def wait(reason, minutes):
+        world.node.set_status(world.head, conditions=[{"type": "PodScheduled", "status": "False", "reason": reason}])
+        world.run(minutes * 60)
+        return names(world.all(RAY_CLUSTER))
+
+    assert (wait("SchedulingGated", 20), wait("Unschedulable", 14)) == (spare, spare)
+    assert wait("Unschedulable", 2) != spare

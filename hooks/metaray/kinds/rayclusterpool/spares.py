@@ -83,6 +83,8 @@ def _run_timers(pool: Pool, spare: Meta) -> list[RunningTimer]:
     wait = cluster.status.wait if cluster else None
     if not cluster or not wait:
         return []
+    if wait.cause is Cause.UNSCHEDULABLE and _waits_its_turn(pool, spare):
+        return []
     limits = {"Starting": _SLOW}
     if wait.cause in _NOT_ITS_FAULT:
         limits = {"Unplaced": _SLOW}
@@ -93,6 +95,11 @@ def _run_timers(pool: Pool, spare: Meta) -> list[RunningTimer]:
         pool.draft.run_timer(f"{name}/{spare.name}", min(limit * factor, _LONGEST).total_seconds())
         for name, limit in limits.items()
     ]
+
+
+def _waits_its_turn(pool: Pool, spare: Meta) -> bool:
+    """A queue lets the oldest pods through first, so a spare that is replaced might never get its turn."""
+    return any(pod.is_gated for pod in pool.sync.list_pods({labels.CLUSTER: spare.name}))
 
 
 def _written(pool: Pool) -> Json:
