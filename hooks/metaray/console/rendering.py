@@ -10,6 +10,7 @@ from markupsafe import Markup
 from metaray.api.base import timestamp
 from metaray.clients.context import Context
 from metaray.kube.kinds import Kind
+from metaray.kube.wording import counted
 from metaray.view import gaps, text, timeline
 
 
@@ -34,7 +35,7 @@ class Pages:
             "heading": _heading,
             "sentence": _sentence,
             "clauses": gaps.clauses,
-            "counted": text.counted,
+            "counted": counted,
         }
 
     def link(self, kind: Kind, namespace: str, name: str) -> str:

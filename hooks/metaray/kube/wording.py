@@ -15,3 +15,7 @@ def with_detail(text: str, detail: str) -> str:
     """A text, and after a colon another program's words, if it has any."""
     detail = detail.rstrip(": ")
     return f"{text}: {detail}" if detail else text
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

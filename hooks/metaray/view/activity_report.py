@@ -11,7 +11,8 @@ from metaray.kinds.rayjob.activity.last_output import LastOutput
 from metaray.kinds.rayjob.activity.nodes import NodeUse
 from metaray.kinds.rayjob.activity.tasks import RunningTasks, Task
 from metaray.kube.json import Json
-from metaray.view import text, timeline
+from metaray.kube.wording import counted
+from metaray.view import timeline
 from metaray.view.activity import NOT_REPORTED, Activity
 from metaray.view.parts import Part
 
@@ -125,7 +126,7 @@ def _gpus(node: NodeUse) -> str:
     if not node.gpus:
         return ""
     if not node.gpu_percents:
-        return f"{text.counted(node.gpus, 'GPU')}, use unknown"
+        return f"{counted(node.gpus, 'GPU')}, use unknown"
     unknown = ["unknown"] * (node.gpus - len(node.gpu_percents))
     return "GPU " + ", ".join([*(f"{percent:.0f}%" for percent in node.gpu_percents), *unknown])
 

@@ -10,6 +10,7 @@ from metaray.api.rayjob import RayJobStatus
 from metaray.api.rayservice import ApplicationStatus, DeploymentStatus, RayServiceStatus
 from metaray.kube import kinds
 from metaray.kube.json import dig
+from metaray.kube.wording import counted
 from metaray.view import text, timeline, versions
 from metaray.view.owner_tree import Resource
 
@@ -47,7 +48,7 @@ def _of_job(job: Resource, now: datetime) -> Iterator[Detail]:
 def forgotten_attempts(status: RayJobStatus) -> str:
     """A sentence, if the status no longer has the first."""
     count = status.attempts[0].number - 1 if status.attempts else 0
-    return f"The status no longer has the record of {text.counted(count, 'earlier attempt')}" if count > 0 else ""
+    return f"The status no longer has the record of {counted(count, 'earlier attempt')}" if count > 0 else ""
 
 
 def _outcome(attempt: Attempt) -> str:

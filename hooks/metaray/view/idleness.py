@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 from metaray.api.attempts import LONG_SILENCE_SECONDS, IdleGpus
 from metaray.api.base import ParentStatus
 from metaray.api.rayjob import RayJobStatus, State
-from metaray.view import text, timeline
+from metaray.kube.wording import counted
+from metaray.view import timeline
 from metaray.view.explanation import Explanation
 from metaray.view.state import Health
 
@@ -28,7 +29,7 @@ class Idleness:
         if self.silent_since and now - self.silent_since >= _LONG_SILENCE:
             silence = f"printed nothing for {_in_minutes(now - self.silent_since)}"
         if self.gpus and now - self.gpus.since >= _LONG_IDLENESS:
-            gpus = f"held {text.counted(self.gpus.count, 'idle GPU')} for {_in_minutes(now - self.gpus.since)}"
+            gpus = f"held {counted(self.gpus.count, 'idle GPU')} for {_in_minutes(now - self.gpus.since)}"
         message = "It has " + ", and has ".join(filter(None, [silence, gpus]))
         if silence:
             advice = "if it hangs, see what its running tasks wait for. noOutputTimeoutSeconds ends a job that hangs"

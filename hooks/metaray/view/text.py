@@ -22,7 +22,3 @@ def shortened(line: str, width: int) -> str:
         return line
     words = line[: width - 1].rpartition(" ")[0].rstrip()
     return f"{words} …" if words else f"{line[: width - 1]}…"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

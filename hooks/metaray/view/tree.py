@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from metaray.kube import kinds
-from metaray.view import descendants, state, summary, text
+from metaray.kube.wording import counted
+from metaray.view import descendants, state, summary
 from metaray.view.owner_tree import Resource
 from metaray.view.state import NO_STATE, Health, State
 from metaray.view.summary import Reference, Summary
@@ -37,9 +38,9 @@ class Branch:
     @property
     def not_shown(self) -> str:
         if pods := self._surplus_pods():
-            return f"and {text.counted(len(pods), 'more ready pod')}"
+            return f"and {counted(len(pods), 'more ready pod')}"
         if runs := descendants.earlier_runs(self.resource):
-            return f"and {text.counted(len(runs), 'earlier run')}"
+            return f"and {counted(len(runs), 'earlier run')}"
         return ""
 
     def summaries_of(self, kind: kinds.Kind) -> list[Summary]:

@@ -50,10 +50,6 @@ class RayService:
     def spec_version(self) -> ServeVersion | None:
         return self.status.version(self.status.spec_version)
 
-    @property
-    def pursues_the_spec(self) -> bool:
-        return bool(self.goal and self.goal.version is self.spec_version)
-
     @cached_property
     def clusters(self) -> dict[str, ObservedCluster]:
         """The clusters that exist and are not on their way out."""

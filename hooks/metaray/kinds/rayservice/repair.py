@@ -12,11 +12,11 @@ from metaray.api.serve_versions import Outcome
 from metaray.kinds.raycluster import dead_sidecar
 from metaray.kinds.raycluster.observed import ObservedCluster
 from metaray.kinds.rayservice.rayservice import RayService
+from metaray.kinds.rayservice.versions.outcome import DEADLINE_SECONDS
 from metaray.kube import labels
 from metaray.protocol.pod import Pod
 
 _MOST_REPAIRS, _PERIOD = 3, timedelta(days=1)
-_DEADLINE_SECONDS = 3600
 
 
 def is_wanted(rayservice: RayService) -> bool:
@@ -52,7 +52,7 @@ def enforce_deadline(rayservice: RayService) -> None:
     """A version that has served never fails, so its own deadline does not end a cluster that cannot start."""
     if not is_under_way(rayservice) or rayservice.pending.traffic_routed_percent:
         return
-    seconds = rayservice.spec.upgrade_strategy.progress_deadline_seconds or _DEADLINE_SECONDS
+    seconds = rayservice.spec.upgrade_strategy.progress_deadline_seconds or DEADLINE_SECONDS
     if rayservice.draft.run_timer(f"Repair/{rayservice.pending.ray_cluster_name}", seconds).has_run_out:
         rayservice.abandon(f"it did not get the traffic within {seconds} seconds")
 

@@ -9,6 +9,7 @@ from metaray.kinds.raycluster.observed import ObservedCluster
 from metaray.kinds.rayservice import drain_job, traffic
 from metaray.kinds.rayservice.rayservice import RayService
 from metaray.kube import kinds, labels
+from metaray.kube.wording import counted
 from metaray.reconcile.draft import AT_ONCE
 
 _DELAY_SECONDS = 60
@@ -53,8 +54,10 @@ def _record(rayservice: RayService, *, at_once_if_unused: bool) -> None:
             since, has_had_traffic = retired[name], name in draining
         elif name != pending.ray_cluster_name or pending.has_had_traffic or pending.last_traffic_migrated_time:
             since, has_had_traffic = now, True
+        elif at_once_if_unused:
+            since, has_had_traffic = now - _delay(rayservice) - traffic.PROPAGATION, False
         else:
-            since, has_had_traffic = now - _delay(rayservice) - traffic.PROPAGATION if at_once_if_unused else now, False
+            since, has_had_traffic = now, False
         status.retired_clusters[name] = since
         if has_had_traffic:
             status.draining_clusters.append(name)
@@ -98,7 +101,8 @@ def _await_requests(
         unknown = f"RayCluster {cluster.name} may have requests, so it stays until they are counted, or until {latest}"
         return Reprieve("RequestsUnknown", f"{unknown}. {report.obstacle}")
     if report.requests:
-        busy = f"RayCluster {cluster.name} stays to finish {_requests(report.requests)}, until {latest} at most"
+        requests = counted(report.requests, "request")
+        busy = f"RayCluster {cluster.name} stays to finish {requests}, until {latest} at most"
         return Reprieve("RequestsInProgress", busy)
     earliest = timestamp(delay_end + traffic.PROPAGATION)
     return Reprieve("DeletionDelay", f"RayCluster {cluster.name} has no request, and goes at {earliest} if none comes")
@@ -116,11 +120,7 @@ def _warn_of_cut(rayservice: RayService, cluster: ObservedCluster, report: drain
     if report.requests is None:
         message = f"{deleted}. Its requests could not be counted, so some may be cut. {report.obstacle}"
     elif report.requests:
-        message = f"{deleted}. That cuts {_requests(report.requests)}"
+        message = f"{deleted}. That cuts {counted(report.requests, 'request')}"
     else:
         return
     rayservice.draft.event("DrainTimedOut", message, is_warning=True, is_standing=True)
-
-
-def _requests(count: int) -> str:
-    return "1 request" if count == 1 else f"{count} requests"

@@ -8,6 +8,7 @@ from metaray.api.serve_versions import ServeVersion
 from metaray.clients.errors import Unreadable
 from metaray.clients.kubernetes import Kubernetes
 from metaray.kube import kinds
+from metaray.kube.wording import counted
 from metaray.protocol.objects import Object
 from metaray.reconcile.facts import Get
 from metaray.view import lookup, state, text
@@ -131,7 +132,7 @@ class ServiceLog:
 
     def _print(self, cluster: str, look: Look) -> None:
         if look.left_out:
-            self._screen.note(f"Left out: {text.counted(look.left_out, 'replica')} that ended earlier")
+            self._screen.note(f"Left out: {counted(look.left_out, 'replica')} that ended earlier")
         marks = self._marks()
         for replica, news in look.news:
             mark = marks[replica.actor_id] + (" pending" if cluster == self._pending else "")
