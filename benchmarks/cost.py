@@ -1,17 +1,14 @@
-"""What an operator spent: its writes, from the testbed's audit log, and its processes' time and memory."""
+"""What an operator spent: its requests to the API server, and its processes' time and memory."""
 
 from __future__ import annotations
 
-import json
 import os
 import subprocess
-from collections import Counter
 from pathlib import Path
 
+from audit import AuditLog
 from kube import Object
 
-AUDIT_LOG = Path(os.environ.get("TESTBED_DIR", "/var/tmp/ray-testbed"), "logs/audit.log")
-OPERATOR_AGENTS = ("kuberay-operator", "metacontroller")
 CONTROL_PLANE = ("kube-apiserver", "etcd", "kube-controller")
 
 
@@ -48,32 +45,26 @@ def control_plane() -> list[int]:
     return [int(pid) for pid in found.stdout.split()]
 
 
-def writes(namespace: str) -> Counter[str]:
-    """The operator's write requests in a namespace, as "verb resource code"."""
-    counts: Counter[str] = Counter()
-    for log in AUDIT_LOG.parent.glob("audit*.log"):
-        for line in log.read_text().splitlines():
-            if namespace not in line or not line.endswith("}"):
-                continue
-            entry = json.loads(line)
-            target = entry.get("objectRef", {})
-            if target.get("namespace") == namespace and entry.get("userAgent", "").startswith(OPERATOR_AGENTS):
-                resource = "/".join(filter(None, [target["resource"], target.get("subresource")]))
-                counts[f"{entry['verb']} {resource} {entry['responseStatus']['code']}"] += 1
-    return counts
+def requests(log: AuditLog) -> Object:
+    writes, reads = log.writes(), log.reads()
+    return {
+        "writes": writes.total(),
+        "by_kind": {f"{verb} {resource} {code}": count for (_, verb, resource, code), count in writes.most_common()},
+        "reads": reads.total(),
+        "reads_by_hooks": sum(count for request, count in reads.items() if request.client == "hooks"),
+        "reads_by_kind": {" ".join(map(str, request)): count for request, count in reads.most_common()},
+    }
 
 
 class Meter:
     def __init__(self, namespace: str, pids: list[int]) -> None:
-        self._namespace, self._pids, self._ticks = namespace, pids, machine_ticks()
+        self._log, self._pids, self._ticks = AuditLog(namespace), pids, machine_ticks()
         self._cpu = {pid: cpu_seconds([pid]) for pid in (*pids, *control_plane())}
 
     def read(self) -> Object:
         used, stolen = (now - before for now, before in zip(machine_ticks(), self._ticks, strict=True))
         cpu = {pid: cpu_seconds([pid]) - before for pid, before in self._cpu.items()}
-        counts = writes(self._namespace)
-        figures: Object = {"writes": counts.total(), "by_kind": dict(counts.most_common())}
-        figures["stolen_share"] = stolen / (used + stolen)
+        figures = requests(self._log) | {"stolen_share": stolen / (used + stolen)}
         if self._pids:
             figures |= {"cpu_seconds": sum(cpu[pid] for pid in self._pids), "peak_mib": peak_mebibytes(self._pids)}
         if len(self._pids) > 1:

@@ -11,8 +11,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import cost
 import workloads
+from audit import AuditLog
 from kube import Kube, Object, until
 from kubelet import NODE, SimulatedNode
 
@@ -112,7 +112,7 @@ def rest(kube: Kube, namespace: str, count: int = 500) -> Object:
     dashboard, _ = start_jobs(kube, namespace, count)
     running = time.monotonic() - start
     time.sleep(15)
-    writes, start = cost.writes(namespace).total(), time.monotonic()
+    log, start = AuditLog(namespace), time.monotonic()
     time.sleep(WINDOWS * WINDOW_SECONDS)
     windows = [(moment - start) // WINDOW_SECONDS for moment in list(dashboard.asked_at)]
     rates = [windows.count(window) / WINDOW_SECONDS for window in range(WINDOWS)]
@@ -120,7 +120,8 @@ def rest(kube: Kube, namespace: str, count: int = 500) -> Object:
         "seconds_to_running": running,
         "requests_per_second": statistics.median(rates),
         "most_requests_per_second": max(rates),
-        "writes_at_rest": cost.writes(namespace).total() - writes,
+        "writes_at_rest": log.writes().total(),
+        "reads_at_rest": log.reads().total(),
     }
 
 
@@ -138,18 +139,20 @@ def queue(kube: Kube, namespace: str, count: int = 500) -> Object:
         return next(iter(status.get("holders", {}).values()), None) if status.get("queued") == queued else None
 
     holder = until(lambda: holder_with(count), 600, "the queue", 0.2)
-    seconds, counts = time.monotonic() - start, []
-    for pause in (30, 30):
-        time.sleep(pause)
-        counts.append(cost.writes(namespace).total())
-    start = time.monotonic()
+    seconds = time.monotonic() - start
+    time.sleep(30)
+    log = AuditLog(namespace)
+    time.sleep(30)
+    at_rest = {"writes_at_rest": log.writes().total(), "reads_at_rest": log.reads().total()}
+    log, start = AuditLog(namespace), time.monotonic()
     kube.delete("rayjobs", namespace, holder)
     until(lambda: holder_with(count - 1), 60, "the next job", 0.1)
     handed_on = time.monotonic() - start
     time.sleep(15)
     return {
         "seconds_to_queued": seconds,
-        "writes_at_rest": counts[1] - counts[0],
-        "writes_for_an_end": cost.writes(namespace).total() - counts[1],
+        **at_rest,
+        "writes_for_an_end": log.writes().total(),
+        "reads_for_an_end": log.reads().total(),
         "seconds_to_next_job": handed_on,
     }
