@@ -13240,6 +13240,9 @@ spec:
                 description: Since when Ray has not answered.
                 type: string
                 format: date-time
+              settledHash:
+                description: Set once nothing is left to do for a finished job. An edit of the job no longer matches it.
+                type: string
   - name: v1alpha1
     served: true
     storage: false

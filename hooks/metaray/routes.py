@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from metaray.kinds.raycluster.cleanup import label as cleanup_label
 from metaray.kinds.raycluster.definition import RayClusterDefinition
 from metaray.kinds.rayclusterpool import customize
 from metaray.kinds.rayclusterpool.definition import RayClusterPoolDefinition
@@ -15,7 +16,7 @@ from metaray.kinds.rayjob.definition import RayJobDefinition
 from metaray.kinds.rayjob.hand_over import transfer
 from metaray.kinds.rayservice import head_label
 from metaray.kinds.rayservice.definition import RayServiceDefinition
-from metaray.kube import kinds
+from metaray.kube import kinds, labels
 from metaray.kube.kinds import Kind
 from metaray.protocol.request import CompositeRequest, DecoratorRequest, Parent
 from metaray.protocol.response import Answer, NotNow
@@ -45,6 +46,10 @@ class Route:
     needs_live_parent: bool = False
     selector: Mapping[str, str | None] = field(default_factory=dict)
     """The labels of the objects that a decorator is called for. None stands for any value."""
+    without: str = ""
+    """A label that those objects lack."""
+    ignores_status: bool = False
+    """Whether a decorator need not be called for a change to the status alone."""
 
     def parse(self, body: bytes | bytearray) -> CompositeRequest:
         if self.is_decorator:
@@ -75,6 +80,9 @@ def _of_kind(definition: type[AnyDefinition]) -> list[Route]:
     hooks = {"sync": (pipeline.sync_hook, f"The children and status of a {kind.name}")}
     if definition.has_finalizer:
         hooks["finalize"] = (pipeline.finalize_hook, f"Clean up after a deleted {kind.name}")
+    if kind in (kinds.RAY_CLUSTER, kinds.RAY_JOB):
+        summary = f"Clean up after a deleted {kind.name}, or release a finalizer that a living one does not need"
+        hooks["release"] = (pipeline.release_hook, summary)
     return [
         Route(f"/{kind.name.lower()}/{name}", kind, partial(hook, definition), summary, needs_live_parent=True)
         for name, (hook, summary) in hooks.items()
@@ -89,8 +97,25 @@ ROUTES = {
             "/rayjob/expire",
             kinds.RAY_JOB,
             decorator.decide,
-            "Label a RayJob that has expired or waits for a pool",
+            "Label a RayJob that has expired, has settled or waits for a pool",
             is_decorator=True,
+            without=labels.SETTLED,
+        ),
+        Route(
+            "/rayjob/history",
+            kinds.RAY_JOB,
+            decorator.decide,
+            "The same for a settled RayJob, in a queue of its own",
+            is_decorator=True,
+            selector={labels.SETTLED: None},
+        ),
+        Route(
+            "/raycluster/label",
+            kinds.RAY_CLUSTER,
+            cleanup_label.decide,
+            "Label a RayCluster that needs a finalizer",
+            is_decorator=True,
+            ignores_status=True,
         ),
         Route(
             "/rayservice/head",

@@ -3,6 +3,109 @@ controllers:
 - apiVersion: metacontroller.k8s.io/v1alpha1
   kind: CompositeController
   metadata:
+    name: metaray-plain-raycluster
+    labels:
+      app.kubernetes.io/part-of: metaray
+  spec:
+    generateSelector: true
+    resyncPeriodSeconds: 600
+    parentResource:
+      apiVersion: ray.io/v1
+      resource: rayclusters
+      labelSelector:
+        matchExpressions:
+        - key: metaray.io/needs-cleanup
+          operator: DoesNotExist
+      ignoreStatusChanges: true
+    childResources:
+    - apiVersion: v1
+      resource: pods
+      updateStrategy:
+        method: OnDelete
+    - apiVersion: batch/v1
+      resource: jobs
+      updateStrategy:
+        method: OnDelete
+    - apiVersion: v1
+      resource: services
+      updateStrategy:
+        method: InPlace
+    - apiVersion: v1
+      resource: secrets
+      updateStrategy:
+        method: InPlace
+    - apiVersion: v1
+      resource: persistentvolumeclaims
+      updateStrategy:
+        method: InPlace
+    - apiVersion: v1
+      resource: serviceaccounts
+      updateStrategy:
+        method: OnDelete
+    - apiVersion: rbac.authorization.k8s.io/v1
+      resource: roles
+      updateStrategy:
+        method: InPlace
+    - apiVersion: rbac.authorization.k8s.io/v1
+      resource: rolebindings
+      updateStrategy:
+        method: InPlace
+    - apiVersion: networking.k8s.io/v1
+      resource: ingresses
+      updateStrategy:
+        method: InPlace
+    - apiVersion: networking.k8s.io/v1
+      resource: networkpolicies
+      updateStrategy:
+        method: InPlace
+    - apiVersion: policy/v1
+      resource: poddisruptionbudgets
+      updateStrategy:
+        method: InPlace
+    - apiVersion: route.openshift.io/v1
+      resource: routes
+      updateStrategy:
+        method: InPlace
+    - apiVersion: cert-manager.io/v1
+      resource: issuers
+      updateStrategy:
+        method: InPlace
+    - apiVersion: cert-manager.io/v1
+      resource: certificates
+      updateStrategy:
+        method: InPlace
+    - apiVersion: scheduling.volcano.sh/v1beta1
+      resource: podgroups
+      updateStrategy:
+        method: InPlace
+    - apiVersion: scheduling.x-k8s.io/v1alpha1
+      resource: podgroups
+      updateStrategy:
+        method: InPlace
+    - apiVersion: scheduling.k8s.io/v1alpha2
+      resource: podgroups
+      updateStrategy:
+        method: OnDelete
+    - apiVersion: scheduling.k8s.io/v1alpha2
+      resource: workloads
+      updateStrategy:
+        method: OnDelete
+    - apiVersion: scheduling.k8s.io/v1alpha3
+      resource: podgroups
+      updateStrategy:
+        method: InPlace
+    - apiVersion: scheduling.k8s.io/v1alpha3
+      resource: workloads
+      updateStrategy:
+        method: InPlace
+    hooks:
+      sync:
+        webhook:
+          url: /raycluster/sync
+          timeout: 20s
+- apiVersion: metacontroller.k8s.io/v1alpha1
+  kind: CompositeController
+  metadata:
     name: metaray-raycluster
     labels:
       app.kubernetes.io/part-of: metaray
@@ -12,6 +115,10 @@ controllers:
     parentResource:
       apiVersion: ray.io/v1
       resource: rayclusters
+      labelSelector:
+        matchExpressions:
+        - key: metaray.io/needs-cleanup
+          operator: Exists
       ignoreStatusChanges: true
     childResources:
     - apiVersion: v1
@@ -101,7 +208,7 @@ controllers:
           timeout: 20s
       finalize:
         webhook:
-          url: /raycluster/finalize
+          url: /raycluster/release
           timeout: 20s
 - apiVersion: metacontroller.k8s.io/v1alpha1
   kind: CompositeController
@@ -115,6 +222,10 @@ controllers:
     parentResource:
       apiVersion: ray.io/v1
       resource: rayjobs
+      labelSelector:
+        matchExpressions:
+        - key: metaray.io/settled
+          operator: DoesNotExist
       ignoreStatusChanges: true
     childResources:
     - apiVersion: ray.io/v1
@@ -140,7 +251,7 @@ controllers:
           timeout: 20s
       finalize:
         webhook:
-          url: /rayjob/finalize
+          url: /rayjob/release
           timeout: 20s
 - apiVersion: metacontroller.k8s.io/v1alpha1
   kind: CompositeController
@@ -255,11 +366,11 @@ controllers:
     parentResource:
       apiVersion: metaray.io/v1
       resource: janitors
-      ignoreStatusChanges: true
       labelSelector:
         matchExpressions:
         - key: metaray.io/watch-namespace
           operator: DoesNotExist
+      ignoreStatusChanges: true
     childResources:
     - apiVersion: ray.io/v1
       resource: rayjobs
@@ -284,10 +395,49 @@ controllers:
     resources:
     - apiVersion: ray.io/v1
       resource: rayjobs
+      labelSelector:
+        matchExpressions:
+        - key: metaray.io/settled
+          operator: DoesNotExist
     hooks:
       sync:
         webhook:
           url: /rayjob/expire
+          timeout: 20s
+- apiVersion: metacontroller.k8s.io/v1alpha1
+  kind: DecoratorController
+  metadata:
+    name: metaray-rayjob-history
+    labels:
+      app.kubernetes.io/part-of: metaray
+  spec:
+    resources:
+    - apiVersion: ray.io/v1
+      resource: rayjobs
+      labelSelector:
+        matchExpressions:
+        - key: metaray.io/settled
+          operator: Exists
+    hooks:
+      sync:
+        webhook:
+          url: /rayjob/history
+          timeout: 20s
+- apiVersion: metacontroller.k8s.io/v1alpha1
+  kind: DecoratorController
+  metadata:
+    name: metaray-raycluster-label
+    labels:
+      app.kubernetes.io/part-of: metaray
+  spec:
+    resources:
+    - apiVersion: ray.io/v1
+      resource: rayclusters
+      ignoreStatusChanges: true
+    hooks:
+      sync:
+        webhook:
+          url: /raycluster/label
           timeout: 20s
 - apiVersion: metacontroller.k8s.io/v1alpha1
   kind: DecoratorController
@@ -463,7 +613,6 @@ rules:
     - ''
     resources:
     - events
-    - limitranges
     - pods
     verbs:
     - list
@@ -492,6 +641,13 @@ rules:
     - raycronjobs
     - rayjobs
     - rayservices
+    verbs:
+    - list
+  - apiGroups:
+    - ''
+    resources:
+    - limitranges
+    - resourcequotas
     verbs:
     - list
   proxy:
@@ -866,7 +1022,6 @@ inOneNamespace:
     - ''
     resources:
     - events
-    - limitranges
     - pods
     verbs:
     - list
@@ -895,6 +1050,13 @@ inOneNamespace:
     - raycronjobs
     - rayjobs
     - rayservices
+    verbs:
+    - list
+  - apiGroups:
+    - ''
+    resources:
+    - limitranges
+    - resourcequotas
     verbs:
     - list
   metacontroller:

@@ -21,7 +21,7 @@
   {{- end }}
 
   {{- /* Each installation has its own Janitor. */}}
-  {{- if and $.Values.watchNamespace (dig "parentResource" "labelSelector" nil $controller.spec) }}
+  {{- if and $.Values.watchNamespace (eq (dig "parentResource" "resource" "" $controller.spec) "janitors") }}
     {{- $own := dict "matchLabels" (dict "metaray.io/watch-namespace" $.Values.watchNamespace) }}
     {{- $_ := set $controller.spec.parentResource "labelSelector" $own }}
   {{- end }}

@@ -6,7 +6,6 @@ import pytest
 
 from metaray.cli import following
 from metaray.cli.terminal import connected
-from metaray.kube.kinds import CONTROLLER_REVISION
 from tests.cli.pod_log import OWN, PodLog
 from tests.manifests import job, pooled_job
 from tests.world.endings import exits
@@ -86,7 +85,7 @@ def test_logs_prints_what_the_submitter_holds_and_else_the_end_that_the_status_h
     exits(run, 1, "last\n")
     assert metaray("logs", "rayjob/job").output == "first\nlast\n"
     api.extra.clear()
-    world.store.delete(world.one(CONTROLLER_REVISION))
+    world.store.delete(*world.saved_outputs())
     done = metaray("logs", "-f", "job")
     assert (done.stdout, "Some lines may be missing at the start" in done.stderr) == ("last\n", True)
 

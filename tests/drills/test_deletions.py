@@ -9,7 +9,7 @@ import pytest
 
 from metaray.kube import labels
 from metaray.kube.json import pick
-from metaray.kube.kinds import JOB, POD, RAY_CLUSTER, RAY_JOB, SECRET, SERVICE
+from metaray.kube.kinds import CONTROLLER_REVISION, JOB, POD, RAY_CLUSTER, RAY_JOB, SECRET, SERVICE
 from tests.e2e.kube import new_namespace, until
 from tests.e2e.light import light_cluster, light_group
 from tests.manifests import cluster_spec, job
@@ -50,7 +50,7 @@ def as_restored(kind, obj):
     """An object as backup tools bring it back: with a new UID, and without its status, owners or node."""
     spec = {key: value for key, value in obj.get("spec", {}).items() if key not in ("nodeName", "clusterIPs")}
     metadata = pick(obj["metadata"], "name", "labels", "annotations", "finalizers")
-    return {**kind.new(""), "metadata": metadata, **pick(obj, "data"), **({"spec": spec} if spec else {})}
+    return {**kind.new(""), "metadata": metadata, **pick(obj, "data", "revision"), **({"spec": spec} if spec else {})}
 
 
 def test_a_finished_job_and_a_cluster_are_restored_from_a_backup(tally, faults):
@@ -60,9 +60,9 @@ def test_a_finished_job_and_a_cluster_are_restored_from_a_backup(tally, faults):
             job(entrypoint=tally.entrypoint("job", 0), rayClusterSpec=cluster_spec(), shutdownAfterJobFinishes=True)
         )
         before = old.finished("job")
-        until(lambda: len(old.list(RAY_CLUSTER)) == 1, "the job's cluster to go")
-        backup = [(kind, old.list(kind)) for kind in (SECRET, SERVICE, RAY_CLUSTER, RAY_JOB)]
-        for kind, objects in [*backup[:2], (POD, old.pods(f"{labels.CLUSTER}=demo")), *backup[2:]]:
+        until(lambda: labels.SETTLED in old.get(RAY_JOB, "job")["metadata"].get("labels", {}), "the job to settle")
+        backup = [(kind, old.list(kind)) for kind in (SECRET, SERVICE, CONTROLLER_REVISION, RAY_CLUSTER, RAY_JOB)]
+        for kind, objects in [*backup[:3], (POD, old.pods(f"{labels.CLUSTER}=demo")), *backup[3:]]:
             for obj in objects:
                 new.create(as_restored(kind, obj))
         faults["restore"] += 2
@@ -76,3 +76,5 @@ def test_a_finished_job_and_a_cluster_are_restored_from_a_backup(tally, faults):
         new.wait(RAY_CLUSTER, "demo", state="ready", readyWorkerReplicas=2)
         assert pick(after, "jobStatus", "endTime") == pick(before, "jobStatus", "endTime")
         assert (tally["job/begun"], new.list(JOB), set(new.identities(f"{labels.CLUSTER}=demo"))) == (1, [], restored)
+        new.delete(RAY_JOB, "job")
+        until(lambda: not new.list(CONTROLLER_REVISION), "the outcome and the output to go with the job")

@@ -14,6 +14,8 @@ from tools import chart_values, generate
 
 needs_helm = pytest.mark.skipif(not shutil.which("helm"), reason="helm is not on PATH")
 LONG = "a-namespace-with-a-name-that-is-much-too-long-for-a-finalizer"
+CALLED = ROUTES.keys() - {"/raycluster/finalize", "/rayjob/finalize"}
+"""Those two are reached through `release`."""
 
 
 def webhooks(objects):
@@ -27,9 +29,7 @@ def of_kind(objects, kind):
 
 
 def test_every_route_is_called_through_the_proxy_which_has_the_token():
-    assert sorted(hook["url"].removeprefix("http://127.0.0.1:18000") for hook in webhooks(PLAIN.values())) == sorted(
-        ROUTES
-    )
+    assert {hook["url"].removeprefix("http://127.0.0.1:18000") for hook in webhooks(PLAIN.values())} == CALLED
     metacontroller, proxy = PLAIN["Deployment", "metaray-metacontroller"]["spec"]["template"]["spec"]["containers"]
     assert "--kubeconfig=/etc/proxy/kubeconfig" in metacontroller["args"]
     assert {"name": "HOOKS_TOKEN_FILE", "value": "/etc/metaray/caller/token"} in proxy["env"]
@@ -46,7 +46,7 @@ def test_every_route_is_called_through_the_proxy_which_has_the_token():
 @pytest.mark.parametrize("without", ["proxy.enabled", "metacontroller.install"])
 def test_without_the_proxy_metacontroller_sends_the_token_itself(without):
     hooks = webhooks(generate.render(f"--set={without}=false"))
-    assert sorted(hook["url"].removeprefix("http://metaray-hooks.metaray.svc:8000") for hook in hooks) == sorted(ROUTES)
+    assert {hook["url"].removeprefix("http://metaray-hooks.metaray.svc:8000") for hook in hooks} == CALLED
     assert all(hook["authorization"]["secretRef"]["name"] == "metaray-caller" for hook in hooks)
 
 

@@ -86,6 +86,9 @@ class World:
     def pods(self, node_type):
         return [pod for pod in self.store.all(kinds.POD, {labels.NODE_TYPE: node_type}) if not is_terminating(pod)]
 
+    def saved_outputs(self):
+        return [revision for revision in self.all(kinds.CONTROLLER_REVISION) if "gzip" in revision["data"]]
+
     @property
     def head(self):
         (head,) = self.pods("head")

@@ -41,6 +41,23 @@ def _decorated(obj, part, wanted):
     return {key: value for key, value in (obj["metadata"].get(part, {}) | wanted).items() if value is not None}
 
 
+def selects(controller, obj):
+    return matches(obj, controller.selector) and controller.without not in obj["metadata"].get("labels", {})
+
+
+def _finalizer_of(composite):
+    return f"{OUR_FINALIZER}{composite.name}"
+
+
+def _has_finalizer_of(composite, obj):
+    return _finalizer_of(composite) in obj["metadata"].get("finalizers", [])
+
+
+def _without_status(obj):
+    """What has to change for a call under `ignoreStatusChanges`."""
+    return obj if is_terminating(obj) else [obj["metadata"].get(key) for key in ("generation", "labels", "annotations")]
+
+
 class Loop:
     def __init__(self, store, settings, answer):
         self.store, self.settings, self.answer = store, settings, answer
@@ -65,26 +82,25 @@ class Loop:
     def step(self):
         """Syncs everything that has had an event or is due. Says whether there was any."""
         busy = False
-        for kind in (kind for kind in kinds.CHILDREN if f"/{kind.name.lower()}/sync" not in self.stalled):
+        for composite in (one for one in controllers.COMPOSITES if one.hooks["sync"] not in self.stalled):
+            kind = composite.kind
             for parent in self.cached(kind):
+                if not selects(composite, parent) and not _has_finalizer_of(composite, parent):
+                    self._synced_on.pop((composite.name, parent["metadata"]["uid"]), None)
+                    continue
                 children = self._children(kind, parent)
                 metadata = parent["metadata"]
-                seen = (
-                    parent
-                    if is_terminating(parent)
-                    else [metadata.get(k) for k in ("generation", "labels", "annotations")]
-                )
+                seen = _without_status(parent)
                 versions = [
                     child["metadata"]["resourceVersion"] for group in children.values() for child in group.values()
                 ]
-                if self._is_due((kind.name, metadata["uid"]), (seen, versions, self._related(kind, parent))):
+                if self._is_due((composite.name, metadata["uid"]), (seen, versions, self._related(kind, parent))):
                     busy = True
-                    self._sync(kind, parent, children)
+                    self._sync(composite, parent, children)
         for route in (route for route in ROUTES.values() if route.is_decorator and route.path not in self.stalled):
             for obj in self.cached(route.kind):
-                if matches(obj, route.selector) and self._is_due(
-                    (route.path, obj["metadata"]["uid"]), obj["metadata"]["resourceVersion"]
-                ):
+                seen = _without_status(obj) if route.ignores_status else obj["metadata"]["resourceVersion"]
+                if selects(route, obj) and self._is_due((route.path, obj["metadata"]["uid"]), seen):
                     busy = True
                     self._decorate(route, obj)
         return busy
@@ -180,35 +196,32 @@ class Loop:
         live = self.store.objects.get(key_of(obj))
         return live if live and live["metadata"]["uid"] == obj["metadata"]["uid"] else None
 
-    def _sync(self, kind, parent, children):
-        prefix, finalizer = f"/{kind.name.lower()}", f"{OUR_FINALIZER}metaray-{kind.name.lower()}"
-        lacks_finalizer = f"{prefix}/finalize" in ROUTES and finalizer not in parent["metadata"].get("finalizers", [])
-        live = self._live(parent)
-        if (
-            lacks_finalizer
-            and live
-            and not is_terminating(live)
-            and finalizer not in live["metadata"].get("finalizers", [])
-        ):
+    def _sync(self, composite, parent, children):
+        kind, finalizer, key = composite.kind, _finalizer_of(composite), (composite.name, parent["metadata"]["uid"])
+        finalizes, live = "finalize" in composite.hooks, self._live(parent)
+        lacks_finalizer = not _has_finalizer_of(composite, parent)
+        can_take_it = live and not is_terminating(live) and not _has_finalizer_of(composite, live)
+        if finalizes and lacks_finalizer and can_take_it:
             parent = self.store.edit(
                 live, lambda obj: obj["metadata"].setdefault("finalizers", []).append(finalizer), "finalizer"
             )
-        request = {"parent": parent, "children": children}
+        request = {"parent": parent, "children": children, "controller": {"spec": {"hooks": dict(composite.hooks)}}}
         if self.lacks_kinds is not None:
             listed = [controllers.resource(child) for child in kinds.CHILDREN[kind] if child not in self.lacks_kinds]
-            request["controller"] = {"spec": {"childResources": listed}}
-        route = ROUTES[f"{prefix}/finalize" if is_terminating(parent) else f"{prefix}/sync"]
-        body = self._call(route, (kind.name, parent["metadata"]["uid"]), request)
+            request["controller"]["spec"]["childResources"] = listed
+        is_finalizing = finalizes and (is_terminating(parent) or not selects(composite, parent))
+        body = self._call(ROUTES[composite.hooks["finalize" if is_finalizing else "sync"]], key, request)
         if body is None:
             return
-        if body.get("finalized") and finalizer in self._live(parent)["metadata"]["finalizers"]:
+        is_released = body.get("finalized") and _has_finalizer_of(composite, self._live(parent))
+        if is_released:
             self.store.edit(parent, lambda obj: obj["metadata"]["finalizers"].remove(finalizer), "finalizer")
-        elif not is_terminating(parent) or not lacks_finalizer:
+        if not is_terminating(parent) or not (is_released or lacks_finalizer):
             self._apply(parent, children, body["children"])
         status = {**body["status"], "observedGeneration": parent["metadata"]["generation"]}
         if (live := self._live(parent)) and live.get("status") != status:
             if kind in self.loses_status_of:
-                self.wakes[kind.name, parent["metadata"]["uid"]] = self.store.now + timedelta(seconds=1)
+                self.wakes[key] = self.store.now + timedelta(seconds=1)
             else:
                 self.store.write_status(live, status)
 

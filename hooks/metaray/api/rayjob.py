@@ -235,6 +235,8 @@ class RayJobStatus(ParentStatus):
     """The cluster's status, up to the job's end."""
     job_status_check_failure_start_time: Time | None = None
     """Since when Ray has not answered."""
+    settled_hash: str = ""
+    """Set once nothing is left to do for a finished job. An edit of the job no longer matches it."""
 
     @property
     def last_failure(self) -> Attempt | None:

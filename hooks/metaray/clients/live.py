@@ -2,6 +2,7 @@
 
 from metaray.clients.kubernetes import Connection, Kubernetes
 from metaray.clients.ray import Ray
+from metaray.clients.recent_lists import RecentLists
 from metaray.kube.json import Json
 from metaray.reconcile.facts import AskProxy, Get, List, Query, RayReply, ReadLog
 from metaray.settings import Settings
@@ -11,10 +12,13 @@ class Live:
     def __init__(self, connection: Connection, settings: Settings) -> None:
         self.kubernetes = Kubernetes(connection, is_nearby=True)
         self._ray = Ray(settings, self.kubernetes)
+        self._recent_lists = RecentLists(self.kubernetes.list)
 
     async def answer(self, query: Query) -> Json | list[Json] | RayReply | str | None:
         if isinstance(query, Get):
             return await self.kubernetes.get(query)
+        if isinstance(query, List) and query.may_be_old:
+            return await self._recent_lists.items(query)
         if isinstance(query, List):
             return await self.kubernetes.list(query)
         if isinstance(query, ReadLog):

@@ -1,6 +1,7 @@
 """What Metacontroller is told: our controllers, and the flags that it needs to be quick."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 
 from metaray.install.crds import COMPOSITE, DECORATOR
@@ -47,9 +48,54 @@ def name_of(kind: Kind, namespace: str = "") -> str:
     return f"metaray-{kind.name.lower()}{suffix(namespace)}"
 
 
+@dataclass(frozen=True)
+class Composite:
+    """A CompositeController."""
+
+    name: str
+    kind: Kind
+    hooks: Mapping[str, str]
+    """The path of each."""
+    selector: Mapping[str, str | None] = field(default_factory=dict)
+    """The labels of its parents. None stands for any value."""
+    without: str = ""
+    """A label that its parents lack."""
+
+
+def _for_every_parent(kind: Kind) -> Composite:
+    paths = {hook: f"/{kind.name.lower()}/{hook}" for hook in ("sync", "finalize", "customize")}
+    return Composite(name_of(kind), kind, {hook: path for hook, path in paths.items() if path in ROUTES})
+
+
+# Where parents are selected, the finalize hook is called for living ones too. It has a path of its own there, since
+# during an upgrade the older hooks would take such a parent for a deleted one.
+COMPOSITES = (
+    Composite(
+        "metaray-plain-raycluster", kinds.RAY_CLUSTER, {"sync": "/raycluster/sync"}, without=labels.NEEDS_CLEANUP
+    ),
+    Composite(
+        name_of(kinds.RAY_CLUSTER),
+        kinds.RAY_CLUSTER,
+        {"sync": "/raycluster/sync", "finalize": "/raycluster/release"},
+        selector={labels.NEEDS_CLEANUP: None},
+    ),
+    Composite(
+        name_of(kinds.RAY_JOB),
+        kinds.RAY_JOB,
+        {"sync": "/rayjob/sync", "finalize": "/rayjob/release"},
+        without=labels.SETTLED,
+    ),
+    _for_every_parent(kinds.RAY_SERVICE),
+    _for_every_parent(kinds.RAY_CRON_JOB),
+    _for_every_parent(kinds.RAY_CLUSTER_POOL),
+    # An installation for one namespace has its own.
+    replace(_for_every_parent(kinds.JANITOR), without=labels.WATCH_NAMESPACE),
+)
+
+
 def controllers(url: str, optional: Collection[Kind] = ()) -> list[Json]:
     """The controllers for hooks at a URL. `optional` names the kinds whose CRDs the cluster has."""
-    composites = [_composite(kind, url, optional) for kind in kinds.CHILDREN]
+    composites = [_composite(composite, url, optional) for composite in COMPOSITES]
     return [*composites, *(_decorator(route, url) for route in ROUTES.values() if route.is_decorator)]
 
 
@@ -65,33 +111,37 @@ def _webhook(url: str, path: str) -> Json:
     return {"webhook": {"url": url.rstrip("/") + path, "timeout": HOOK_TIMEOUT}}
 
 
-def _composite(kind: Kind, url: str, optional: Collection[Kind]) -> Json:
-    paths = {hook: f"/{kind.name.lower()}/{hook}" for hook in ("sync", "finalize", "customize")}
+def _composite(composite: Composite, url: str, optional: Collection[Kind]) -> Json:
+    kind = composite.kind
     spec: Json = {
         "generateSelector": kind is not kinds.JANITOR,
         "resyncPeriodSeconds": _RESYNC_SECONDS,
-        "parentResource": {**resource(kind), "ignoreStatusChanges": True},
+        "parentResource": {**_selected(kind, composite.selector, composite.without), "ignoreStatusChanges": True},
         "childResources": [
             {**resource(child), "updateStrategy": {"method": "InPlace" if is_updated(kind, child) else "OnDelete"}}
             for child in kinds.CHILDREN[kind]
             if not child.optional or child in optional
         ],
-        "hooks": {hook: _webhook(url, path) for hook, path in paths.items() if path in ROUTES},
+        "hooks": {hook: _webhook(url, path) for hook, path in composite.hooks.items()},
     }
-    if kind is kinds.JANITOR:  # an installation for one namespace has its own
-        spec["parentResource"]["labelSelector"] = {
-            "matchExpressions": [{"key": labels.WATCH_NAMESPACE, "operator": "DoesNotExist"}]
-        }
-    return COMPOSITE.new(name_of(kind), _LABELS, spec=spec)
+    return COMPOSITE.new(composite.name, _LABELS, spec=spec)
 
 
 def _decorator(route: Route, url: str) -> Json:
-    watched = resource(route.kind)
-    if route.selector:
-        requirements = [_requirement(key, value) for key, value in route.selector.items()]
-        watched["labelSelector"] = {"matchExpressions": requirements}
+    watched = _selected(route.kind, route.selector, route.without)
+    if route.ignores_status:
+        watched["ignoreStatusChanges"] = True
     spec = {"resources": [watched], "hooks": {"sync": _webhook(url, route.path)}}
     return DECORATOR.new(f"metaray{route.path.replace('/', '-')}", _LABELS, spec=spec)
+
+
+def _selected(kind: Kind, selector: Mapping[str, str | None], without: str) -> Json:
+    requirements = [_requirement(key, value) for key, value in selector.items()]
+    if without:
+        requirements.append({"key": without, "operator": "DoesNotExist"})
+    if not requirements:
+        return resource(kind)
+    return {**resource(kind), "labelSelector": {"matchExpressions": requirements}}
 
 
 def _requirement(key: str, value: str | None) -> Json:

@@ -25,7 +25,8 @@ def _rules(which: Iterable[Kind], *verbs: str, subresource: str = "") -> list[Js
 HOOKS = [
     *_rules([*_CHILD_KINDS, *kinds.RAY, kinds.CONFIG_MAP, kinds.CONTROLLER_REVISION, kinds.NAMESPACE], "get"),
     *_rules([kinds.POD], "get", subresource="/log"),
-    *_rules([*kinds.RAY, kinds.POD, kinds.JOB, kinds.EVENT, kinds.ENDPOINT_SLICE, kinds.LIMIT_RANGE], "list"),
+    *_rules([*kinds.RAY, kinds.POD, kinds.JOB, kinds.EVENT, kinds.ENDPOINT_SLICE], "list"),
+    *_rules([kinds.LIMIT_RANGE, kinds.RESOURCE_QUOTA], "list"),
 ]
 PROXY = _rules([kinds.SERVICE, kinds.POD], "get", subresource="/proxy")
 """What the hooks need besides, with the setting `useKubernetesProxy`."""

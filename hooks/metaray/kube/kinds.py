@@ -73,6 +73,7 @@ CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 EVENT = Kind("v1", "Event", "events")
 NAMESPACE = Kind("v1", "Namespace", "namespaces")
 LIMIT_RANGE = Kind("v1", "LimitRange", "limitranges")
+RESOURCE_QUOTA = Kind("v1", "ResourceQuota", "resourcequotas")
 
 GANGS = (VOLCANO_POD_GROUP, PLUGINS_POD_GROUP, NATIVE_POD_GROUP, WORKLOAD, NATIVE_POD_GROUP_V3, WORKLOAD_V3)
 

@@ -22,7 +22,14 @@ def claim_children(parent: Resource) -> list[Command]:
         else:
             which = [child.meta.name for child in unclaimed if child.kind is kind]
         commands.append(_command("label", kind, parent, *which, *label))
-    return commands
+    return [*commands, *(_give_owner(child, parent) for child in unclaimed if child.kind is kinds.CONTROLLER_REVISION)]
+
+
+def _give_owner(child: Resource, parent: Resource) -> Command:
+    """For an object of no child kind, which Metacontroller would not adopt."""
+    owner = {"apiVersion": parent.kind.api_version, "kind": parent.kind.name, "name": parent.meta.name}
+    change = {"metadata": {"ownerReferences": [owner | {"uid": parent.meta.uid, "controller": True}]}}
+    return _command("patch", child.kind, parent, child.meta.name, "--type=merge", "-p", json.dumps(change))
 
 
 def release_children(parent: Resource) -> list[Command]:

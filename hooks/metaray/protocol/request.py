@@ -1,6 +1,7 @@
 """The requests of Metacontroller's composite and decorator controllers."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from pydantic import ConfigDict, Field
 
@@ -59,10 +60,16 @@ class Resource(Model):
 
 class ControllerSpec(Model):
     child_resources: list[Resource] | None = None
+    hooks: dict[str, Any] | None = None
 
 
 class Controller(Model):
     spec: ControllerSpec = Field(default_factory=ControllerSpec)
+
+    @property
+    def finalizes(self) -> bool:
+        """Whether it gives its parents a finalizer. That of a request written by hand is taken to."""
+        return self.spec.hooks is None or "finalize" in self.spec.hooks
 
     def manages(self, kind: Kind) -> bool:
         """Whether a child of this kind would be applied. A request written by hand lists no kinds, and gets all."""

@@ -53,6 +53,10 @@ class Definition(ABC, Generic[Spec, Status]):
         self.status = stored.model_copy(deep=True)
         """The status that the answer will have."""
 
+    def needs_finalizer(self) -> bool:
+        """Whether there would be anything to do if the object were deleted now."""
+        return self.has_finalizer
+
     @abstractmethod
     def reconcile(self) -> Wait | None:
         """Asks for the children, and returns what the object waits for."""

@@ -38,7 +38,7 @@ class Change:
     excess_bytes: int = 0
     """By how much the child is too large. Such a change is left out of the answer."""
     is_bookkeeping: bool = False
-    """Whether it is an update that leaves the child's spec as it is."""
+    """Whether it is too slight for an Event, as is an update that leaves the child's spec as it is."""
 
 
 @dataclass(frozen=True)
@@ -94,9 +94,10 @@ class Draft:
         """Keeps a child as it is, and counts it as wanted."""
         self._wanted.setdefault((kind.key, name), None)
 
-    def drop(self, kind: Kind, child: Meta, reason: str) -> None:
+    def drop(self, kind: Kind, child: Meta, reason: str, *, is_bookkeeping: bool = False) -> None:
         if not self.drops(kind, child.name) and not child.is_terminating:
-            self.changes.append(Change("Delete", kind, child.name, reason, child.labels.get(labels.NODE_TYPE, "")))
+            node_type = child.labels.get(labels.NODE_TYPE, "")
+            self.changes.append(Change("Delete", kind, child.name, reason, node_type, is_bookkeeping=is_bookkeeping))
         self._dropped.add((kind.key, child.name))
 
     def drops(self, kind: Kind, name: str) -> bool:

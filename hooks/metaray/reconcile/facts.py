@@ -33,6 +33,8 @@ class List:
     metadata_only: bool = False
     is_optional: bool = False
     """Whether a lack of the right to list them counts as there being none."""
+    may_be_old: bool = False
+    """Whether an answer that another sync got a moment ago will do."""
 
 
 @dataclass(frozen=True)

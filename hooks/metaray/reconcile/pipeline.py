@@ -5,7 +5,7 @@ from typing import Any
 from metaray.api.base import ParentStatus
 from metaray.api.causes import Wait
 from metaray.kube.json import Json
-from metaray.protocol.response import Answer, NotOurs
+from metaray.protocol.response import Answer, NotNow, NotOurs
 from metaray.reconcile import events, health, lifecycle, sync_errors
 from metaray.reconcile.definition import Definition
 from metaray.reconcile.draft import Draft
@@ -18,18 +18,21 @@ AnyDefinition = Definition[Any, Any]
 def sync_hook(definition: type[AnyDefinition], sync: Sync) -> Answer:
     if sync.meta.is_terminating:
         return finalize_hook(definition, sync)
-    if not sync.is_ours:
-        raise NotOurs("another controller is in charge")
-    subject = _read(definition, sync)
-    status = _report(subject, subject.reconcile(), is_deleted=False)
-    return subject.draft.answer(status, recheck=sync_errors.retry_seconds(sync, subject.status))
+    return _reconcile(definition, sync, may_release=False)
+
+
+def release_hook(definition: type[AnyDefinition], sync: Sync) -> Answer:
+    """For a controller that selects its parents by a label. Metacontroller also finalizes one that stops matching."""
+    if sync.meta.is_terminating:
+        return finalize_hook(definition, sync)
+    return _reconcile(definition, sync, may_release=True)
 
 
 def finalize_hook(definition: type[AnyDefinition], sync: Sync) -> Answer:
     finalizers = sync.meta.finalizers
     has_only_others = finalizers and not any(name.startswith(lifecycle.OUR_FINALIZER) for name in finalizers)
-    if has_only_others or not definition.has_finalizer:
-        raise NotOurs("it is being deleted, and has no finalizer of ours")
+    if has_only_others or not definition.has_finalizer or not sync.controller.finalizes:
+        raise NotOurs("it is being deleted, and has no finalizer of this controller's")
     subject = _read(definition, sync)
     if not sync.is_ours:
         return lifecycle.release(sync, subject.draft, sync.parent.status)
@@ -38,6 +41,20 @@ def finalize_hook(definition: type[AnyDefinition], sync: Sync) -> Answer:
     if cleanup.is_done:
         return lifecycle.release(sync, subject.draft, status)
     return subject.draft.answer(status, finalized=False)
+
+
+def _reconcile(definition: type[AnyDefinition], sync: Sync, *, may_release: bool) -> Answer:
+    if not sync.is_ours:
+        raise NotOurs("another controller is in charge")
+    subject = _read(definition, sync)
+    if not sync.controller.finalizes and subject.needs_finalizer():
+        raise NotNow("it needs a finalizer first, so a label will move it to the controller that adds one")
+    status = _report(subject, subject.reconcile(), is_deleted=False)
+    recheck = sync_errors.retry_seconds(sync, subject.status)
+    if not may_release:
+        return subject.draft.answer(status, recheck=recheck)
+    subject.draft.requeue_after(recheck)  # if the label changes meanwhile, nothing else brings the finalizer back
+    return subject.draft.answer(status, recheck=recheck, finalized=not subject.needs_finalizer())
 
 
 def _read(definition: type[AnyDefinition], sync: Sync) -> AnyDefinition:

@@ -106,8 +106,13 @@ class Sync(Lookup):
 
     def within_limits(self, resources: Json) -> Json:
         """The resources of a container that we add, changed as far as the namespace's LimitRanges demand."""
-        ranges = self.facts.ask(List(kinds.LIMIT_RANGE, self.meta.namespace, is_optional=True))
+        ranges = self.facts.ask(List(kinds.LIMIT_RANGE, self.meta.namespace, is_optional=True, may_be_old=True))
         return limit_range.fitted(resources, ranges)
+
+    def is_under_a_quota(self) -> bool:
+        """A hint for the order in which children are asked for. A decision must also bear its being wrong."""
+        quotas = List(kinds.RESOURCE_QUOTA, self.meta.namespace, metadata_only=True, is_optional=True, may_be_old=True)
+        return bool(self.facts.ask(quotas))
 
     def lasting_owner(self) -> Json:
         """A second owner, so that the collector spares a child. Owners are merged by name, so it must have its own."""

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from metaray.clients.blocking import Api
 from metaray.install import controllers
 from metaray.kube import kinds, labels
-from metaray.kube.json import Json
+from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
 from metaray.protocol.objects import Meta
 from metaray.protocol.pod import Pod
 from metaray.reconcile.lifecycle import OUR_FINALIZER
+from metaray.reconcile.sync import selector_text
 
 KUBERAY_FINALIZERS = ("ray.io/rayjob-finalizer", "ray.io/rayservice-finalizer", "ray.io/gcs-ft-redis-cleanup-finalizer")
 
@@ -82,7 +83,19 @@ def parents(api: Api, namespace: str) -> list[Resource]:
         for obj in api.list(kind, namespace, metadata_only=kind not in kinds.RAY)
     ]
     attach(resources, resources)
+    for job in (resource for resource in resources if resource.kind is kinds.RAY_JOB):
+        job.children += _restored_revisions(api, job)
     return [resource for resource in resources if resource.kind in kinds.RAY]
+
+
+def _restored_revisions(api: Api, job: Resource) -> list[Resource]:
+    """The outcome and the output of a job that has come back from a backup without its status."""
+    if dig(job.json, "status", "jobDeploymentStatus"):
+        return []
+    selector = selector_text(labels.origin(kinds.RAY_JOB.name, job.meta.name))
+    found = api.list(kinds.CONTROLLER_REVISION, job.meta.namespace, selector, metadata_only=True)
+    revisions = (Resource.of(kinds.CONTROLLER_REVISION, obj) for obj in found)
+    return [revision for revision in revisions if not revision.meta.controller]
 
 
 def attach(owners: Iterable[Resource], candidates: Iterable[Resource]) -> None:

@@ -3,7 +3,7 @@
 import pytest
 
 from metaray.kube import labels
-from metaray.kube.kinds import CONTROLLER_REVISION, JOB, RAY_CLUSTER, RAY_JOB
+from metaray.kube.kinds import JOB, RAY_CLUSTER, RAY_JOB
 from tests.manifests import cluster, cronjob, holds, job, pool, pooled_job
 from tests.world import Handle
 from tests.world.endings import exits
@@ -49,7 +49,7 @@ def test_a_driver_is_stopped_its_output_is_kept_and_nothing_follows(world, mode,
     assert world.node.running_jobs()
     stop(run)
     assert_stopped(run)
-    assert (run.outcome[1], run.status["attempt"], len(world.all(CONTROLLER_REVISION))) == ("STOPPED", 1, 1)
+    assert (run.outcome[1], run.status["attempt"], len(world.saved_outputs())) == ("STOPPED", 1, 1)
     assert bool(world.store.get(RAY_CLUSTER, used)) == (place == "shared")
     run.wipe_status()
     world.run(20)

@@ -215,7 +215,7 @@ def test_the_initializing_timeout_is_final(world):
 def test_suspension_is_carried_through_and_resuming_starts_afresh(world):
     shop = serving(world)
     first = Handle(world, (RAY_CLUSTER.key, side(shop)))
-    first.change(lambda obj: obj["metadata"]["finalizers"].append("example.com/hold"))
+    first.change(lambda obj: obj["metadata"].update(finalizers=["example.com/hold"]))
     shop.patch(suspend=True)
     shop.patch(suspend=False)
     assert (shop.condition("Suspending")["status"], side(shop)) == ("True", None)

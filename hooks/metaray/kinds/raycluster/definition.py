@@ -4,7 +4,7 @@ from metaray.api.causes import Cause, Wait
 from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
 from metaray.kinds.raycluster import child_names, idle_workers
 from metaray.kinds.raycluster import status as reports
-from metaray.kinds.raycluster.cleanup import idle_finalizer, redis
+from metaray.kinds.raycluster.cleanup import idle_finalizer, label, redis
 from metaray.kinds.raycluster.features import fault_tolerance
 from metaray.kinds.raycluster.pods import rolling_update
 from metaray.kinds.raycluster.pods.owned import OwnedPods
@@ -27,6 +27,9 @@ class RayClusterDefinition(Definition[RayClusterSpec, RayClusterStatus]):
     is_derived = staticmethod(child_names.is_derived)
 
     _not_ready: NotReady | None = None
+
+    def needs_finalizer(self) -> bool:
+        return label.is_needed(self.sync)
 
     def reconcile(self) -> Wait | None:
         sync, draft, status = self.sync, self.draft, self.status
@@ -52,7 +55,6 @@ class RayClusterDefinition(Definition[RayClusterSpec, RayClusterStatus]):
         return self._not_ready.wait if self._not_ready else None
 
     def finalize(self) -> Cleanup:
-        """Most clusters have nothing to clean up, and go at once."""
         sync, spec = self.sync, self.validated.spec
         if not spec or not spec.head_group_spec.containers:
             return Cleanup()

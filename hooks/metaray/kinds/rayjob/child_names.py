@@ -7,15 +7,24 @@ from metaray.protocol.objects import Meta
 from metaray.protocol.request import Parent
 
 
+def outcome(job: str) -> str:
+    """That of a Service while the job ends, and of a ControllerRevision afterwards."""
+    return f"{job}-outcome"
+
+
+def fixed(job: str) -> dict[Kind, tuple[str, ...]]:
+    """Those that are the same for every attempt."""
+    return {
+        kinds.JOB: (job, f"{job}-submit", f"{job}-stop"),
+        kinds.SERVICE: (head_service(job), outcome(job)),
+        kinds.VOLCANO_POD_GROUP: (volcano_pod_group(job),),
+    }
+
+
 def is_derived(parent: Parent, kind: Kind, child: Meta) -> bool:
     name = parent.name
     if kind is kinds.RAY_CLUSTER and labels.POOL in child.labels:
         return child.has_own_name_hash and child.labels.get(labels.HOLDER) == name
     if kind is kinds.RAY_CLUSTER:
         return names.has_suffix(child.name, name) or child.name == parent.status.get("rayClusterName")
-    known = {
-        kinds.JOB: (name, f"{name}-submit", f"{name}-stop"),
-        kinds.SERVICE: (head_service(name), f"{name}-outcome"),
-        kinds.VOLCANO_POD_GROUP: (volcano_pod_group(name),),
-    }
-    return child.name in known.get(kind, ())
+    return child.name in fixed(name).get(kind, ())

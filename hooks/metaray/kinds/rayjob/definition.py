@@ -6,7 +6,7 @@ from metaray.api.rayjob import RayJobSpec, RayJobStatus, State
 from metaray.kinds.rayjob import child_names, reconcile, stop_request
 from metaray.kinds.rayjob import status as reports
 from metaray.kinds.rayjob.attempt import attempt_spec, edits
-from metaray.kinds.rayjob.cleanup import finalize
+from metaray.kinds.rayjob.cleanup import finalize, settling
 from metaray.kinds.rayjob.rayjob import RayJob
 from metaray.kinds.rayjob.sources.registry import source_for
 from metaray.kinds.rayjob.submitters.registry import submitter_for
@@ -26,8 +26,12 @@ class RayJobDefinition(Definition[RayJobSpec, RayJobStatus]):
     validator = VALIDATOR
     is_derived = staticmethod(child_names.is_derived)
 
+    def needs_finalizer(self) -> bool:
+        return not self.status.settled_hash
+
     def reconcile(self) -> Wait | None:
         status, complaint = self.status, sentence(self.validated.problems)
+        status.settled_hash = ""
         if complaint and status.job_deployment_status == State.NEW and self.sync.children.is_empty:
             status.job_deployment_status = status.reason = State.VALIDATION_FAILED.value
             status.message = complaint
@@ -84,4 +88,12 @@ class RayJobDefinition(Definition[RayJobSpec, RayJobStatus]):
             return None
         reconcile.advance(rayjob)
         self.validated.ignored.extend(edits.too_late(rayjob))
+        self._settle(rayjob)
         return rayjob.waiting
+
+    def _settle(self, rayjob: RayJob) -> None:
+        if rayjob.waiting or self.validated.problems or self.draft.changes or not settling.has_nothing_left(rayjob):
+            return
+        self.status.settled_hash = settling.hash_of(self.sync.meta)
+        if self.status.settled_hash != self.stored.settled_hash:
+            settling.confirm_children(rayjob)

@@ -50,7 +50,7 @@ def _start(rayjob: RayJob) -> None:
         rayjob.waiting = Wait(Cause.SUSPENDED, "The job is suspended")
         rayjob.draft.drop_unwanted(kinds.VOLCANO_POD_GROUP, "the job is suspended")
     elif not rayjob.status.attempt and (predecessor := status_backup.predecessor(rayjob)):
-        status_backup.wait_for(rayjob, predecessor)
+        status_backup.wait_for(rayjob, *predecessor)
     else:
         rayjob.begin(rayjob.status.attempt + 1)
         rayjob.draft.event("StartedAttempt", f"Attempt {rayjob.status.attempt} has begun, {rayjob.source.place()}")

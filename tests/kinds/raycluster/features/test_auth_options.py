@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from metaray.kube.kinds import JOB, POD, SECRET
+from metaray.kube.kinds import JOB, POD, RESOURCE_QUOTA, SECRET
 from tests.manifests import cluster, cluster_spec, env_of, group, head, job, names, template
 from tests.world import World
 
@@ -61,13 +61,36 @@ def test_every_container_that_talks_to_ray_gets_the_heads_mode(world, fields, ex
     assert len(world.all(SECRET)) == (expected.get("RAY_AUTH_TOKEN") == OURS)
 
 
-def test_the_token_precedes_the_pods_is_never_rotated_and_stands_only_in_the_secrets_data(world):
+@pytest.mark.parametrize("reason", ["a quota", "a long name", "a leftover"])
+def test_the_pods_wait_for_a_token_that_may_not_come_at_once(world, reason):
+    if reason == "a quota":
+        world.store.create(RESOURCE_QUOTA.new("limits"))
+    if reason == "a leftover":
+        leftover = SECRET.new("demo", stringData={"auth_token": "old"})
+        leftover["metadata"]["finalizers"] = ["example.com/hold"]
+        world.store.delete(world.store.create(leftover))
+    world.store.refusals[SECRET.name] = "no Secrets"
+    world.apply(cluster(name="a" * 50 if reason == "a long name" else "demo"))
+    world.run(10)
+    assert world.written("create", POD) == []
+
+
+def test_pods_are_replaced_if_the_name_of_their_token_is_taken_just_after_they_were_asked_for(world):
+    world.node.starts_pods = False
+    world.loop.before_applying = lambda: world.store.create(SECRET.new("demo", stringData={"password": "mine"}))
+    world.store.create(cluster(group(2)))
+    world.loop.stalled = ["/janitor/sync"]
+    world.run(10)
+    (ours,) = [secret for secret in world.all(SECRET) if "auth_token" in secret["data"]]
+    tokens = [auth_of(pod["spec"]["containers"][0])["RAY_AUTH_TOKEN"] for pod in world.all(POD)]
+    assert [token["secretKeyRef"]["name"] for token in tokens] == [ours["metadata"]["name"]] * 3
+
+
+def test_the_token_is_never_rotated_and_stands_only_in_the_secrets_data(world):
     world.lag(SECRET)
     world.apply(cluster())
     data = world.one(SECRET)["data"]
     world.catch_up()
-    created = [kind for verb, kind, _ in world.store.writes if verb == "create"]
-    assert created.index(SECRET.key) < created.index(POD.key)
     token = base64.b64decode(data["auth_token"]).decode()
     assert (world.one(SECRET)["data"], len(base64.b64decode(token))) == (data, 32)
     assert token not in json.dumps([list(world.store.objects.values()), world.loop.log])

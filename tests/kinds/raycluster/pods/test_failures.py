@@ -63,7 +63,7 @@ def test_under_a_quota_no_worker_takes_the_room_of_its_head(world):
     assert (len(world.all(POD)), workers - heads) == (6, set())
 
 
-def test_no_worker_is_created_while_a_policy_refuses_the_head(world):
+def test_no_worker_stays_while_a_policy_refuses_the_head(world):
     def refuse_heads(obj):
         if obj["kind"] == "Pod" and obj["metadata"]["labels"][labels.NODE_TYPE] == "head":
             raise Refused(f'pods "{obj["metadata"]["name"]}" is forbidden: no heads')

@@ -9,7 +9,7 @@ from metaray.kinds.rayjob.output.excerpt import Excerpt
 from metaray.kube.json import compact
 from metaray.kube.kinds import CONTROLLER_REVISION, EVENT, JOB, RAY_CLUSTER, SECRET
 from metaray.reconcile.draft import MAX_CHILD_BYTES
-from tests.manifests import job, names
+from tests.manifests import job
 from tests.world import World
 from tests.world.endings import exits, is_evicted, is_killed_for_memory
 
@@ -98,13 +98,13 @@ def test_a_lost_status_finds_it_again(world):
     run = running(world)
     run.end_in_ray(then=5)
     run.wipe_status()
-    assert (saved(world, run).lines, len(names(world.all(CONTROLLER_REVISION)))) == (["first", "second"], 1)
+    assert (saved(world, run).lines, len(world.saved_outputs())) == (["first", "second"], 1)
 
 
 def test_with_record_log_tail_off_no_output_is_copied():
     world = World(recordLogTail=False)
     exits(running(world), 1, "private\n")
-    assert (world.all(CONTROLLER_REVISION), world.all(RAY_CLUSTER)) == ([], [])
+    assert (world.saved_outputs(), world.all(RAY_CLUSTER)) == ([], [])
 
 
 def test_a_long_output_keeps_its_end_and_fits_into_a_child(world):
@@ -114,7 +114,8 @@ def test_a_long_output_keeps_its_end_and_fits_into_a_child(world):
     exits(run, 1, "\n".join(lines))
     output = saved(world, run)
     assert (output.lines, output.reaches_the_end, len(output.lines) > 5000) == (lines[output.start :], True, True)
-    assert len(compact(world.one(CONTROLLER_REVISION)["data"])) < MAX_CHILD_BYTES - 4096
+    (copy,) = world.saved_outputs()
+    assert len(compact(copy["data"])) < MAX_CHILD_BYTES - 4096
 
 
 @pytest.mark.parametrize("data", [None, {}, {"gzip": "not base64"}, {"gzip": "AAAA"}])

@@ -93,8 +93,27 @@ def provide_secret(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | None:
         return None
     token = base64.b64encode(sync.random_bytes(32)).decode()
     secret = kinds.SECRET.new(name, {labels.CLUSTER: cluster.name}, stringData={_SECRET_KEY: token})
-    exists = draft.provide(secret, "Ray needs a token")
-    return None if exists else Wait(Cause.CREATING, "Waiting for the token's Secret")
+    if draft.provide(secret, "Ray needs a token") or _follows_at_once(sync, cluster, name):
+        return None
+    return Wait(Cause.CREATING, "Waiting for the token's Secret")
+
+
+def has_lost_its_secret(sync: Sync, cluster: Cluster, pod: Pod) -> bool:
+    """Whether the pod was created ahead of the token's Secret, whose name somebody else then took."""
+    usual, other = child_names.token_secrets(cluster.name)
+    if not sync.children.has(kinds.SECRET, other):
+        return False
+    applied = dig(pod.metadata.last_applied, "spec")
+    return isinstance(applied, dict) and _token_variable(usual) in RayAuth.of(applied).env
+
+
+def _follows_at_once(sync: Sync, cluster: Cluster, secret: str) -> bool:
+    """Whether a new cluster's Secret will be there before a kubelet looks for it. It is created just after the pods."""
+    has_had_pods = sync.children.pods or sync.parent.status.get("podSerials")
+    may_share_the_name = len(cluster.name) >= names.TAIL
+    if has_had_pods or may_share_the_name or not sync.facts.writes_can_fail:
+        return False
+    return sync.is_missing(kinds.SECRET, secret) and not sync.is_under_a_quota()
 
 
 def configure(pod: RayPod) -> None:

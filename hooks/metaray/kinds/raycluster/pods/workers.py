@@ -130,6 +130,8 @@ class _Scaler:
         reason = f"group {self.group.name} has {len(live)} of {self.desired} replicas"
         for serial, index in self.ranges.ask(serials, taken).items():
             label_set = {labels.SERIAL: str(serial)}
+            if not self.owned.heads and self.sync.facts.writes_can_fail:
+                label_set[labels.BEFORE_HEAD] = "true"
             if self.is_indexed:
                 label_set[labels.REPLICA_INDEX] = str(index)
             for name, place in self._pods_of(serial).items():

@@ -1,7 +1,12 @@
-"""A copy of the attempt and its outcome on a Service, so that a job whose status is lost never runs again."""
+"""A copy of the attempt and its outcome on a Service, so that a job whose status is lost never runs again.
+
+Once the job has wound down, the copy moves to its `final_record`.
+"""
 
 from metaray.api.rayjob import RayJobStatus, State
 from metaray.kinds.raycluster import services
+from metaray.kinds.rayjob import child_names
+from metaray.kinds.rayjob.attempt import final_record
 from metaray.kinds.rayjob.rayjob import RayJob
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, compact, json_object, pick, present
@@ -16,7 +21,14 @@ _MESSAGE_CHARACTERS = 1000
 
 
 def keep(rayjob: RayJob) -> None:
-    """Asks for the Service with the present record."""
+    """Asks for the Service with the present record, until the final one exists."""
+    is_final = final_record.is_due(rayjob)
+    if is_final and final_record.exists(rayjob):
+        for child in rayjob.sync.children.of(kinds.SERVICE).values():
+            rayjob.draft.drop(kinds.SERVICE, child.metadata, "the job has wound down", is_bookkeeping=True)
+        return
+    if is_final:
+        final_record.send(rayjob, _record(rayjob.status))
     service = rayjob.source.backup_service()
     if not service:
         return
@@ -31,13 +43,16 @@ def restore(rayjob: RayJob) -> None:
     """Brings back what the status has lost, or what a failed write never put there."""
     if rayjob.state == State.NEW:
         _confirm_the_service(rayjob)
-    record, status = _stored(rayjob), rayjob.status
+    on_service, status = _stored(rayjob), rayjob.status
+    # It is read after the Service, which goes only once this exists.
+    final = final_record.read(rayjob) if _may_have_lost_its_outcome(rayjob) else None
+    record = final or on_service
     clusters, jobs = _live_children(rayjob, kinds.RAY_CLUSTER), _live_children(rayjob, kinds.JOB)
     newest = max((child.number(labels.ATTEMPT) or 0 for child in (*clusters, *jobs)), default=0)
     if _has_lost_its_attempt(status) and _is_same_attempt(status, record):
         status.attempt = max(record.attempt, newest)
     if _is_ahead(record, status):
-        _take_over(rayjob, record)
+        _take_over(rayjob, record, has_wound_down=bool(final))
     _restore_attempts(rayjob.status, record)
     if rayjob.state == State.NEW and (clusters or jobs):
         rayjob.begin(newest)
@@ -47,17 +62,25 @@ def restore(rayjob: RayJob) -> None:
         rayjob.begin(newest)
 
 
-def predecessor(rayjob: RayJob) -> Meta | None:
-    """A record of a new job's name that is not its child, as after a restore. The job may not start beside one."""
-    live = rayjob.sync.get_object(kinds.SERVICE, rayjob.source.backup_name())
-    if not live or not labels.origin("RayJob", rayjob.name).items() <= live.metadata.labels.items():
-        return None
-    return None if rayjob.sync.claims(live.metadata) else live.metadata
+def predecessor(rayjob: RayJob) -> tuple[Kind, Meta] | None:
+    """A record of a new job's name that is not its own, as after a restore. The job may not start beside one."""
+    sync, origin = rayjob.sync, labels.origin("RayJob", rayjob.name)
+    places = {kinds.SERVICE: rayjob.source.backup_name(), kinds.CONTROLLER_REVISION: child_names.outcome(rayjob.name)}
+    for kind, name in places.items():
+        live = sync.get_object(kind, name)
+        if live and origin.items() <= live.metadata.labels.items() and not sync.claims(live.metadata):
+            return kind, live.metadata
+    return None
 
 
-def wait_for(rayjob: RayJob, predecessor: Meta) -> None:
-    rayjob.waiting = sync_errors.unclaimed(rayjob.sync, "Service", predecessor)
+def wait_for(rayjob: RayJob, kind: Kind, predecessor: Meta) -> None:
+    rayjob.waiting = sync_errors.unclaimed(rayjob.sync, kind.name, predecessor)
     rayjob.draft.requeue_after(sync_errors.recheck_seconds(rayjob.sync, predecessor))
+
+
+def _may_have_lost_its_outcome(rayjob: RayJob) -> bool:
+    """Or a part of it."""
+    return rayjob.state == State.NEW or (rayjob.status.is_finished and not rayjob.status.attempts)
 
 
 def _confirm_the_service(rayjob: RayJob) -> None:
@@ -94,7 +117,7 @@ def _is_ahead(record: RayJobStatus, status: RayJobStatus) -> bool:
     return status.job_deployment_status == State.NEW or record.attempt > status.attempt or knows_the_end
 
 
-def _take_over(rayjob: RayJob, record: RayJobStatus) -> None:
+def _take_over(rayjob: RayJob, record: RayJobStatus, *, has_wound_down: bool) -> None:
     rayjob.forget_attempt()
     known = {attempt.number: attempt for attempt in rayjob.status.attempts if attempt.end_time}  # these have their logs
     for field in record.model_fields_set:
@@ -103,7 +126,7 @@ def _take_over(rayjob: RayJob, record: RayJobStatus) -> None:
     rayjob.refresh_spec()
     if not record.job_deployment_status:
         rayjob.enter(State.INITIALIZING)
-    elif record.job_id:
+    elif record.job_id and not has_wound_down:
         rayjob.begin_winding_down()
 
 

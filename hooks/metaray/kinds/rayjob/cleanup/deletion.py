@@ -6,7 +6,7 @@ from metaray.api.rayjob import Policy
 from metaray.kinds.rayjob.cleanup import rules
 from metaray.kinds.rayjob.rayjob import RayJob
 from metaray.kube import kinds
-from metaray.protocol.objects import Object, mappings
+from metaray.protocol.objects import Meta, Object, OwnerReference, mappings
 
 _CLUSTER_KEPT, _BLOCKED = "ClusterKept", "DeletionBlocked"
 
@@ -28,14 +28,26 @@ def apply(rayjob: RayJob, *, may_delete: bool) -> None:
             rayjob.draft.drop(kinds.RAY_CLUSTER, cluster.metadata, "the job has finished")
         elif "DeleteWorkers" in due:
             _suspend_workers(rayjob, cluster)
-    owner = rayjob.sync.meta.controller
-    if "DeleteSelf" in due and owner and owner.kind not in (kinds.JANITOR.name, kinds.RAY_CRON_JOB.name):
+    owner = foreign_controller(rayjob.sync.meta)
+    if "DeleteSelf" in due and owner:
         for job in rayjob.sync.children.of(kinds.JOB).values():
             rayjob.draft.drop(kinds.JOB, job.metadata, "the job has expired")
         message = f"The job is due for deletion, but only its controller, {owner.kind} {owner.name}, can delete it"
         rayjob.status.set_condition(_BLOCKED, True, "ControlledByAnother", message, rayjob.sync.now)
     else:
         rayjob.status.clear_condition(_BLOCKED)
+
+
+def foreign_controller(job: Meta) -> OwnerReference | None:
+    """One that keeps us from deleting the job."""
+    owner = job.controller
+    return owner if owner and owner.kind not in (kinds.JANITOR.name, kinds.RAY_CRON_JOB.name) else None
+
+
+def is_to_come(rayjob: RayJob) -> bool:
+    """For a job without a cluster: whether its own hook still has a rule to carry out."""
+    moment = _schedule(rayjob).get("DeleteSelf")
+    return bool(foreign_controller(rayjob.sync.meta) and moment and moment > rayjob.sync.now)
 
 
 def _schedule(rayjob: RayJob) -> dict[Policy, datetime]:

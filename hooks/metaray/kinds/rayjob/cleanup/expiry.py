@@ -7,7 +7,7 @@ from datetime import datetime
 
 from metaray.api.rayjob import RayJobStatus
 from metaray.kinds.rayjob.attempt import attempt_spec
-from metaray.kinds.rayjob.cleanup import download, rules
+from metaray.kinds.rayjob.cleanup import download, rules, settling
 from metaray.kinds.rayjob.validation import VALIDATOR
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json
@@ -41,7 +41,11 @@ def label(sync: Sync) -> Answer:
     job = sync.parent
     if job.metadata.is_terminating:
         return Answer({})
-    moment, owner = expires_at(sync, job), job.metadata.controller
+    owner = job.metadata.controller
+    if settling.is_settled(job):
+        moment = recorded_expiry(sync, job, RayJobStatus.from_stored(job.status))
+    else:
+        moment = expires_at(sync, job)
     if moment and moment <= sync.now and (not owner or owner.kind == kinds.JANITOR.name):
         return Answer({"labels": {labels.EXPIRED: "true"}})
     body: Json = {"labels": {labels.EXPIRED: None}} if labels.EXPIRED in job.metadata.labels else {}

@@ -35,7 +35,8 @@ def is_abandoned(sync: Sync, cluster: Meta) -> bool:
     job = dig(sync.facts.ask(query), "metadata")
     if not job:
         return sync.facts.is_missing(query)
-    return job.get("uid") != cluster.labels[labels.HOLDER_UID] or "deletionTimestamp" in job
+    adopts_nothing = "deletionTimestamp" in job or labels.SETTLED in job.get("labels", {})
+    return job.get("uid") != cluster.labels[labels.HOLDER_UID] or adopts_nothing
 
 
 def _is_under_way(cluster: Meta) -> bool:

@@ -9,6 +9,7 @@ from metaray.api.attempts import FailureCause
 from metaray.api.base import Problem
 from metaray.api.causes import Wait
 from metaray.api.rayjob import RayJobSpec, Reason
+from metaray.kinds.rayjob import child_names
 from metaray.kinds.rayjob.attempt.failure import Diagnosis, Failure
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json
@@ -81,7 +82,7 @@ class ClusterSource(ABC):
 
     def backup_name(self) -> str:
         """The name of the Service that carries the backup of the job's status."""
-        return f"{self.rayjob.name}-outcome"
+        return child_names.outcome(self.rayjob.name)
 
     def backup_service(self) -> Json | None:
         """That Service. A first attempt that is under way needs none, since it would begin again as the same."""
