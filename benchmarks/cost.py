@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import subprocess
+import time
 from pathlib import Path
 
 from audit import AuditLog
 from kube import Object
 
 CONTROL_PLANE = ("kube-apiserver", "etcd", "kube-controller")
+RESTING_CORES, RESTING_SECONDS = 0.1, 1
 
 
 def with_descendants(pids: list[int]) -> list[int]:
@@ -43,6 +45,13 @@ def control_plane() -> list[int]:
     """Its processes, which `testbed exec` can see."""
     found = subprocess.run(["pgrep", "--exact", "|".join(CONTROL_PLANE)], capture_output=True, check=False)
     return [int(pid) for pid in found.stdout.split()]
+
+
+def control_plane_is_at_rest() -> bool:
+    processes = control_plane()
+    before = cpu_seconds(processes)
+    time.sleep(RESTING_SECONDS)
+    return cpu_seconds(processes) - before < RESTING_CORES * RESTING_SECONDS
 
 
 def requests(log: AuditLog) -> Object:

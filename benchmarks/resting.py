@@ -21,7 +21,7 @@ GARBAGE = bytes(range(256)) * 4096
 
 
 class Dashboard(ThreadingHTTPServer):
-    """Says of every job that it has run since it was first asked about."""
+    """Says of every job that it has run since it was first asked about, until it is told to finish."""
 
     request_queue_size = 256
 
@@ -30,7 +30,13 @@ class Dashboard(ThreadingHTTPServer):
         self.started: dict[str, int] = {}
         self.asked_at: list[float] = []
         self.fault = ""
+        self.endings: dict[str, Object] = {}
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def finish(self, job_id: str, output: str) -> None:
+        report = {"status": "SUCCEEDED", "message": "Job finished successfully.", "end_time": int(time.time() * 1000)}
+        self.endings[f"/api/jobs/{job_id}/logs"] = {"logs": output}
+        self.endings[f"/api/jobs/{job_id}"] = report | {"driver_node_id": "head", "driver_exit_code": 0}
 
 
 class Answer(BaseHTTPRequestHandler):
@@ -43,7 +49,8 @@ class Answer(BaseHTTPRequestHandler):
                 self.misbehave(self.server.fault)
             return
         since = self.server.started.setdefault(self.path, int(time.time() * 1000))
-        body = json.dumps({"status": "RUNNING", "message": "Running.", "start_time": since}).encode()
+        running = {"status": "RUNNING", "message": "Running.", "start_time": since}
+        body = json.dumps(running | self.server.endings.get(self.path, {})).encode()
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -68,8 +75,7 @@ def start_jobs(kube: Kube, namespace: str, count: int) -> tuple[Dashboard, dict[
     SimulatedNode(kube, namespace, address=address)
     dashboard, states = Dashboard(address), {}
     kube.watch("rayjobs", namespace, lambda _, job: states.update({job["metadata"]["name"]: job.get("status", {})}))
-    submitter = {"spec": workloads.template("submitter", NODE)["spec"] | {"restartPolicy": "Never"}}
-    fields = {"rayClusterSpec": workloads.cluster_spec(0, NODE), "submitterPodTemplate": submitter}
+    fields = {"rayClusterSpec": workloads.cluster_spec(0, NODE), "submitterPodTemplate": workloads.submitter(NODE)}
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda number: kube.create(workloads.job(f"j{number}", **fields), namespace), range(count)))
     until(lambda: sum(s.get("jobStatus") == "RUNNING" for s in list(states.values())) == count, 1200, "every job", 0.5)

@@ -25,6 +25,10 @@ def template(name: str, node: str | None) -> Object:
     return {"spec": {"containers": [container], **({"nodeName": node} if node else {})}}
 
 
+def submitter(node: str) -> Object:
+    return {"spec": template("submitter", node)["spec"] | {"restartPolicy": "Never"}}
+
+
 def cluster_spec(workers: int, node: str | None = None) -> Object:
     group = {"groupName": "small", "replicas": workers, "minReplicas": 0, "maxReplicas": 100_000}
     return {

@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,7 +13,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 
-from metaray.clients.kubernetes import path_of
 from metaray.install import controllers
 from metaray.kube import kinds
 from metaray.kube.json import Json
@@ -37,14 +38,18 @@ SCENARIOS = [
     "sync",
 ]
 _FLOORS = {"job": "floor", "cluster": "cluster_floor", "pool": "pool_floor"}
-_OURS_ALONE = ("sync", "broken", "pool", "run", "queue")
+_OURS_ALONE = ("sync", "broken", "pool", "run", "queue", "history")
+_RESTARTING = ("history",)
 _ALSO_BARE = ("fleet", "wide", "heal")
 _PORT = 8000
 
 
 @contextmanager
-def running(operator: str) -> Iterator[list[int]]:
-    """An operator's processes, once it has shown that it works."""
+def running(operator: str, *, lends_metacontroller: bool) -> Iterator[tuple[list[int], dict[str, str]]]:
+    """An operator's processes, once it has shown that it works, and the variables for the scenario.
+
+    A scenario that restarts Metacontroller gets its command, and none that runs.
+    """
     with ExitStack() as stack:
 
         def start(command: list[str]) -> subprocess.Popen[bytes]:
@@ -65,9 +70,12 @@ def running(operator: str) -> Iterator[list[int]]:
             if parts.proxy:
                 processes.append(start(parts.proxy))
             dev.wait_until_listening(processes[0], _PORT)
+            if lends_metacontroller:
+                yield [process.pid for process in processes], {"BENCH_METACONTROLLER": shlex.join(parts.metacontroller)}
+                return
             processes.append(start(parts.metacontroller))
         _see_it_work()
-        yield [process.pid for process in processes]
+        yield [process.pid for process in processes], {}
 
 
 def _see_it_work() -> None:
@@ -80,28 +88,19 @@ def _see_it_work() -> None:
 
 
 def measure(scenario: str, operator: str) -> Json:
-    with running(operator) as pids:
-        line = subprocess.check_output([sys.executable, BENCH, *scenario.split(), *(f"--pid={pid}" for pid in pids)])
-        print(operator, line.decode().strip(), file=sys.stderr, flush=True)
+    try:
+        with running(operator, lends_metacontroller=scenario.startswith(_RESTARTING)) as (pids, variables):
+            command = [sys.executable, str(BENCH), *scenario.split(), *(f"--pid={pid}" for pid in pids)]
+            line = subprocess.check_output(command, env=os.environ | variables)
+            print(operator, line.decode().strip(), file=sys.stderr, flush=True)
+    finally:
         clean_up()
     figures: Json = json.loads(line)
     return {name: value for name, value in figures.items() if isinstance(value, int | float)}
 
 
 def clean_up() -> None:
-    """Removes what a run has left, while its operator is still there to release the finalizers."""
-    for namespace in dev.kubectl("get", "namespaces", "-o", "jsonpath={.items[*].metadata.name}").split():
-        if namespace.startswith("bench-"):
-            dev.kubectl("delete", "namespace", namespace, "--wait=false", "--ignore-not-found")
-            parents = (kinds.RAY_CLUSTER_POOL, kinds.RAY_JOB, kinds.RAY_SERVICE, kinds.RAY_CLUSTER)
-            for kind in (*parents, kinds.JOB, kinds.POD, kinds.SERVICE):
-                path = path_of(kind, namespace)
-                while json.loads(dev.kubectl("get", "--raw", f"{path}?limit=1"))["items"]:
-                    dev.kubectl(
-                        "delete", "--raw", f"{path}?gracePeriodSeconds=0&propagationPolicy=Background", check=False
-                    )
-                    time.sleep(0.3)
-            dev.kubectl("wait", "--for=delete", f"namespace/{namespace}", "--timeout=10m")
+    subprocess.run([sys.executable, BENCH.with_name("clean_up.py")], check=True)
 
 
 def spread(values: list[float]) -> str:
@@ -134,6 +133,7 @@ def main() -> None:
         print("kuberay-operator is not on PATH, so metaray is measured alone", file=sys.stderr)
     with dev.commands(_PORT) as parts:
         dev.install(parts.url)
+    clean_up()
     for scenario in options.scenarios:
         runs: dict[str, list[Json]] = {}
         bare = ["bare"] if options.bare and scenario.startswith(_ALSO_BARE) else []
