@@ -49,6 +49,7 @@ write_includes() {
   keep='keepalive 64; keepalive_timeout 60s; keepalive_requests 1000000;'
   cat >upstreams.conf <<END
 upstream api-server { server $API_SERVER max_fails=0; $keep }
+upstream background-events { server $API_SERVER max_fails=0 max_conns=64; $keep }
 upstream hooks { server $HOOKS max_fails=0; $keep }
 map "" \$api_server { default "$API_SERVER"; }
 map "" \$hooks_scheme { default http${HOOKS_CA:+s}; }

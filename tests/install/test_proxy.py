@@ -1,12 +1,18 @@
 """The chart's nginx, between this test and stand-ins for the API server and the hooks."""
 
 import base64
+import json
+import re
 import shutil
 import socket
 import ssl
 import subprocess
+import threading
 import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from types import SimpleNamespace
 
 import httpx
@@ -14,11 +20,13 @@ import pytest
 
 from metaray.kube import kinds
 from tests.certificates import make_certificate, make_intermediate, server_context
+from tests.e2e.kube import until
 from tests.servers import serving
 from tools import dev, dev_proxy
 
 pytestmark = pytest.mark.skipif(not shutil.which("nginx"), reason="nginx is not on PATH")
 OURS = "labelSelector=controller-uid,!batch.kubernetes.io/controller-uid"
+ACCEPTED = (201, {"apiVersion": "v1", "kind": "Event"})
 
 
 def free_port():
@@ -36,17 +44,18 @@ def echo(request):
 def start(tmp_path):
     with ExitStack() as stack:
 
-        def started(api_name="DNS:kubernetes.default.svc", issuer=None, **variables):
+        def started(api_name="DNS:kubernetes.default.svc", issuer=None, api_server=echo, **variables):
             certificate, key = make_certificate(tmp_path, api_name, "api", issuer)
             ca = issuer[0] if issuer else certificate
             servers = stack.enter_context(ExitStack())
-            api = servers.enter_context(serving(echo, tls=server_context(certificate, key)))
+            api = servers.enter_context(serving(api_server, tls=server_context(certificate, key)))
             hooks = servers.enter_context(serving(echo))
             cluster = {"server": f"https://{api}", "certificate-authority-data": base64.b64encode(ca.read_bytes())}
             kubeconfig = {"clusters": [{"cluster": cluster}], "users": [{"user": {}}]}
             ports = {"API_PORT": free_port(), "HOOKS_PORT": free_port()}
             command = dev_proxy.prepare(tmp_path, kubeconfig, hooks.partition(":")[2], **ports, **variables)
-            nginx = stack.enter_context(subprocess.Popen(command))
+            log = stack.enter_context((tmp_path / "nginx.log").open("a"))
+            nginx = stack.enter_context(subprocess.Popen(command, stderr=log))
             stack.callback(nginx.terminate)
             dev.wait_until_listening(nginx, ports["API_PORT"])
             tls = ssl.create_default_context(cafile=tmp_path / "loopback.crt")
@@ -154,6 +163,66 @@ def test_an_outage_asks_for_a_short_wait_instead_of_being_an_error(start):
     proxy.stop_servers()
     answers = [proxy.hooks.post("/raycluster/sync", content=large), proxy.api.get("/api/v1/pods?watch=true")]
     assert [(answer.status_code, answer.headers["Retry-After"]) for answer in answers] == [(429, "5"), (503, "2")]
+
+
+class SlowEvents:
+    """An API server that answers the Events of the namespace `slow` only once it is released, with their `code`."""
+
+    def __init__(self):
+        self.released, self.held = threading.Event(), []
+
+    def __call__(self, request):
+        event = json.loads(request.body)
+        if "/slow/" in request.path:
+            self.held.append((event["name"], request.headers["Authorization"]))
+            self.released.wait(60)
+        return event["code"], event
+
+
+def send_event(api, namespace, name, code=201):
+    url, token = f"/api/v1/namespaces/{namespace}/events", {"Authorization": "Bearer own"}
+    answer = api.post(url, json={"name": name, "code": code}, headers=token)
+    return answer.status_code, answer.json()
+
+
+def lost_events(directory):
+    return re.findall(r"Gave up on an Event in namespace (\w+): status (\d+)", (directory / "nginx.log").read_text())
+
+
+def test_a_slow_event_holds_no_worker_and_is_still_sent(start, tmp_path):
+    server, codes = SlowEvents(), [201, 409, 403, *[201] * 5]
+    api = start(api_server=server).api
+    with ThreadPoolExecutor(8) as workers:
+        assert list(workers.map(partial(send_event, api, "slow"), range(8), codes)) == [ACCEPTED] * 8
+    assert send_event(api, "slow", "ninth") == ACCEPTED
+    assert send_event(api, "other", "refused", 403) == (403, {"name": "refused", "code": 403})
+    until(lambda: len(server.held) == 17, "the second tries", 20)
+    assert Counter(server.held) == {(name, "Bearer own"): 2 for name in range(8)} | {("ninth", "Bearer own"): 1}
+
+    for number in range(64 - 9):
+        assert send_event(api, "slow", f"more-{number}") == ACCEPTED
+    assert lost_events(tmp_path) == []
+    assert send_event(api, "slow", "too-many") == ACCEPTED
+    until(lambda: lost_events(tmp_path) == [("slow", "502")], "the Event beyond the limit", 20)
+    assert send_event(api, "other", "taken") == (201, {"name": "taken", "code": 201})
+    server.released.set()
+    until(lambda: send_event(api, "slow", "after") != ACCEPTED, "the namespace's places", 20)
+    until(lambda: ("slow", "403") in lost_events(tmp_path), "the refusal", 20)
+    assert {code for _, code in lost_events(tmp_path)} == {"502", "403"}
+
+
+def test_an_event_waits_for_an_api_server_that_is_away(start):
+    proxy = start()
+    proxy.stop_servers()
+    answer = proxy.api.post("/api/v1/namespaces/a/events", json={})
+    assert (answer.status_code, answer.headers["Retry-After"]) == (503, "2")
+
+
+@pytest.mark.parametrize(("watched", "is_sent"), [("", True), ("default", True), ("team", False)])
+def test_events_go_to_the_default_namespace_only_with_rights_there(start, watched, is_sent):
+    api = start(WATCH_NAMESPACE=watched).api
+    sent = ["path" in api.post(f"/api/v1/namespaces/{name}/events", json={}).json() for name in ("default", "team")]
+    assert sent == [is_sent, True]
 
 
 def test_a_renewed_token_and_ca_are_used_without_a_restart(start, tmp_path):
