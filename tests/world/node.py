@@ -68,6 +68,10 @@ class Node:
         """What Serve reports of an application."""
         self.knows_config_id = self.has_auth = True
         self.proxy_answers = lambda cluster: True
+        self.build_error = ""
+        """What Ray says of a pool's runtime environment that it cannot build."""
+        self.builds = []
+        """The cluster and the runtime environment of every such build."""
         self.questions = 0
         self.logs = {}
         """The log of each pod that has one."""
@@ -237,6 +241,11 @@ class Node:
             self.store.remove(self.store.get(kinds.POD, name))
             self.end_helper(job)
 
+    def _build_environment(self, job, order):
+        if ray := self.ray_behind(order["address"]):
+            self.builds.append((ray.head["metadata"]["labels"][labels.CLUSTER], order["job"]["runtime_env"]))
+            self.end_helper(job, "Failed" if self.build_error else "Complete", {"message": self.build_error})
+
     def submit(self, ray, job_id, body=None):
         self.receiver = ray.head["metadata"]["labels"][labels.CLUSTER]
         self.on_submit(job_id)
@@ -307,7 +316,10 @@ class Node:
             self.end_helper(job, "Failed", {"message": "Ray answers 401"})
         elif container["name"] == "ray-helper" and container["command"][-1].startswith("{"):
             order = json.loads(container["command"][-1].replace("$$", "$"))
-            (self._await_requests if "entrypoint" in order else self._send_config)(job, order)
+            if "job" in order:
+                self._build_environment(job, order)
+            else:
+                (self._await_requests if "entrypoint" in order else self._send_config)(job, order)
         elif container["name"] == "ray-helper":
             address, job_id = container["command"][-2:]
             if ray := self.ray_behind(address):

@@ -16,6 +16,7 @@ from metaray.agents.expand import in_command, in_data
 from metaray.agents.hiding import HidingDashboard, hidden, hide_in_stdout
 from metaray.agents.log_tail import LogTail
 from metaray.agents.named_files import NamedFiles
+from metaray.agents.pool_environment import over_pools
 from metaray.agents.variables import check_environment, read_variables, with_variables
 
 GIVE_UP_SECONDS = 600
@@ -45,8 +46,9 @@ def submission_of(order: dict[str, Any]) -> tuple[dict[str, Any], dict[str, byte
     files = NamedFiles(job.get("runtime_env", {}), order.get("files", ""))
     if download and download["is_shared"]:
         files.make_working_dir_private(os.urandom(16))
-    if files.env:
-        job["runtime_env"] = files.env
+    env = over_pools(files.env, order["pool"]) if "pool" in order else files.env
+    if env:
+        job["runtime_env"] = env
     job = with_variables(job, read_variables(order.get("variables", [])))
     if download:
         job = with_step_before_driver(job, download)

@@ -28,6 +28,7 @@ class Cause(StrEnum):
     INVALID_SERVE_CONFIG = "InvalidServeConfig"
     NOT_FOUND = "NotFound"
     WORKING_DIR_NOT_FOUND = "WorkingDirNotFound"
+    RUNTIME_ENV_FAILED = "RuntimeEnvFailed"
     PORT_MISSING = "PortMissing"
     UNCLAIMED_CHILD = "UnclaimedChild"
     QUOTA_EXCEEDED = "QuotaExceeded"

@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+from pydantic import Field
+
 from metaray.api.base import Crd, Int32, Int64, Model, ParentStatus, Stored, Strings, Time
 from metaray.api.raycluster import RayClusterSpec
 
@@ -13,6 +15,9 @@ FRONT = 10
 class RayClusterPoolSpec(Model):
     ray_cluster_spec: RayClusterSpec
     """Each cluster. An edit replaces the spares, and leaves the clusters in use alone."""
+    runtime_env_yaml: str = Field("", alias="runtimeEnvYAML")
+    """Ray's runtime environment, as YAML. Each spare builds it on every node before it is ready, and a job gets each
+    field that it does not set itself. An edit replaces the spares."""
     spare: Annotated[Int32, Stored, Crd(minimum=0, maximum=MAX_SPARE)] = 1
     """How many ready clusters wait for a job. `kubectl scale` sets it."""
     max_clusters: Annotated[Int32 | None, Crd(minimum=0)] = None

@@ -10,7 +10,8 @@ from metaray.client.job import Job
 from metaray.client.keywords import Command, RunOptions, run_request
 from metaray.client.session import Session
 from metaray.errors import MetarayError
-from metaray.run import download, report
+from metaray.kube.json import compact
+from metaray.run import download, pool_packages, report
 from metaray.run.look_up import look_up
 from metaray.run.packing import Packer
 from metaray.run.preparation import Prepared, Request, prepare
@@ -76,11 +77,13 @@ class Starter:
     def _check(self, request: Request, prepared: Prepared) -> list[str]:
         """Returns what there is to say of the job."""
         namespace = prepared.job["metadata"].get("namespace") or self._session.namespace
-        named = (namespace, request.place, request.environment.secrets, request.options.volumes)
+        packages = pool_packages.of_job(prepared)
+        named = (namespace, request.place, request.environment.secrets, request.options.volumes, compact(packages))
         notes = []
         with self._lock:
             if named not in self._found or time.monotonic() - self._found[named] > _FOUND_SECONDS:
                 notes = look_up(self._session.kubectl(namespace), request, prepared.job)
+                notes += pool_packages.look_up(self._session.kubectl(namespace), prepared.job, packages)
                 self._found[named] = time.monotonic()
             notes += download.look_up(self._session.kubectl(namespace), prepared.job)
         return [*prepared.notes, *notes, *report.summary(prepared.code)]

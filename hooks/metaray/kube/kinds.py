@@ -85,7 +85,7 @@ CHILDREN: dict[Kind, tuple[Kind, ...]] = {
     RAY_JOB: (RAY_CLUSTER, JOB, SERVICE, VOLCANO_POD_GROUP),
     RAY_SERVICE: (RAY_CLUSTER, JOB, SERVICE, SECRET, GATEWAY, HTTP_ROUTE),
     RAY_CRON_JOB: (RAY_JOB,),
-    RAY_CLUSTER_POOL: (RAY_CLUSTER,),
+    RAY_CLUSTER_POOL: (RAY_CLUSTER, JOB),
     JANITOR: (RAY_JOB, RAY_CLUSTER),
 }
 """Each parent kind, with the kinds of its children."""

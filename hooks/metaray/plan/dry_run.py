@@ -132,10 +132,10 @@ class DryRun:
         spares = (c for c in self._clusters.values() if c["metadata"].get("labels", {}).get(labels.POOL) == pool)
         name = f"{pool}-xxxxx"
         label_set = {labels.POOL: pool, labels.HOLDER: job, labels.ATTEMPT: "1"}
-        spec = next((spare["spec"] for spare in spares), _ANY_CLUSTER)
-        cluster = kinds.RAY_CLUSTER.new(
-            name, label_set, {labels.NAME_HASH: digest(name)}, spec=spec, status=_READY_CLUSTER
-        )
+        spare = next(spares, kinds.RAY_CLUSTER.new(name, spec=_ANY_CLUSTER))
+        annotations = pick(spare["metadata"].get("annotations", {}), labels.RUNTIME_ENV)
+        annotations[labels.NAME_HASH] = digest(name)
+        cluster = kinds.RAY_CLUSTER.new(name, label_set, annotations, spec=spare["spec"], status=_READY_CLUSTER)
         self._clusters[name] = cluster
         return cluster
 

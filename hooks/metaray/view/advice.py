@@ -28,6 +28,7 @@ ADVICE = {
     Cause.INVALID_SERVE_CONFIG: "correct the Serve config",
     Cause.NOT_FOUND: "create it, or correct the name",
     Cause.WORKING_DIR_NOT_FOUND: "create it, or correct workingDirFrom",
+    Cause.RUNTIME_ENV_FAILED: "correct the pool's runtimeEnvYAML, or wait for its next spare if the error will pass",
     Cause.PORT_MISSING: "",
     Cause.UNCLAIMED_CHILD: "",
     Cause.QUOTA_EXCEEDED: "raise the quota, or ask for less",

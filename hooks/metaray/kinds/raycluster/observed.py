@@ -9,7 +9,8 @@ from metaray.kinds.raycluster import services
 from metaray.kinds.raycluster.features import auth_options
 from metaray.kinds.raycluster.ray_auth import RayAuth
 from metaray.kinds.raycluster.raycluster import Cluster
-from metaray.kube import kinds
+from metaray.kube import kinds, labels
+from metaray.kube.json import Json, json_object
 from metaray.protocol.objects import Object
 from metaray.protocol.pod import Pod
 from metaray.reconcile.lookup import Lookup
@@ -44,6 +45,11 @@ class ObservedCluster:
         """What its user waits for while it is not ready."""
         cause = self.status.wait.cause if self.status.wait else Cause.STARTING
         return Wait(cause, f"RayCluster {self.name} is not ready. {self.status.reason}".strip())
+
+    @property
+    def pools_runtime_env(self) -> Json:
+        """That of the pool which has made it, as it was then."""
+        return json_object(self.cluster.meta.annotations.get(labels.RUNTIME_ENV, ""))
 
     @property
     def head_is_ready(self) -> bool:

@@ -2,7 +2,7 @@
 
 from metaray.api.causes import Cause, Wait
 from metaray.api.rayclusterpool import RayClusterPoolSpec, RayClusterPoolStatus
-from metaray.kinds.rayclusterpool import grants, pool, spares
+from metaray.kinds.rayclusterpool import builds, grants, pool, spares
 from metaray.kinds.rayclusterpool import status as reports
 from metaray.kinds.rayclusterpool.pool import Pool
 from metaray.kinds.rayclusterpool.validation import VALIDATOR
@@ -37,7 +37,8 @@ class RayClusterPoolDefinition(Definition[RayClusterPoolSpec, RayClusterPoolStat
             reports.count(self._pool)
             held = "The pool's spec is invalid, so it makes and gives out no cluster"
             return Wait(Cause.INVALID_SPEC, f"{held}. {sentence(self.validated.problems)}")
-        spares.drop_unfit(self._pool)
+        spares.drop_unfit(self._pool, spec)
+        builds.provide(self._pool)
         reports.count(self._pool)
         self._is_idle = spares.run_idle_timer(self._pool, spec)
         grants.serve_queue(self._pool, self.stored.last_serial)

@@ -30,4 +30,4 @@ def serve_queue(pool: Pool, recorded_serial: int | None) -> None:
 
 
 def is_fit_now(pool: Pool, spare: Meta) -> bool:
-    return is_fit(ObservedCluster.of(pool.sync, pool.sync.get_object(kinds.RAY_CLUSTER, spare.name)))
+    return is_fit(pool.sync, ObservedCluster.of(pool.sync, pool.sync.get_object(kinds.RAY_CLUSTER, spare.name)))

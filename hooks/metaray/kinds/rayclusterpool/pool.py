@@ -7,8 +7,10 @@ true when the answer is applied, whatever the caches and the status have lost.
 from dataclasses import dataclass
 from datetime import datetime
 
+from metaray.api.causes import Wait
 from metaray.api.rayclusterpool import RayClusterPoolStatus
 from metaray.kinds.raycluster.observed import ObservedCluster
+from metaray.kinds.rayclusterpool import build_job
 from metaray.kinds.rayjob.hand_over.order import priority_of, rank
 from metaray.kube import kinds, labels
 from metaray.kube.kinds import Kind
@@ -51,7 +53,19 @@ class Pool:
         return ObservedCluster.of(self.sync, self.sync.children.get(kinds.RAY_CLUSTER, spare.name))
 
     def is_ready(self, spare: Meta) -> bool:
-        return is_fit(self.observed(spare))
+        return is_fit(self.sync, self.observed(spare))
+
+    def is_building(self, spare: Meta) -> bool:
+        """Whether only its runtime environment is missing."""
+        cluster = self.observed(spare)
+        return bool(cluster and has_ready_pods(cluster) and not is_fit(self.sync, cluster))
+
+    def not_ready(self, spare: Meta) -> Wait | None:
+        """What a spare waits for, as far as that is known."""
+        cluster = self.observed(spare)
+        if not cluster or is_fit(self.sync, cluster):
+            return None
+        return build_job.wait_of(self.sync, cluster) if has_ready_pods(cluster) else cluster.not_ready
 
     def drop(self, spare: Meta, reason: str) -> None:
         self.spares.remove(spare)
@@ -63,10 +77,16 @@ def live_clusters(sync: Sync) -> list[Meta]:
     return [c for c in sync.list_metadata(kinds.RAY_CLUSTER, {labels.POOL: sync.meta.name}) if c.has_own_name_hash]
 
 
-def is_fit(cluster: ObservedCluster | None) -> bool:
+def is_fit(sync: Sync, cluster: ObservedCluster | None) -> bool:
+    if not cluster or not has_ready_pods(cluster):
+        return False
+    return not build_job.is_needed(cluster) or build_job.has_succeeded(sync, cluster)
+
+
+def has_ready_pods(cluster: ObservedCluster) -> bool:
     """`state` stays `ready` when a worker is lost, so the condition decides."""
-    is_current = cluster and cluster.status.observed_generation == cluster.cluster.meta.generation
-    return bool(cluster and is_current and cluster.is_ready and cluster.status.is_condition_true("Ready"))
+    is_current = cluster.status.observed_generation == cluster.cluster.meta.generation
+    return is_current and cluster.is_ready and cluster.status.is_condition_true("Ready")
 
 
 def serial(cluster: Meta) -> int:

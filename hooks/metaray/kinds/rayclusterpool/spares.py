@@ -7,7 +7,7 @@ from metaray.api.raycluster import PROVISIONED
 from metaray.api.rayclusterpool import RayClusterPoolSpec
 from metaray.kinds.raycluster import as_child
 from metaray.kinds.raycluster.features import auth_options
-from metaray.kinds.rayclusterpool import grants
+from metaray.kinds.rayclusterpool import grants, runtime_env
 from metaray.kinds.rayclusterpool.pool import Pool, serial
 from metaray.kube import kinds, labels, names
 from metaray.kube.json import Json, digest
@@ -16,15 +16,19 @@ from metaray.reconcile.timers import RunningTimer
 
 _CREATED_AT_ONCE = 50
 _BROKEN, _SLOW, _LONGEST = timedelta(minutes=1), timedelta(minutes=15), timedelta(hours=1)
+_BUILDING = timedelta(minutes=30)
+"""Ray allows an installation ten minutes, first on the head and then on the workers."""
 _CATCHING_UP = timedelta(seconds=30)
 _NOT_ITS_FAULT = (Cause.UNSCHEDULABLE, Cause.QUOTA_EXCEEDED)
 """A new cluster would only go to the back of the same line."""
 
 
-def drop_unfit(pool: Pool) -> None:
-    for spare in [s for s in pool.spares if s.annotations.get(labels.TEMPLATE_HASH) != digest(_written(pool))]:
-        pool.drop(spare, "rayClusterSpec has changed")
-        pool.status.replacements = 0
+def drop_unfit(pool: Pool, spec: RayClusterPoolSpec) -> None:
+    current = _annotations(pool, spec)
+    for field, key in (("rayClusterSpec", labels.TEMPLATE_HASH), ("runtimeEnvYAML", labels.RUNTIME_ENV)):
+        for spare in [s for s in pool.spares if s.annotations.get(key) != current.get(key)]:
+            pool.drop(spare, f"{field} has changed")
+            pool.status.replacements = 0
     broken = []
     for spare in pool.spares:
         timers = _run_timers(pool, spare)
@@ -67,7 +71,7 @@ def scale(pool: Pool, spec: RayClusterPoolSpec, spare: int) -> None:
         pool.drop(surplus, "the pool has more spares than it needs")
     count = min(wanted - len(pool.spares), most - len(pool.clusters), _CREATED_AT_ONCE)
     for number in range(1, count + 1):
-        pool.draft.want(_manifest(pool, (pool.status.last_serial or 0) + number), "the pool lacks a spare")
+        pool.draft.want(_manifest(pool, spec, (pool.status.last_serial or 0) + number), "the pool lacks a spare")
 
 
 def note_serials(pool: Pool) -> None:
@@ -80,15 +84,17 @@ def note_serials(pool: Pool) -> None:
 def _run_timers(pool: Pool, spare: Meta) -> list[RunningTimer]:
     """Those after which a spare is replaced. A first start may take long, since it may wait for a node and an image."""
     cluster = pool.observed(spare)
-    wait = cluster.status.wait if cluster else None
-    if not cluster or not wait:
+    if not cluster:
         return []
-    if wait.cause is Cause.UNSCHEDULABLE and _waits_its_turn(pool, spare):
+    is_building = pool.is_building(spare)
+    wait = pool.not_ready(spare) if is_building else cluster.status.wait
+    if not wait or (wait.cause is Cause.UNSCHEDULABLE and _waits_its_turn(pool, spare)):
         return []
-    limits = {"Starting": _SLOW}
+    has_lost_readiness = not is_building and cluster.status.is_condition_true(PROVISIONED)
+    limits = {"Starting": _BUILDING if is_building else _SLOW}
     if wait.cause in _NOT_ITS_FAULT:
         limits = {"Unplaced": _SLOW}
-    elif wait.cause.needs_a_person or cluster.status.is_condition_true(PROVISIONED):
+    elif wait.cause.needs_a_person or has_lost_readiness:
         limits["Broken"] = _BROKEN
     factor = 2 ** min(max(pool.status.replacements, 0), 10)
     return [
@@ -99,7 +105,8 @@ def _run_timers(pool: Pool, spare: Meta) -> list[RunningTimer]:
 
 def _waits_its_turn(pool: Pool, spare: Meta) -> bool:
     """A queue lets the oldest pods through first, so a spare that is replaced might never get its turn."""
-    return any(pod.is_gated for pod in pool.sync.list_pods({labels.CLUSTER: spare.name}))
+    label = labels.HELPER_OF if pool.is_building(spare) else labels.CLUSTER
+    return any(pod.is_gated for pod in pool.sync.list_pods({label: spare.name}))
 
 
 def _written(pool: Pool) -> Json:
@@ -107,7 +114,12 @@ def _written(pool: Pool) -> Json:
     return spec
 
 
-def _manifest(pool: Pool, number: int) -> Json:
+def _annotations(pool: Pool, spec: RayClusterPoolSpec) -> dict[str, str]:
+    """What a spare is made from."""
+    return {labels.TEMPLATE_HASH: digest(_written(pool))} | runtime_env.annotations(runtime_env.of_spec(spec))
+
+
+def _manifest(pool: Pool, spec: RayClusterPoolSpec, number: int) -> Json:
     parent = pool.sync.meta
     name = f"{parent.name}-{names.suffix(f'{parent.uid}/cluster', number)}"
     label_set, annotations = labels.passed_down(parent.labels, parent.annotations)
@@ -115,5 +127,6 @@ def _manifest(pool: Pool, number: int) -> Json:
         labels.POOL: parent.name,
         labels.SERIAL: str(number),
     }
-    annotations |= {labels.TEMPLATE_HASH: digest(_written(pool)), labels.NAME_HASH: digest(name)}
-    return as_child.manifest(name, label_set, annotations, auth_options.with_token_where_possible(_written(pool)))
+    annotations |= _annotations(pool, spec) | {labels.NAME_HASH: digest(name)}
+    cluster = runtime_env.with_room_for(runtime_env.of_spec(spec), _written(pool))
+    return as_child.manifest(name, label_set, annotations, auth_options.with_token_where_possible(cluster))

@@ -31,11 +31,11 @@ def count(pool: Pool) -> None:
 
 
 def wait_of(pool: Pool, spec: RayClusterPoolSpec) -> Wait | None:
-    unready = [
-        cluster.not_ready for spare in pool.spares if not pool.is_ready(spare) and (cluster := pool.observed(spare))
-    ]
+    unready = [wait for wait in map(pool.not_ready, pool.spares) if wait]
     if stuck := next((wait for wait in unready if wait.cause.needs_a_person), None):
         return stuck
+    if building := next(filter(pool.is_building, pool.spares), None):
+        return pool.not_ready(building)
     if not all(map(pool.is_ready, pool.spares)) or any(change.action == "Create" for change in pool.draft.changes):
         return Wait(Cause.STARTING, "A cluster of the pool is starting")
     if pool.queue and not pool.spares and spec.max_clusters is not None:

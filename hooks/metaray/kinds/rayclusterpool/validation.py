@@ -6,6 +6,7 @@ from metaray.api.base import Problem
 from metaray.api.raycluster import RayClusterSpec
 from metaray.api.rayclusterpool import MAX_SPARE, RayClusterPoolSpec
 from metaray.kinds.raycluster import validation as of_cluster
+from metaray.kinds.rayclusterpool import runtime_env
 from metaray.kube.json import dig
 from metaray.reconcile.sync import Sync
 from metaray.reconcile.validation import Validator
@@ -26,6 +27,7 @@ def _rules(sync: Sync, spec: RayClusterPoolSpec) -> Iterator[Problem]:
     for field, number in (("maxClusters", spec.max_clusters), ("idleTimeoutSeconds", spec.idle_timeout_seconds)):
         if (number or 0) < 0:
             yield Problem(("spec", field), "cannot be negative")
+    yield from runtime_env.problems(spec)
     yield from _of_cluster(spec.ray_cluster_spec)
     yield from of_cluster.embedded_problems(sync, "RayJob", spec.ray_cluster_spec, *_CLUSTER)
 

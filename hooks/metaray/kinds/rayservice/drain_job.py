@@ -50,11 +50,8 @@ def want(rayservice: RayService, cluster: ObservedCluster, not_before: datetime)
 
 
 def has_succeeded(sync: Sync, cluster: ObservedCluster) -> bool:
-    """A mesh's sidecar can keep the Job itself from ending."""
     job = sync.children.get(kinds.JOB, name_for(cluster))
-    if not job:
-        return False
-    return bool(job.true_condition("Complete")) or any(not end.get("exitCode") for end in helper_pods.exits(sync, job))
+    return bool(job and helper_pods.has_succeeded(sync, job))
 
 
 def report(sync: Sync, cluster: ObservedCluster) -> Report:

@@ -64,6 +64,11 @@ def exits(sync: Sync, job: Object) -> list[Json]:
     return ends
 
 
+def has_succeeded(sync: Sync, job: Object) -> bool:
+    """A mesh's sidecar can keep the Job itself from ending."""
+    return bool(job.true_condition("Complete")) or any(not end.get("exitCode") for end in exits(sync, job))
+
+
 def termination_message(sync: Sync, job: Object) -> Json:
     """What a Job's latest pod left in its termination message."""
     ends = exits(sync, job)

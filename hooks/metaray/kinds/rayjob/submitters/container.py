@@ -41,7 +41,11 @@ def set_command(rayjob: RayJob, cluster: Cluster, container: Json, address: str,
     order = {**order, "expand": expand, "address": address, "id": rayjob.status.job_id, "job": job}
     if rayjob.spec.env_from:
         order["hide"] = True
-    container["command"] = containers.python(rayjob.sync.settings.shell, program(*MODULES))
+    modules: tuple[str, ...] = MODULES
+    if rayjob.spec.pool and rayjob.cluster and rayjob.cluster.pools_runtime_env:
+        order["pool"] = rayjob.cluster.pools_runtime_env
+        modules = ("pool_environment", *MODULES)  # other jobs' Jobs are not to grow by it
+    container["command"] = containers.python(rayjob.sync.settings.shell, program(*modules))
     container["args"] = [literal(compact(order))]
 
 
