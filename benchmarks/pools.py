@@ -12,15 +12,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import Request, urlopen
 
+import make_wheels
 import workloads
-from kube import Kube, Object, until
+from kube import Kube, Object, path, until
 from real import field, time_job
 
 FROM_THE_POOL = {"metaray.io/pool": "bench"}
+LEAST_INSTALL_SECONDS = 20
 
 
-def warm(kube: Kube, namespace: str, **fields: object) -> None:
-    kube.create(workloads.pool("bench", workloads.cluster_spec(1), **fields), namespace)
+def warm(kube: Kube, namespace: str, cluster: Object | None = None, **fields: object) -> None:
+    kube.create(workloads.pool("bench", cluster or workloads.cluster_spec(1), **fields), namespace)
     until(lambda: field(kube, "rayclusterpools", namespace, "bench", "ready"), 180, "a spare", 0.1)
     time.sleep(workloads.SETTLE_SECONDS)
 
@@ -66,6 +68,57 @@ def pool_floor(kube: Kube, namespace: str) -> Object:
         lambda: json.load(urlopen(Request(url + "floor", None, headers)))["status"] == "SUCCEEDED", 60, "the job", 0.1
     )
     return {"seconds": time.monotonic() - start}
+
+
+def packages(kube: Kube, namespace: str, modules: int = 320) -> Object:
+    """That task with no packages; with local wheels on a plain pool; and with those on a pool that has them."""
+    lines = ["--no-index", "--find-links /wheels", *make_wheels.PACKAGES]
+    cluster = _with_wheels(workloads.cluster_spec(1), modules)
+    imports = f"import {', '.join(make_wheels.PACKAGES)}; import ray"
+    needing_them = {
+        "entrypoint": workloads.ENTRYPOINT.strip().replace("import ray", imports),
+        "runtimeEnvYAML": json.dumps({"pip": lines[::-1]}),
+    }
+
+    def on_a_new_pool(name: str, of_pool: Object, of_job: Object) -> float:
+        _empty(kube, namespace)
+        warm(kube, namespace, cluster, maxClusters=1, **of_pool)
+        seconds: float = time_job(kube, namespace, workloads.selecting(name, FROM_THE_POOL, **of_job))["seconds"]
+        kube.delete("rayclusterpools", namespace, "bench")
+        return seconds
+
+    none = on_a_new_pool("none", {}, {})
+    built = on_a_new_pool("built", {"runtimeEnvYAML": json.dumps({"pip": lines})}, needing_them)
+    plain = on_a_new_pool("plain", {}, needing_them)
+    if plain - none < LEAST_INSTALL_SECONDS:
+        raise RuntimeError(f"the wheels cost the job only {plain - none:.0f} s. Ask for more than {modules} modules")
+    return {
+        "seconds": built,
+        "no_packages_seconds": none,
+        "plain_pool_seconds": plain,
+        "ratio_to_no_packages": built / none,
+    }
+
+
+def _with_wheels(cluster: Object, modules: int) -> Object:
+    """Each pod writes them for itself before Ray starts."""
+    mounts = [{"name": "wheels", "mountPath": "/wheels"}]
+    command = ["python", "-c", Path(make_wheels.__file__).read_text(), "/wheels", str(modules)]
+    for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]):
+        pod = group["template"]["spec"]
+        pod["volumes"] = [{"name": "wheels", "emptyDir": {}}]
+        pod["initContainers"] = [
+            {"name": "wheels", "image": workloads.IMAGE, "command": command, "volumeMounts": mounts}
+        ]
+        pod["containers"][0]["volumeMounts"] = mounts
+    return cluster
+
+
+def _empty(kube: Kube, namespace: str) -> None:
+    """An earlier job's pods would take CPU time from the next."""
+    until(lambda: not kube.items("rayclusters", namespace), 60, "the clusters to go", 0.2)
+    kube.call("DELETE", f"{path('pods', namespace)}?gracePeriodSeconds=1")
+    until(lambda: not kube.items("pods", namespace), 60, "the pods to go", 0.2)
 
 
 def run(kube: Kube, namespace: str) -> Object:

@@ -27,6 +27,7 @@ SCENARIOS = [
     "cluster",
     "shared",
     "pool",
+    "packages",
     "run",
     "service",
     "fleet",
@@ -37,7 +38,7 @@ SCENARIOS = [
     "sync",
 ]
 _FLOORS = {"job": "floor", "cluster": "cluster_floor", "pool": "pool_floor"}
-_OURS_ALONE = ("sync", "broken", "pool", "run", "queue")
+_OURS_ALONE = ("sync", "broken", "pool", "packages", "run", "queue")
 _ALSO_BARE = ("fleet", "wide", "heal")
 _PORT = 8000
 

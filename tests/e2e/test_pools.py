@@ -1,15 +1,18 @@
 """Pools, through the real Metacontroller."""
 
+import base64
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from metaray.kube import labels
-from metaray.kube.kinds import RAY_CLUSTER, RAY_CLUSTER_POOL, RAY_JOB
+from metaray.kube.kinds import CONFIG_MAP, JOB, RAY_CLUSTER, RAY_CLUSTER_POOL, RAY_JOB
 from tests.e2e.kube import until
 from tests.e2e.light import light_cluster
-from tests.manifests import cluster_spec, names, pool, pooled_job
+from tests.e2e.wheels import wheel
+from tests.manifests import cluster_spec, group, head, names, pool, pooled_job, template
 
 LIGHT = light_cluster()["spec"]
 HELD = {"submissionMode": "InteractiveMode"}
@@ -28,6 +31,44 @@ def test_each_attempt_runs_on_a_clean_cluster_that_outlives_its_pool(kube):
     assert (status["jobStatus"], first["rayClusterName"], first["exitCode"]) == ("SUCCEEDED", spare, 75)
     assert second["rayClusterName"] != spare
     until(lambda: not kube.list(RAY_CLUSTER), "the cluster to go", 30)
+
+
+INSTALLED_AHEAD = """
+import json, os, sys, urllib.request
+import ray
+
+def installed():
+    import greeting
+    return os.stat(greeting.__file__).st_ctime, len(os.listdir(os.path.dirname(os.path.dirname(sys.prefix))))
+
+for moment, installations in (installed(), ray.get(ray.remote(installed).remote())):
+    assert (moment < float(sys.argv[1]), installations) == (True, 1), (moment, installations)
+token = {"Authorization": "Bearer " + os.environ["RAY_AUTH_TOKEN"]} if "RAY_AUTH_TOKEN" in os.environ else {}
+jobs = json.load(urllib.request.urlopen(urllib.request.Request("http://127.0.0.1:8265/api/jobs/", None, token)))
+print("found", len(jobs), os.environ["FROM_POOL"], os.environ["OWN"])
+"""
+
+
+def test_a_spare_says_why_its_packages_fail_and_once_mended_a_run_installs_nothing(kube, metaray, tmp_path):
+    file, content = wheel("greeting", "")
+    kube.create(CONFIG_MAP.new("wheels", binaryData={file: base64.b64encode(content).decode()}))
+    volumes = {"volumes": [{"name": "wheels", "configMap": {"name": "wheels"}}]}
+    pod = template(volumes, volumeMounts=[{"name": "wheels", "mountPath": "/wheels"}])
+    without_cpus = head(template=pod, rayStartParams={"num-cpus": "0"})
+    spec = cluster_spec(group(template=pod), headGroupSpec=without_cpus, networkPolicy={"mode": "DenyAllIngress"})
+    environment = "{pip: [--no-index, --find-links /wheels, greeting], env_vars: {FROM_POOL: pool}}"
+    kube.create(pool(rayClusterSpec=spec, maxClusters=1, runtimeEnvYAML=environment.replace("greeting", "greting")))
+    kube.waiting(RAY_CLUSTER_POOL, "small", "RuntimeEnvFailed")
+    assert "No matching distribution found for greting" in " ".join(metaray("why", "pool/small")[1].split())
+
+    kube.patch(RAY_CLUSTER_POOL, "small", {"spec": {"runtimeEnvYAML": environment}})
+    kube.wait(RAY_CLUSTER_POOL, "small", ready=1)
+    (tmp_path / "requirements.txt").write_text("# ours\nGreeting  # says hello\n--find-links=/wheels\n--no-index\n")
+    (tmp_path / "check.py").write_text(INSTALLED_AHEAD)
+    options = ("--pool=small", "--name=job", "--runtime-env=pip: requirements.txt", "--env=OWN=own")
+    code, out, err = metaray("run", *options, "--", "python", "check.py", str(time.time()))
+    assert (code, "found 1 pool own" in out, "differ" in err, "metaray-pool" in out) == (0, True, False, False), out
+    assert not kube.list(JOB, f"{labels.HELPER_OF}={kube.status(RAY_JOB, 'job')['rayClusterName']}")
 
 
 def test_jobs_queue_within_the_limit_and_kubectl_shows_and_scales_the_pool(kube):
