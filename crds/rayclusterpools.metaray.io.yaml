@@ -8784,6 +8784,10 @@ spec:
                               - name
                 required:
                 - headGroupSpec
+              runtimeEnvYAML:
+                description: Ray's runtime environment, as YAML. Each spare builds it on every node before it is ready, and
+                  a job gets each field that it does not set itself. An edit replaces the spares.
+                type: string
               spare:
                 description: How many ready clusters wait for a job. `kubectl scale` sets it.
                 type: integer

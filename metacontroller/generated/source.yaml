@@ -234,6 +234,10 @@ controllers:
       resource: rayclusters
       updateStrategy:
         method: InPlace
+    - apiVersion: batch/v1
+      resource: jobs
+      updateStrategy:
+        method: OnDelete
     hooks:
       sync:
         webhook:

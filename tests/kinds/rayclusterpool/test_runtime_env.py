@@ -131,6 +131,23 @@ def test_ray_has_room_to_keep_a_large_installation(world):
     assert [env_of(pod["spec"]["containers"][0])[CACHE] for pod in (world.head, *world.workers)] == ["100", "30"]
 
 
+def test_a_spare_starts_workers_ahead_only_where_they_are_few_and_of_use(world):
+    def sized(name, cpu, memory="64Gi", **fields):
+        return group(name=name, template=template(resources={"limits": {"cpu": cpu, "memory": memory}}), **fields)
+
+    groups = [
+        sized("fits", 8),
+        sized("many", 9),
+        sized("tight", 2, "1Gi"),
+        group(name="unsized", template=template(resources={})),
+    ]
+    groups += [sized("none", 2, rayStartParams={"num-cpus": "0"}), sized("shell", 2, rayStartParams={"num-cpus": "$N"})]
+    world.apply(pool(rayClusterSpec=cluster_spec(*groups)))
+    world.apply(pool("other", runtimeEnvYAML=NUMPY, rayClusterSpec=cluster_spec(sized("packages", 2))))
+    ahead = [pod for pod in world.workers if "RAY_enable_worker_prestart" in env_of(pod["spec"]["containers"][0])]
+    assert (len(world.workers), [pod["metadata"]["labels"]["ray.io/group"] for pod in ahead]) == (7, ["fits"])
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [

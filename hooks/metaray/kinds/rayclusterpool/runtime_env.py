@@ -1,19 +1,16 @@
 """`runtimeEnvYAML`: what a pool's may hold, and how a spare carries it."""
 
 from collections.abc import Iterator
-from copy import deepcopy
 
 from metaray.api.base import Problem
 from metaray.api.rayclusterpool import RayClusterPoolSpec
-from metaray.kube import containers, labels
-from metaray.kube.json import Json, compact, dig, pick, present
+from metaray.kube import labels
+from metaray.kube.json import Json, compact, dig
 from metaray.kube.yaml import YamlError, embedded_mapping
 
 MAX_BYTES = 20_000
 """It travels beside a job's own submission, in one argument of a command."""
-_INSTALLERS = ("pip", "uv", "conda")
-_CACHE_GIGABYTES = 100
-"""Ray deletes an installation that no job uses once its cache is full, which by default is at 10 GB."""
+INSTALLERS = ("pip", "uv", "conda")
 
 
 def of_spec(spec: RayClusterPoolSpec) -> Json:
@@ -22,17 +19,7 @@ def of_spec(spec: RayClusterPoolSpec) -> Json:
 
 def annotations(environment: Json) -> dict[str, str]:
     """A job goes by its cluster's copy, whatever becomes of the pool."""
-    return present(**{labels.RUNTIME_ENV: compact(environment) if environment else None})
-
-
-def with_room_for(environment: Json, cluster: Json) -> Json:
-    """A cluster's spec whose Ray keeps the installation until the job comes."""
-    cluster = deepcopy(cluster)
-    names = [f"RAY_RUNTIME_ENV_{tool.upper()}_CACHE_SIZE_GB" for tool in pick(environment, *_INSTALLERS)]
-    for group in (cluster["headGroupSpec"], *cluster.get("workerGroupSpecs", [])):
-        ray = group["template"]["spec"]["containers"][0]
-        containers.append_absent(ray, "env", *(containers.variable(name, _CACHE_GIGABYTES) for name in names))
-    return cluster
+    return {labels.RUNTIME_ENV: compact(environment)} if environment else {}
 
 
 def problems(spec: RayClusterPoolSpec) -> Iterator[Problem]:
@@ -49,7 +36,7 @@ def _complaints(environment: Json) -> Iterator[str]:
         yield f"is over the limit of {MAX_BYTES:,} bytes. Put a long list into the image, and name it as -r /its/path"
     if not isinstance(environment.get("env_vars") or {}, dict):
         yield "env_vars must be a mapping"
-    installers = {tool: environment[tool] for tool in _INSTALLERS if environment.get(tool) is not None}
+    installers = {tool: environment[tool] for tool in INSTALLERS if environment.get(tool) is not None}
     if len(installers) > 1:
         yield f"can have only one of {' and '.join(installers)}"
     for tool, value in installers.items():

@@ -7,7 +7,7 @@ from metaray.api.raycluster import PROVISIONED
 from metaray.api.rayclusterpool import RayClusterPoolSpec
 from metaray.kinds.raycluster import as_child
 from metaray.kinds.raycluster.features import auth_options
-from metaray.kinds.rayclusterpool import grants, runtime_env
+from metaray.kinds.rayclusterpool import grants, ray_settings, runtime_env
 from metaray.kinds.rayclusterpool.pool import Pool, serial
 from metaray.kube import kinds, labels, names
 from metaray.kube.json import Json, digest
@@ -128,5 +128,5 @@ def _manifest(pool: Pool, spec: RayClusterPoolSpec, number: int) -> Json:
         labels.SERIAL: str(number),
     }
     annotations |= _annotations(pool, spec) | {labels.NAME_HASH: digest(name)}
-    cluster = runtime_env.with_room_for(runtime_env.of_spec(spec), _written(pool))
+    cluster = ray_settings.added_to(_written(pool), spec.ray_cluster_spec, runtime_env.of_spec(spec))
     return as_child.manifest(name, label_set, annotations, auth_options.with_token_where_possible(cluster))

@@ -30,12 +30,17 @@ def start_params(cluster: Cluster, group: GroupSpec) -> dict[str, str]:
         params["dashboard-host"] = "0.0.0.0"
     else:
         params["address"] = f"{cluster.head_host}:{cluster.gcs_port}"
-    params |= _from_container(group.ray_container) | group.ray_start_params | _from_group(group) | {"block": "true"}
+    params |= params_of_node(group) | {"block": "true"}
     params |= _with_accelerator(params.get("resources"), group.ray_container)
     if group.is_head:
         for feature in FEATURES:
             params |= feature.head_start_params(cluster)
     return params
+
+
+def params_of_node(group: GroupSpec) -> dict[str, str]:
+    """Those that follow from the group alone."""
+    return _from_container(group.ray_container) | group.ray_start_params | _from_group(group)
 
 
 def problems(group: GroupSpec) -> Iterator[Problem]:
