@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from copy import deepcopy
 
 from metaray.kube import kinds, labels
 from tests.manifests import env_of, holds
@@ -45,6 +46,15 @@ def is_recorded(pod, cluster):
 
 def owner_of(job_id):
     return job_id.rpartition("-")[0]
+
+
+def _head_as_written(spare):
+    """Without the one variable that its pool may add."""
+    head = deepcopy(spare["spec"]["headGroupSpec"])
+    ray = head["template"]["spec"]["containers"][0]
+    if ray.get("env") == [{"name": "RAY_enable_worker_prestart", "value": "1"}]:
+        del ray["env"]
+    return head
 
 
 def _images(cluster):
@@ -212,7 +222,7 @@ class Promises:
                     (marks(cluster)[labels.HOLDER_UID], marks(cluster)[labels.ATTEMPT]),
                 )
                 if name not in self._holders:
-                    is_current = cluster["spec"]["headGroupSpec"] == pool["spec"]["rayClusterSpec"]["headGroupSpec"]
+                    is_current = _head_as_written(cluster) == pool["spec"]["rayClusterSpec"]["headGroupSpec"]
                     self._demand(is_current, f"the outdated {name} is handed out")
                     self._demand(
                         attempt not in self._holders.values() or self._has_lost_a_status,
