@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from metaray.agents import build_environment
 from metaray.agents.pool_environment import over_pools
 from metaray.kube.kinds import CONFIG_MAP, JOB
 from tests.agents import child_job
@@ -85,40 +86,44 @@ def test_the_submitter_reads_a_requirements_file_and_goes_by_its_clusters_copy(w
 
 
 class Ray:
+    """Like the real one, it writes a job anew that is deleted within two seconds of its end."""
+
     def __init__(self, outcome, job=None):
-        self.outcome, self.job, self.posted = outcome, job, []
+        self.outcome, self.job, self.posted, self.seconds_since_the_end = outcome, job, [], 0
 
-    def __call__(self, request):
-        if request.command == "POST":
+    def sleep(self, seconds):
+        self.seconds_since_the_end += seconds
+
+    def call(self, method, path, body=None):
+        if method == "POST":
             assert not self.job
-            self.posted.append(json.loads(request.body))
-            self.job = self.outcome
-        elif request.command == "DELETE":
-            self.job = None
+            self.posted.append(body)
+            self.job, self.seconds_since_the_end = self.outcome, 0
+        elif method == "DELETE":
+            self.job = None if self.seconds_since_the_end > 2 else {"status": "FAILED"}
         elif not self.job:
-            return 404, b""
-        return 200, self.job or {}
-
-
-@pytest.fixture
-def build(world):
-    world.node.runs_helpers = False
-    world.apply(pool(runtimeEnvYAML="env_vars: {A: $(PATH)}", rayClusterSpec=cluster_spec(group(2))))
-    return world.one(JOB)
+            return 404, ""
+        return 200, json.dumps(self.job)
 
 
 @pytest.mark.parametrize("earlier", [None, {"status": "SUCCEEDED"}])
-def test_the_build_awaits_every_node_and_leaves_no_job_in_ray(build, tmp_path, earlier):
+def test_a_build_is_made_anew_and_leaves_no_job_in_ray(monkeypatch, earlier):
     ray = Ray({"status": "SUCCEEDED"}, earlier)
-    assert (child_job.run(build, ray, tmp_path).code, ray.job) == (0, None)
+    monkeypatch.setattr(build_environment.time, "sleep", ray.sleep)
+    build_environment.build(ray, {"entrypoint": "true"})
+    assert (len(ray.posted), ray.job) == (1, None)
+
+
+def test_the_jobs_command_awaits_every_node_and_leaves_rays_message(world, tmp_path):
+    world.node.runs_helpers = False
+    world.apply(pool(runtimeEnvYAML="env_vars: {A: $(PATH)}", rayClusterSpec=cluster_spec(group(2))))
+    ray = Ray({"status": "FAILED", "message": "ERROR: no nunpy"})
+
+    def dashboard(request):
+        code, text = ray.call(request.command, request.path, json.loads(request.body or "null"))
+        return code, text.encode()
+
+    ending = child_job.run(world.one(JOB), dashboard, tmp_path)
+    assert ending == child_job.Ending(1, "ERROR: no nunpy\n", {"message": "ERROR: no nunpy"})
     (posted,) = ray.posted
     assert (posted["runtime_env"], posted["entrypoint"].split()[-1]) == ({"env_vars": {"A": "$(PATH)"}}, "3")
-
-
-def test_a_failed_build_leaves_rays_message(build, tmp_path):
-    ending = child_job.run(build, Ray({"status": "FAILED", "message": "ERROR: no nunpy"}), tmp_path)
-    assert (ending.code, ending.output, ending.termination_message) == (
-        1,
-        "ERROR: no nunpy\n",
-        {"message": "ERROR: no nunpy"},
-    )

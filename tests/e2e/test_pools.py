@@ -45,7 +45,7 @@ for moment, installations in (installed(), ray.get(ray.remote(installed).remote(
     assert (moment < float(sys.argv[1]), installations) == (True, 1), (moment, installations)
 token = {"Authorization": "Bearer " + os.environ["RAY_AUTH_TOKEN"]} if "RAY_AUTH_TOKEN" in os.environ else {}
 jobs = json.load(urllib.request.urlopen(urllib.request.Request("http://127.0.0.1:8265/api/jobs/", None, token)))
-print("found", len(jobs), os.environ["FROM_POOL"], os.environ["OWN"])
+print("found", [job["submission_id"][:4] for job in jobs], os.environ["FROM_POOL"], os.environ["OWN"])
 """
 
 
@@ -67,7 +67,12 @@ def test_a_spare_says_why_its_packages_fail_and_once_mended_a_run_installs_nothi
     (tmp_path / "check.py").write_text(INSTALLED_AHEAD)
     options = ("--pool=small", "--name=job", "--runtime-env=pip: requirements.txt", "--env=OWN=own")
     code, out, err = metaray("run", *options, "--", "python", "check.py", str(time.time()))
-    assert (code, "found 1 pool own" in out, "differ" in err, "metaray-pool" in out) == (0, True, False, False), out
+    assert (code, "found ['job-'] pool own" in out, "differ" in err, "metaray-pool" in out) == (
+        0,
+        True,
+        False,
+        False,
+    ), out
     assert not kube.list(JOB, f"{labels.HELPER_OF}={kube.status(RAY_JOB, 'job')['rayClusterName']}")
 
 

@@ -12,6 +12,8 @@ from metaray.agents.dashboard import Dashboard, end_on_sigterm, parsed, write_te
 JOB_ID = "metaray-pool-environment"
 JOB = "/api/jobs/" + JOB_ID
 SILENCE_SECONDS = 120
+MONITOR_SECONDS = 3
+"""Ray watches a job for up to two seconds after its end. If the record goes sooner, Ray writes a new one as FAILED."""
 
 
 def fail(message: str) -> NoReturn:
@@ -44,16 +46,21 @@ def await_end(ray: Dashboard) -> dict[str, Any]:
         time.sleep(0.3)
 
 
+def remove(ray: Dashboard) -> None:
+    time.sleep(MONITOR_SECONDS)
+    ask(ray, "DELETE", JOB)
+
+
 def build(ray: Dashboard, job: dict[str, Any]) -> None:
     if await_end(ray):  # an earlier pod's, which knew nothing of the nodes that have come since
-        ask(ray, "DELETE", JOB)
+        remove(ray)
     code, text = ask(ray, "POST", "/api/jobs/", {**job, "submission_id": JOB_ID})
     if code != 200:
         fail(f"Ray did not take it ({code or 'no answer'}): {text}")
     ended = await_end(ray)
     if ended.get("status") != "SUCCEEDED":
         fail(ended.get("message") or "Ray has lost the job that builds it")
-    ask(ray, "DELETE", JOB)
+    remove(ray)
 
 
 if __name__ == "__main__":
