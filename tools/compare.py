@@ -28,6 +28,7 @@ SCENARIOS = [
     "cluster",
     "shared",
     "pool",
+    "packages",
     "run",
     "service",
     "fleet",
@@ -38,7 +39,7 @@ SCENARIOS = [
     "sync",
 ]
 _FLOORS = {"job": "floor", "cluster": "cluster_floor", "pool": "pool_floor"}
-_OURS_ALONE = ("sync", "broken", "pool", "run", "queue", "history")
+_OURS_ALONE = ("sync", "broken", "pool", "packages", "run", "queue", "history")
 _RESTARTING = ("history",)
 _ALSO_BARE = ("fleet", "wide", "heal")
 _PORT = 8000

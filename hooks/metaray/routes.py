@@ -11,7 +11,7 @@ from metaray.kinds.rayclusterpool import customize
 from metaray.kinds.rayclusterpool.definition import RayClusterPoolDefinition
 from metaray.kinds.raycronjob.definition import RayCronJobDefinition
 from metaray.kinds.rayjob import decorator
-from metaray.kinds.rayjob.cleanup import janitor
+from metaray.kinds.rayjob.cleanup import archive, janitor
 from metaray.kinds.rayjob.definition import RayJobDefinition
 from metaray.kinds.rayjob.hand_over import transfer
 from metaray.kinds.rayservice import head_label
@@ -50,6 +50,8 @@ class Route:
     """A label that those objects lack."""
     ignores_status: bool = False
     """Whether a decorator need not be called for a change to the status alone."""
+    is_background: bool = False
+    """Whether its calls are answered one at a time, so that thousands of them delay no other."""
 
     def parse(self, body: bytes | bytearray) -> CompositeRequest:
         if self.is_decorator:
@@ -108,6 +110,16 @@ ROUTES = {
             "The same for a settled RayJob, in a queue of its own",
             is_decorator=True,
             selector={labels.SETTLED: None},
+            is_background=True,
+        ),
+        Route(
+            "/rayjob/archive",
+            kinds.JOB,
+            archive.decide,
+            "Label the submitter of a settled RayJob",
+            is_decorator=True,
+            selector=archive.SELECTOR,
+            without=labels.ARCHIVED,
         ),
         Route(
             "/raycluster/label",

@@ -345,6 +345,10 @@ controllers:
       resource: rayclusters
       updateStrategy:
         method: InPlace
+    - apiVersion: batch/v1
+      resource: jobs
+      updateStrategy:
+        method: OnDelete
     hooks:
       sync:
         webhook:
@@ -422,6 +426,31 @@ controllers:
       sync:
         webhook:
           url: /rayjob/history
+          timeout: 20s
+- apiVersion: metacontroller.k8s.io/v1alpha1
+  kind: DecoratorController
+  metadata:
+    name: metaray-rayjob-archive
+    labels:
+      app.kubernetes.io/part-of: metaray
+  spec:
+    resources:
+    - apiVersion: batch/v1
+      resource: jobs
+      labelSelector:
+        matchExpressions:
+        - key: ray.io/originated-from-crd
+          operator: In
+          values:
+          - RayJob
+        - key: controller-uid
+          operator: Exists
+        - key: metaray.io/archived
+          operator: DoesNotExist
+    hooks:
+      sync:
+        webhook:
+          url: /rayjob/archive
           timeout: 20s
 - apiVersion: metacontroller.k8s.io/v1alpha1
   kind: DecoratorController

@@ -25,7 +25,7 @@ from tests.servers import serving
 from tools import dev, dev_proxy
 
 pytestmark = pytest.mark.skipif(not shutil.which("nginx"), reason="nginx is not on PATH")
-OURS = "labelSelector=controller-uid,!batch.kubernetes.io/controller-uid"
+OURS = "labelSelector=controller-uid,!batch.kubernetes.io/controller-uid,!metaray.io/archived"
 ACCEPTED = (201, {"apiVersion": "v1", "kind": "Event"})
 
 

@@ -70,6 +70,8 @@ class Loop:
         """The optional kinds that the cluster lacks. With None the request lists no kinds, as one written by hand."""
         self.stalled = ()
         """The paths of the hooks that are not called."""
+        self.hidden = {labels.ARCHIVED: None}
+        """The labels of the children that the proxy keeps out of the cache."""
         self.created = set()
         self.log = []
         self.wakes = {}
@@ -167,7 +169,7 @@ class Loop:
             group = children[child_kind.key] = {}
             for child in self.cached(child_kind):
                 owner = controller_of(child)
-                if owner and owner["uid"] != uid:
+                if (owner and owner["uid"] != uid) or matches(child, self.hidden):
                     continue
                 is_selected = matches(child, selector)
                 if owner and not is_selected and not is_terminating(parent):

@@ -1,5 +1,6 @@
 """Answers to the questions of decisions."""
 
+from metaray.clients.joint_lists import JointLists
 from metaray.clients.kubernetes import Connection, Kubernetes
 from metaray.clients.ray import Ray
 from metaray.clients.recent_lists import RecentLists
@@ -12,6 +13,7 @@ class Live:
     def __init__(self, connection: Connection, settings: Settings) -> None:
         self.kubernetes = Kubernetes(connection, is_nearby=True)
         self._ray = Ray(settings, self.kubernetes)
+        self._joint_lists = JointLists(self.kubernetes.list)
         self._recent_lists = RecentLists(self.kubernetes.list)
 
     async def answer(self, query: Query) -> Json | list[Json] | RayReply | str | None:
@@ -20,7 +22,7 @@ class Live:
         if isinstance(query, List) and query.may_be_old:
             return await self._recent_lists.items(query)
         if isinstance(query, List):
-            return await self.kubernetes.list(query)
+            return await self._joint_lists.items(query)
         if isinstance(query, ReadLog):
             return await self.kubernetes.log(query)
         if isinstance(query, AskProxy):

@@ -99,7 +99,9 @@ class Sync(Lookup):
         """Whether Metacontroller shows a live object to us as a child, or will adopt it."""
         owner = child.controller
         may_own = owner.uid == self.meta.uid if owner else not self.meta.is_terminating
-        return may_own and child.labels.get(labels.CONTROLLER_UID) == self.meta.uid
+        return (
+            may_own and child.labels.get(labels.CONTROLLER_UID) == self.meta.uid and labels.ARCHIVED not in child.labels
+        )
 
     def could_have_made(self, kind: Kind, child: Meta) -> bool:
         return self._is_derived(self.parent, kind, child)
@@ -136,7 +138,7 @@ class Sync(Lookup):
         """Goes on only if the request's children agree with the live ones on what exists and what terminates."""
         claimed = (meta for meta in live if self.claims(meta) and self.could_have_made(kind, meta))
         ours = {(meta.name, meta.is_terminating) for meta in claimed}
-        if ours != {(meta.name, meta.is_terminating) for meta in observed}:
+        if ours != {(meta.name, meta.is_terminating) for meta in observed if labels.ARCHIVED not in meta.labels}:
             raise NotNow(f"the request's {kind.plural} are stale")
 
     def confirm_all(self, kind: Kind) -> None:

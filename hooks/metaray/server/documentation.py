@@ -22,6 +22,7 @@ _SPECS: dict[kinds.Kind, Json] = {
     kinds.RAY_CLUSTER_POOL: {"rayClusterSpec": _CLUSTER},
     kinds.JANITOR: {"selector": {}},
     kinds.POD: _POD["spec"],
+    kinds.JOB: {"template": _POD},
 }
 _RESPONSES = {
     "200": "What Metacontroller is to apply",

@@ -59,6 +59,7 @@ class Hooks:
     live: Live | None
     metrics: Metrics
     pace: Pace = field(default_factory=Pace)
+    background_turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def call(self, route: Route, request: CompositeRequest) -> Response:
         parent = request.parent.metadata
@@ -92,5 +93,8 @@ class Hooks:
             return asyncio.run_coroutine_threadsafe(read(query), loop).result()
 
         sync = new_sync(request, self.settings, wait_for if live else None)
+        if route.is_background:
+            async with self.background_turn:
+                return await loop.run_in_executor(_THREADS, route.decide, sync)
         sync.load = self.pace.count_call(loop.time())
         return await loop.run_in_executor(_THREADS, route.decide, sync)

@@ -152,3 +152,20 @@ def test_a_restored_job_waits_beside_its_record(world):
     restored = world.apply(pooled_job())
     world.run(30)
     assert (restored.status["cause"], sum(world.node.submissions.values())) == ("UnclaimedChild", 1)
+
+
+@pytest.mark.parametrize("has_proxy", [True, False])
+def test_the_submitter_of_a_settled_job_stays_out_of_the_cache_and_goes_with_the_job(world, has_proxy):
+    if not has_proxy:
+        world.loop.hidden = {"nothing": None}
+    run = finished(world, ttlSecondsAfterFinished=100, shutdownAfterJobFinishes=True)
+    assert labels.ARCHIVED not in world.one(JOB)["metadata"]["labels"]
+    world.run(200)
+    submitter = world.one(JOB)["metadata"]
+    assert (submitter["labels"][labels.ARCHIVED], labels.LAST_APPLIED in submitter["annotations"]) == ("true", False)
+
+    run.wipe_status()
+    run.patch(backoffLimit=-1)
+    assert (run.outcome[0], world.one(JOB)["metadata"]["uid"]) == ("Complete", submitter["uid"])
+    run.delete()
+    assert (run.object, world.all(JOB)) == (None, [])
