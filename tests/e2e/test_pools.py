@@ -58,8 +58,9 @@ def test_a_spare_says_why_its_packages_fail_and_once_mended_a_run_installs_nothi
     spec = cluster_spec(group(template=pod), headGroupSpec=without_cpus, networkPolicy={"mode": "DenyAllIngress"})
     environment = "{pip: [--no-index, --find-links /wheels, greeting], env_vars: {FROM_POOL: pool}}"
     kube.create(pool(rayClusterSpec=spec, maxClusters=1, runtimeEnvYAML=environment.replace("greeting", "greting")))
-    kube.waiting(RAY_CLUSTER_POOL, "small", "RuntimeEnvFailed")
-    assert "No matching distribution found for greting" in " ".join(metaray("why", "pool/small")[1].split())
+    error = "No matching distribution found for greting"
+    assert error in kube.waiting(RAY_CLUSTER_POOL, "small", "RuntimeEnvFailed")
+    assert error in " ".join(metaray("why", "pool/small")[1].split())
 
     kube.patch(RAY_CLUSTER_POOL, "small", {"spec": {"runtimeEnvYAML": environment}})
     kube.wait(RAY_CLUSTER_POOL, "small", ready=1)

@@ -7,7 +7,16 @@ from tests.manifests import cluster_spec, env_of, group, names, pool, pooled_job
 from tests.world.node import READY, UNREADY
 
 NUMPY = "pip: [numpy]"
-PIPS_ERROR = "runtime_env setup failed: ...\n    ERROR: No matching distribution found for nunpy\n"
+PIPS_ERROR = """runtime_env setup failed: Failed to set up runtime environment.
+Traceback (most recent call last):
+    raise SubprocessCalledProcessError(
+ray._private.runtime_env.utils.SubprocessCalledProcessError: Run cmd[9] failed with the following details.
+Command '['python', '-m', 'pip', 'install']' returned non-zero exit status 1.
+Last 50 lines of stdout:
+    ERROR: Could not find a version that satisfies the requirement nunpy (from versions: none)
+    ERROR: No matching distribution found for nunpy
+
+"""
 CACHE = "RAY_RUNTIME_ENV_PIP_CACHE_SIZE_GB"
 
 
@@ -50,7 +59,8 @@ def test_a_failed_build_says_why_and_its_spare_is_replaced_ever_later(world):
     for waiting in (small, run):
         assert waiting.status["cause"] == "RuntimeEnvFailed"
         assert (
-            "runtimeEnvYAML: ERROR: No matching distribution found for nunpy" in waiting.condition("Waiting")["message"]
+            "none) ERROR: No matching distribution found for nunpy. The log of Job"
+            in waiting.condition("Waiting")["message"]
         )
     counts = []
     for _ in range(7):

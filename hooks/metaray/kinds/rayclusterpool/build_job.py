@@ -13,10 +13,11 @@ from metaray.kinds.raycluster.observed import ObservedCluster
 from metaray.kinds.rayjob.diagnosis import ray_text
 from metaray.kube import containers, kinds, labels, names
 from metaray.kube.json import Json, compact, digest
+from metaray.kube.wording import with_detail
 from metaray.protocol.objects import Object
 from metaray.reconcile.sync import Sync
 
-_LINE_CHARACTERS = 500
+_LAST_LINES, _MOST_CHARACTERS = 3, 500
 _EVICTED = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}
 
 
@@ -53,10 +54,15 @@ def wait_of(sync: Sync, spare: ObservedCluster) -> Wait:
     if not job.true_condition("Failed") and not any(end.get("exitCode") for end in helper_pods.exits(sync, job)):
         return building.because(helper_pods.why_not_running(sync, job))
     failed = f"RayCluster {spare.name} could not build the pool's runtimeEnvYAML"
-    said = ray_text.plain(helper_pods.termination_message(sync, job).get("message", ""))
-    if said and sync.settings.record_log_tail:
-        failed += f": {ray_text.last_line(said)[:_LINE_CHARACTERS].rstrip('.')}"
+    if sync.settings.record_log_tail:
+        failed = with_detail(failed, _end_of(helper_pods.termination_message(sync, job).get("message", "")))
     return Wait(Cause.RUNTIME_ENV_FAILED, f"{failed}. The log of Job {job.name} has Ray's whole message")
+
+
+def _end_of(message: str) -> str:
+    """Ray's message is its own traceback, and only then the installer's output."""
+    lines = [line.strip() for line in ray_text.plain(message).splitlines() if line.strip()]
+    return " ".join(lines[-_LAST_LINES:])[-_MOST_CHARACTERS:].rstrip(".")
 
 
 def manifest(sync: Sync, spare: ObservedCluster) -> Json:
