@@ -24,6 +24,10 @@ class Request(NamedTuple):
     code: int
 
 
+def size() -> int:
+    return sum(path.stat().st_size for path in LOGS.glob("audit*.log"))
+
+
 class AuditLog:
     """Counts from now on, in one namespace and outside of any. Each count reads only what the log has gained."""
 

@@ -45,7 +45,7 @@ def main() -> None:
     while keys := keys_left(etcd):
         for key in keys:
             etcd.delete(key)
-    until(cost.control_plane_is_at_rest, 600, "the control plane to come to rest", 0)
+    until(cost.control_plane_is_at_rest, 3600, "the control plane to come to rest", 0)
 
 
 if __name__ == "__main__":

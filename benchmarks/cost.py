@@ -7,11 +7,14 @@ import subprocess
 import time
 from pathlib import Path
 
+import audit
 from audit import AuditLog
 from kube import Object
 
 CONTROL_PLANE = ("kube-apiserver", "etcd", "kube-controller")
-RESTING_CORES, RESTING_SECONDS = 0.1, 1
+RESTING_CORES, RESTING_SECONDS = 0.15, 1
+RESTING_LOG_BYTES = 5000
+"""A few requests, such as heartbeats. A controller that works off a queue makes twenty a second."""
 
 
 def with_descendants(pids: list[int]) -> list[int]:
@@ -49,9 +52,9 @@ def control_plane() -> list[int]:
 
 def control_plane_is_at_rest() -> bool:
     processes = control_plane()
-    before = cpu_seconds(processes)
+    cpu, logged = cpu_seconds(processes), audit.size()
     time.sleep(RESTING_SECONDS)
-    return cpu_seconds(processes) - before < RESTING_CORES * RESTING_SECONDS
+    return cpu_seconds(processes) - cpu < RESTING_CORES * RESTING_SECONDS and audit.size() - logged < RESTING_LOG_BYTES
 
 
 def requests(log: AuditLog) -> Object:
