@@ -9,6 +9,9 @@ import uuid
 from etcd import Etcd, key_of
 from kube import Kube, Object, until
 
+from metaray.kinds.rayjob.cleanup import settling
+from metaray.protocol.objects import Meta
+
 Family = list[tuple[str, Object]]
 """Objects with their resources, the owner first."""
 
@@ -44,8 +47,17 @@ def seed(kube: Kube, family: Family, names: list[str]) -> None:
     for resource, obj in family:
         key, text = key_of(resource, obj), _text(_without(obj, "resourceVersion"))
         for change in changes:
-            etcd.put(_replaced(key, change), _replaced(text, change))
+            copy = _replaced(text, change)
+            etcd.put(_replaced(key, change), _with_own_hash(copy) if resource == "rayjobs" else copy)
     until(lambda: kube.get("rayjobs", job["namespace"], names[-1]), 60, "the last copy")
+
+
+def _with_own_hash(text: str) -> str:
+    """An annotation has the job's name, so the original's hash would show the copy as edited."""
+    job = json.loads(text)
+    if "settledHash" in job["status"]:
+        job["status"]["settledHash"] = settling.hash_of(Meta.model_validate(job["metadata"]))
+    return _text(job)
 
 
 def _replaced(text: str, change: dict[str, str]) -> str:

@@ -23,7 +23,7 @@ from resting import Dashboard
 
 POOL = "bench"
 PATIENCE_SECONDS = 3600
-QUIET_SECONDS = 3
+QUIET_SECONDS = 5
 INTO_THE_RESYNC_SECONDS = 0.5
 OUTPUT = "".join(f"step {step}: loss {1 / step}\n" for step in range(1, 101))
 

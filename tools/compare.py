@@ -13,7 +13,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 
-from metaray.install import controllers
 from metaray.kube import kinds
 from metaray.kube.json import Json
 from tools import dev
@@ -62,9 +61,7 @@ def running(operator: str, *, lends_metacontroller: bool) -> Iterator[tuple[list
         parts = stack.enter_context(dev.commands(_PORT))
         if operator == "bare":
             stack.callback(dev.install, parts.url)
-            change = json.dumps([{"op": "remove", "path": "/spec/hooks/finalize"}])
-            controller = f"compositecontroller/{controllers.name_of(kinds.RAY_CLUSTER)}"
-            dev.kubectl("patch", controller, "--type=json", "--patch", change)
+            dev.kubectl("delete", "decoratorcontroller/metaray-raycluster-label")
         others = {"KubeRay": KUBERAY, "bare": [sys.executable, "-m", "tools.bare_hook", str(_PORT)]}
         processes = [start(others.get(operator, parts.hooks))]
         if operator != "KubeRay":

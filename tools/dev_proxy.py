@@ -30,7 +30,7 @@ def prepare(directory: Path, kubeconfig: Json, hooks_port: int, **variables: obj
     server, files = urlsplit(cluster["server"]), directory / "files"
     files.mkdir()
     shutil.copy(SOURCE / "nginx.conf", files)
-    for name, document in proxy.discovery().items():
+    for name, document in proxy.fixed_answers().items():
         (files / name).write_text(json.dumps(document))
     (files / "ca.crt").write_bytes(b64decode(cluster["certificate-authority-data"]))
     identity = [b64decode(user.pop(key)) for key in ("client-certificate-data", "client-key-data") if key in user]

@@ -61,7 +61,7 @@ def generated() -> dict[str, str]:
             f"metacontroller/generated/ray-crds/{d.name}.yaml": f"# {NOTICE}\n{compact(d.manifest())}\n"
             for d in crds.RAY
         },
-        **{f"metacontroller/generated/{name}": compact(found) + "\n" for name, found in proxy.discovery().items()},
+        **{f"metacontroller/generated/{name}": compact(found) + "\n" for name, found in proxy.fixed_answers().items()},
         "metacontroller/monitoring/dashboard.json": json.dumps(dashboard.dashboard(), indent=2) + "\n",
         "metacontroller/values.yaml": f"# {NOTICE}\n\n{chart_values.values_yaml()}",
         "metacontroller/values.schema.json": json.dumps(chart_values.values_schema(), indent=2) + "\n",

@@ -2,7 +2,7 @@
 # Runs nginx in the current directory, and reloads it when a token, a CA or an address has changed.
 # `run.sh certificate` comes first: it makes the certificate by which nginx and Metacontroller know each other.
 #
-#   PROXY_FILES      the directory with nginx.conf, api.json and apis.json
+#   PROXY_FILES      the directory with nginx.conf, api.json, apis.json and crds.json
 #   API_SERVER       HOST:PORT, with API_SERVER_CA, and optionally API_SERVER_NAME and API_CLIENT_CERTIFICATE
 #   HOOKS            HOST:PORT, and optionally HOOKS_CA and HOOKS_TOKEN_FILE
 #   API_PORT, HOOKS_PORT   where to listen
@@ -89,7 +89,7 @@ reload_on_change() {
   done
 }
 
-for file in nginx.conf api.json apis.json; do
+for file in nginx.conf api.json apis.json crds.json; do
   cat "$PROXY_FILES/$file" >"$file"
 done
 loaded=$(inputs)

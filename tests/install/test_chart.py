@@ -38,6 +38,7 @@ def test_every_route_is_called_through_the_proxy_which_has_the_token():
         "run.sh",
         "api.json",
         "apis.json",
+        "crds.json",
         "kubeconfig",
     }
 

@@ -91,6 +91,17 @@ def test_the_caches_get_only_what_is_ours(start, namespace, scope):
     )
 
 
+def test_the_cache_gets_no_crd_but_the_outline_of_the_parents(start):
+    api, path = start().api, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+    listed = api.get(f"{path}?limit=500")
+    versions = {crd["metadata"]["name"]: crd["spec"]["versions"] for crd in listed.json()["items"]}
+    assert (listed.headers["Content-Type"], len(versions)) == ("application/json", 6)
+    assert versions["rayjobs.ray.io"] == [{"name": "v1", "subresources": {"status": {}}}]
+    assert api.get(f"{path}?sendInitialEvents=true&watch=true").status_code == 400
+    watched = api.get(f"{path}?watch=true").json()["path"]
+    assert watched == f"{path}?fieldSelector=metadata.name%3D-&timeoutSeconds=55&watch=true"
+
+
 def test_every_watch_ends_before_its_silence_is_taken_for_a_dead_connection(start):
     api = start().api
     for path in (

@@ -60,11 +60,15 @@ class Faults(RuleBasedStateMachine):
         world.loop.loses_status_of = {"none": (), "own": own, "all": kinds.CHILDREN}[loses]
         world.run(0)
 
-    @rule(has_mesh=st.booleans(), quota=st.none() | st.integers(0, 4))
-    def the_platform_changes(self, has_mesh, quota):
-        """A webhook puts a container first in each new pod, and a quota limits the pods."""
+    @rule(has_mesh=st.booleans(), quota=st.none() | st.integers(0, 4), is_declared=st.booleans())
+    def the_platform_changes(self, has_mesh, quota, is_declared):
+        """A webhook puts a container first in each new pod, and a ResourceQuota or a webhook limits the pods."""
         self.world.store.webhook = inject_proxy if has_mesh else lambda obj: None
         self.world.store.pod_quota = quota
+        for earlier in self.world.all(kinds.RESOURCE_QUOTA):
+            self.world.store.delete(earlier)
+        if quota is not None and is_declared:
+            self.world.store.create(kinds.RESOURCE_QUOTA.new("pods"))
 
     @precondition(lambda self: self.world.all(kinds.RAY_CLUSTER))
     @rule(number=ANY)

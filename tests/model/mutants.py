@@ -12,10 +12,11 @@ from hypothesis.stateful import run_state_machine_as_test
 from metaray import routes
 from metaray.kinds.raycluster import reconcile as cluster_sync
 from metaray.kinds.raycluster.features import auth_options
+from metaray.kinds.raycluster.pods import before_head
 from metaray.kinds.raycluster.pods.owned import OwnedPods
 from metaray.kinds.rayclusterpool import pool, spares
 from metaray.kinds.raycronjob import jobs as cronjob
-from metaray.kinds.rayjob.attempt import failure_policy, records, status_backup
+from metaray.kinds.rayjob.attempt import failure_policy, final_record, records, status_backup
 from metaray.kinds.rayjob.hand_over import receipt, transfer
 from metaray.kinds.rayjob.rayjob import RayJob
 from metaray.kinds.rayjob.states import ending, stop
@@ -112,6 +113,8 @@ MUTANTS = {
     "prerequisites come first": Mutant(
         Clusters, cluster_sync, "FEATURES", WITHOUT_WAITING_FOR_THE_SECRET, "its Secret"
     ),
+    "workers wait for the head under a quota": Mutant(Clusters, before_head, "may_start", always, "before any head"),
+    "the final record is read": Mutant(Jobs, final_record, "read", nothing, "a final state|twice|not converge"),
     "the answer is a fixed point": Mutant(Clusters, last_update_time, "stamped", stamp_always, "never cease"),
     "a change asks for a resync": Mutant(Clusters, draft.Draft, "requeue_after", nothing, "does not converge"),
     "a lost status is rebuilt": Mutant(Jobs, status_backup, "restore", nothing, "a final state|not converge"),

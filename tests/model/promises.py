@@ -113,11 +113,23 @@ class Promises:
             self.store.get(kinds.RAY_CLUSTER, marks(child)[labels.CLUSTER])
         )
         secret = env_of(own_container(child["spec"]))["RAY_AUTH_TOKEN"]["secretKeyRef"]["name"]
-        self._demand(self.store.get(kinds.SECRET, secret), f"pod {name} comes before its Secret")
+        has_quota = bool(self.store.all(kinds.RESOURCE_QUOTA))
+        is_in_the_same_answer = (kinds.SECRET.key, secret) in self.world.loop.applying and not has_quota
+        self._demand(
+            self.store.get(kinds.SECRET, secret) or is_in_the_same_answer, f"pod {name} comes before its Secret"
+        )
         heads = self.store.all(kinds.POD, {labels.CLUSTER: marks(child)[labels.CLUSTER], labels.NODE_TYPE: "head"})
-        self._demand(heads or kinds.POD.key in self.world.loop.frozen, f"worker {name} comes before any head")
+        may_be_early = labels.BEFORE_HEAD in marks(child) and not has_quota and self._is_a_head_being_created()
+        has_head = heads or may_be_early or kinds.POD.key in self.world.loop.frozen
+        self._demand(has_head, f"worker {name} comes before any head")
         self._demand(self._has_room(child), f"pod {name} is one too many")
         self._demand(sum(map(self._may_run, heads)) <= 1, f"two heads are live beside {name}")
+
+    def _is_a_head_being_created(self):
+        return any(marks(child).get(labels.NODE_TYPE) == "head" for child in self._applied(kinds.POD))
+
+    def _applied(self, kind):
+        return [child for (key, _), child in self.world.loop.applying.items() if key == kind.key]
 
     def _check_event(self, event):
         reason, message = event["reason"], event["message"]

@@ -1,9 +1,12 @@
 """Objects that the releases wrote go on under the checkout. `make e2e-upgrade` shows the same on a real cluster."""
 
+import json
+
 import pytest
 
 from metaray.kube import labels
 from metaray.kube.kinds import (
+    CONTROLLER_REVISION,
     JOB,
     POD,
     RAY_CLUSTER,
@@ -20,7 +23,7 @@ from tests.upgrade.statuses import losses
 from tests.upgrade.worlds import WORLDS, only, stories, uids, upgraded
 from tests.world import Handle
 from tests.world.outsiders import write_back_typed
-from tests.world.store import SCHEMAS, breaches, key_of
+from tests.world.store import SCHEMAS, breaches, controller_of, key_of
 
 AT_REST = ("cluster/", "job/", "service/", "cronjob/", "pool/")
 each_release = pytest.mark.parametrize("commit", release.COMMITS)
@@ -28,6 +31,21 @@ each_release = pytest.mark.parametrize("commit", release.COMMITS)
 
 def serving_cluster(world):
     return world.store.get(SERVICE, "shop-serve-svc")["spec"]["selector"][labels.CLUSTER]
+
+
+def has_moved_its_record(world, old):
+    """Whether it is the Service of a finished job without a cluster, and all of its record is in the final one."""
+    record = json.loads(old["metadata"].get("annotations", {}).get(labels.RECORD, "{}"))
+    final = record and world.store.get(CONTROLLER_REVISION, f"{controller_of(old)['name']}-outcome")
+    if not final or world.store.all(RAY_CLUSTER, {labels.CONTROLLER_UID: controller_of(old)["uid"]}):
+        return False
+    return losses(record, final["data"], "record") == []
+
+
+def needs_its_finalizer(obj):
+    if obj["kind"] == RAY_CLUSTER.name:
+        return bool({"gcsFaultToleranceOptions", "idleTerminationOptions"} & obj["spec"].keys())
+    return labels.SETTLED not in obj["metadata"].get("labels", {})
 
 
 @stories()
@@ -49,17 +67,19 @@ def test_nothing_is_restarted_sent_again_or_lost_and_the_writes_cease(story):
                 found.update(losses(old["status"], new.get("status"), f"{'/'.join(key_of(old))}: status"))
 
     world.after_each_step = look_for_losses
-    world.run(30)
+    world.run(330 if "/job/finished/" in story else 30)  # a submitter is archived within five minutes
     workloads = {kind.key for kind in (POD, JOB, RAY_CLUSTER, RAY_JOB)}
-    assert [write for write in world.store.writes if write[0] in ("delete", "remove")] == []
+    moved = [old for old in before if has_moved_its_record(world, old)]
+    assert {write[1:] for write in world.store.writes if write[0] in ("delete", "remove")} == set(map(key_of, moved))
     assert [write for write in world.store.writes if write[0] == "create" and write[1] in workloads] == []
     probes = [("status", RAY_SERVICE.key, "shop")] * 5  # an upgrade's deadline notes every two minutes that it runs
     assert world.writes_during(600) == (probes if story.endswith("mid-upgrade") else [])
     assert (sorted(found), dict(world.node.submissions), world.node.puts) == ([], {}, [])
-    for old in before:
+    for old in (old for old in before if old not in moved):
         new = world.store.objects[key_of(old)]
-        for place in ("labels", "ownerReferences", "finalizers"):
-            assert losses(old["metadata"].get(place), new["metadata"].get(place), place) == [], key_of(old)
+        for place in ("labels", "ownerReferences", *(["finalizers"] if needs_its_finalizer(new) else [])):
+            if place in old["metadata"]:
+                assert losses(old["metadata"][place], new["metadata"].get(place), place) == [], key_of(old)
         if old["kind"] in (SECRET.name, SERVICE.name, RAY_CLUSTER.name):
             assert losses(old.get("spec") or old["data"], new.get("spec") or new["data"], "content") == [], key_of(old)
 

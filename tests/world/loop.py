@@ -72,6 +72,8 @@ class Loop:
         """The paths of the hooks that are not called."""
         self.hidden = {labels.ARCHIVED: None}
         """The labels of the children that the proxy keeps out of the cache."""
+        self.applying = {}
+        """The children of the latest answer."""
         self.created = set()
         self.log = []
         self.wakes = {}
@@ -96,9 +98,11 @@ class Loop:
                 versions = [
                     child["metadata"]["resourceVersion"] for group in children.values() for child in group.values()
                 ]
-                if self._is_due((composite.name, metadata["uid"]), (seen, versions, self._related(kind, parent))):
+                related = self._related(kind, parent)
+                versions += [obj["metadata"]["resourceVersion"] for obj in related]
+                if self._is_due((composite.name, metadata["uid"]), (seen, versions)):
                     busy = True
-                    self._sync(composite, parent, children)
+                    self._sync(composite, parent, children, related)
         for route in (route for route in ROUTES.values() if route.is_decorator and route.path not in self.stalled):
             for obj in self.cached(route.kind):
                 seen = _without_status(obj) if route.ignores_status else obj["metadata"]["resourceVersion"]
@@ -108,12 +112,12 @@ class Loop:
         return busy
 
     def _related(self, kind, parent):
-        """The versions of the objects that the customize hook names."""
+        """The objects that the customize hook names."""
         route = ROUTES.get(f"/{kind.name.lower()}/customize")
         if route and parent["metadata"]["uid"] not in self._rules:
             self._rules[parent["metadata"]["uid"]] = self._call(route, None, {"parent": parent})["relatedResources"]
         return [
-            obj["metadata"]["resourceVersion"]
+            obj
             for rule in self._rules.get(parent["metadata"]["uid"], [])
             for obj in self.cached(next(kind for kind in kinds.CHILDREN if kind.plural == rule["resource"]))
             if matches(obj, rule["labelSelector"]["matchLabels"])
@@ -143,6 +147,7 @@ class Loop:
         sync = Sync(
             request.parent, request.children, request.controller, self.settings, self.store.now, self._random, facts
         )
+        sync.related = request.related
         try:
             answer = route.decide(sync)
         except NotNow as refusal:
@@ -198,7 +203,7 @@ class Loop:
         live = self.store.objects.get(key_of(obj))
         return live if live and live["metadata"]["uid"] == obj["metadata"]["uid"] else None
 
-    def _sync(self, composite, parent, children):
+    def _sync(self, composite, parent, children, related):
         kind, finalizer, key = composite.kind, _finalizer_of(composite), (composite.name, parent["metadata"]["uid"])
         finalizes, live = "finalize" in composite.hooks, self._live(parent)
         lacks_finalizer = not _has_finalizer_of(composite, parent)
@@ -208,6 +213,9 @@ class Loop:
                 live, lambda obj: obj["metadata"].setdefault("finalizers", []).append(finalizer), "finalizer"
             )
         request = {"parent": parent, "children": children, "controller": {"spec": {"hooks": dict(composite.hooks)}}}
+        for obj in related:
+            key_of_kind, name = key_of(obj)
+            request.setdefault("related", {}).setdefault(key_of_kind, {})[name] = obj
         if self.lacks_kinds is not None:
             listed = [controllers.resource(child) for child in kinds.CHILDREN[kind] if child not in self.lacks_kinds]
             request["controller"]["spec"]["childResources"] = listed
@@ -232,6 +240,7 @@ class Loop:
         assert len(wanted) == len(desired), "a child is listed twice"
         selector = parent["spec"].get("selector", {}).get("matchLabels", {})
         assert all(matches(child, selector) for child in desired), "Metacontroller refuses a child that is not selected"
+        self.applying = wanted
         self.before_applying()
         for kind_key, group in children.items():
             for name, child in group.items():

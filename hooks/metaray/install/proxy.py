@@ -12,8 +12,24 @@ _OWN = (crds.COMPOSITE, crds.DECORATOR, crds.REVISION, crds.CRD, kinds.NAMESPACE
 _VERBS = ["create", "delete", "get", "list", "patch", "update", "watch"]
 
 
-def discovery() -> dict[str, Json]:
-    """The answers to `/api` and `/apis`, by their files' names."""
+def fixed_answers() -> dict[str, Json]:
+    """What nginx answers by itself, by the files' names."""
+    return _discovery() | {"crds.json": _parents_crds()}
+
+
+def _parents_crds() -> Json:
+    """All that Metacontroller reads of a CRD is whether a parent kind has a status."""
+    items = [
+        crds.CRD.new(
+            f"{kind.plural}.{kind.group}", spec={"versions": [{"name": kind.version, "subresources": {"status": {}}}]}
+        )
+        for kind in kinds.CHILDREN
+    ]
+    return {"apiVersion": crds.CRD.api_version, "kind": f"{crds.CRD.name}List", "metadata": {}, "items": items}
+
+
+def _discovery() -> dict[str, Json]:
+    """The answers to `/api` and `/apis`."""
     groups: dict[str, dict[str, list[Json]]] = {}
     for kind in dict.fromkeys((*_OWN, kinds.CONTROLLER_REVISION, *kinds.CHILDREN, *kinds.BY_KEY.values())):
         groups.setdefault(kind.group, {}).setdefault(kind.version, []).append(_resource(kind))

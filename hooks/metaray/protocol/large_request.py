@@ -14,7 +14,7 @@ from metaray.kube import kinds
 from metaray.protocol import field_filter
 from metaray.protocol.objects import Object
 from metaray.protocol.pod import Pod
-from metaray.protocol.request import Children, CompositeRequest, Controller, Parent
+from metaray.protocol.request import Children, CompositeRequest, Controller, Parent, Related
 
 MAX_OBJECT_BYTES = 4 * 2**20
 """The API server accepts 3 MiB for an object."""
@@ -34,6 +34,7 @@ class _Parts(msgspec.Struct):
     object: msgspec.Raw = msgspec.Raw()
     controller: msgspec.Raw = msgspec.Raw(b"{}")
     children: dict[str, dict[str, msgspec.Raw]] = {}
+    related: dict[str, dict[str, msgspec.Raw]] | None = None
 
 
 def parse(body: bytes | bytearray, *, is_decorator: bool) -> CompositeRequest:
@@ -49,7 +50,12 @@ def parse(body: bytes | bytearray, *, is_decorator: bool) -> CompositeRequest:
     for key, group in parts.children.items():
         model: type[BaseModel] = Pod if key == kinds.POD.key else Object
         children[key] = {name: _part(model, raw, "children", key, name) for name, raw in group.items()}
-    return CompositeRequest(parent=parent, controller=controller, children=Children.model_validate(children))
+    related = {
+        key: {name: _part(Related, raw, "related", key, name) for name, raw in group.items()}
+        for key, group in (parts.related or {}).items()
+    }
+    observed = Children.model_validate(children)
+    return CompositeRequest(parent=parent, controller=controller, children=observed, related=related)
 
 
 def _part(model: type[M], raw: msgspec.Raw, *path: str) -> M:

@@ -84,10 +84,16 @@ class Parent(Object):
     kind: str = ""
 
 
+class Related(Model):
+    metadata: Meta
+
+
 class CompositeRequest(Model):
     parent: Parent
     children: Children = Field(default_factory=Children)
     controller: Controller = Field(default_factory=Controller)
+    related: dict[str, dict[str, Related]] = Field(default_factory=dict)
+    """The objects that the customize hook has named, keyed as the children are."""
 
 
 class DecoratorRequest(Model):

@@ -1,6 +1,7 @@
 """What a kind has to define, so that the pipeline can reconcile it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
@@ -45,6 +46,11 @@ class Definition(ABC, Generic[Spec, Status]):
     @abstractmethod
     def is_derived(parent: Parent, kind: Kind, child: Meta) -> bool:
         """Whether we or KubeRay would give the parent a child of this kind and name."""
+
+    @staticmethod
+    def fixed_names(parent: str) -> Mapping[Kind, Iterable[str]]:
+        """The kinds of children that can have only a few names, with those."""
+        return {}
 
     def __init__(self, sync: Sync, draft: Draft, validated: Validated[Spec], stored: Status) -> None:
         self.sync, self.draft, self.validated = sync, draft, validated

@@ -59,6 +59,7 @@ def _reconcile(definition: type[AnyDefinition], sync: Sync, *, may_release: bool
 
 def _read(definition: type[AnyDefinition], sync: Sync) -> AnyDefinition:
     sync.set_foreign_aside(definition.is_derived)
+    sync.fixed_names = definition.fixed_names(sync.meta.name)
     stored = definition.status_model.from_stored(sync.parent.status)
     return definition(sync, Draft(sync, stored.timers), definition.validator.validate(sync), stored)
 

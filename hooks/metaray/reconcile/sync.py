@@ -1,6 +1,6 @@
 """Everything that one decision may use."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Generic, TypeVar
@@ -13,7 +13,7 @@ from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
 from metaray.protocol.objects import Meta, Object
 from metaray.protocol.pod import Pod
-from metaray.protocol.request import Children, Controller, Parent
+from metaray.protocol.request import Children, Controller, Parent, Related
 from metaray.protocol.response import NotNow
 from metaray.reconcile import spec_annotation
 from metaray.reconcile.facts import Facts, Get, List
@@ -57,6 +57,10 @@ class Sync(Lookup):
     facts: Facts
     load: float = 0
     """How busy the hooks are. Above 1, polling would take time from other objects."""
+    related: Mapping[str, Mapping[str, Related]] = field(default_factory=dict)
+    """What the customize hook has named, as Metacontroller has cached it."""
+    fixed_names: Mapping[Kind, Iterable[str]] = field(default_factory=dict, init=False)
+    """The kinds of children that can have only a few names, with those."""
     foreign: Children = field(default_factory=Children, init=False)
     """What Metacontroller takes for children, although neither we nor KubeRay made it."""
     _is_derived: IsDerived = field(default=lambda parent, kind, child: True, init=False)
@@ -99,9 +103,8 @@ class Sync(Lookup):
         """Whether Metacontroller shows a live object to us as a child, or will adopt it."""
         owner = child.controller
         may_own = owner.uid == self.meta.uid if owner else not self.meta.is_terminating
-        return (
-            may_own and child.labels.get(labels.CONTROLLER_UID) == self.meta.uid and labels.ARCHIVED not in child.labels
-        )
+        is_cached = labels.ARCHIVED not in child.labels
+        return may_own and is_cached and child.labels.get(labels.CONTROLLER_UID) == self.meta.uid
 
     def could_have_made(self, kind: Kind, child: Meta) -> bool:
         return self._is_derived(self.parent, kind, child)
@@ -143,7 +146,14 @@ class Sync(Lookup):
 
     def confirm_all(self, kind: Kind) -> None:
         observed = [child.metadata for child in self.children.of(kind).values()]
-        self.confirm(kind, observed, {labels.CONTROLLER_UID: self.meta.uid})
+        if kind in self.fixed_names:  # a list could have the API server go through those of every finished job
+            self.confirm_named(kind, observed, self.fixed_names[kind])
+        else:
+            self.confirm(kind, observed, {labels.CONTROLLER_UID: self.meta.uid})
+
+    def confirm_named(self, kind: Kind, observed: Iterable[Meta], names: Iterable[str]) -> None:
+        found = (self.facts.ask(Get(kind, self.meta.namespace, name, metadata_only=True)) for name in names)
+        self.compare(kind, observed, (Meta.model_validate(obj["metadata"]) for obj in found if obj))
 
 
 def selector_text(selector: dict[str, str]) -> str:

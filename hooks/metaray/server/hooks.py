@@ -50,7 +50,8 @@ def bad_request(problems: list[Problem]) -> Response:
 def new_sync(request: CompositeRequest, settings: Settings, read: Read | None = None) -> Sync:
     now = datetime.now(UTC)
     facts = Facts(read) if read else RequestFacts(request)
-    return Sync(request.parent, request.children, request.controller, settings, now, secrets.token_bytes, facts)
+    parts = request.parent, request.children, request.controller
+    return Sync(*parts, settings, now, secrets.token_bytes, facts, related=request.related)
 
 
 @dataclass(frozen=True)

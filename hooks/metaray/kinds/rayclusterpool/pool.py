@@ -1,7 +1,10 @@
-"""A pool during one decision: its clusters and its queue, as they are live.
+"""A pool during one decision: its clusters as they are live, and its queue.
 
 Metacontroller never syncs one pool twice at once, and only the pool gives a cluster away. So what is read here is still
 true when the answer is applied, whatever the caches and the status have lost.
+
+The queue is the request's, since a list would cost as much as the namespace has finished jobs. A job is read live
+before it gets a cluster.
 """
 
 from dataclasses import dataclass
@@ -37,7 +40,7 @@ class Pool:
         clusters = [c for c in live_clusters(sync) if labels.HOLDER in c.labels or sync.claims(c)]
         spares = [c for c in clusters if labels.HOLDER not in c.labels and not c.is_terminating]
         served = {cluster.labels.get(labels.HOLDER_UID) for cluster in clusters if not cluster.is_terminating}
-        jobs = sync.list_metadata(kinds.RAY_JOB, {labels.QUEUED_FOR: sync.meta.name})
+        jobs = [job.metadata for job in sync.related.get(kinds.RAY_JOB.key, {}).values()]
         queue = [job for job in jobs if job.uid not in served and not job.is_terminating]
         return cls(
             sync, draft, status, clusters, sorted(spares, key=serial), sorted(queue, key=lambda j: _rank(sync, j))

@@ -12,12 +12,12 @@ def outcome(job: str) -> str:
     return f"{job}-outcome"
 
 
-def fixed(job: str) -> dict[Kind, tuple[str, ...]]:
+def fixed(parent: str) -> dict[Kind, tuple[str, ...]]:
     """Those that are the same for every attempt."""
     return {
-        kinds.JOB: (job, f"{job}-submit", f"{job}-stop"),
-        kinds.SERVICE: (head_service(job), outcome(job)),
-        kinds.VOLCANO_POD_GROUP: (volcano_pod_group(job),),
+        kinds.JOB: (parent, f"{parent}-submit", f"{parent}-stop"),
+        kinds.SERVICE: (head_service(parent), outcome(parent)),
+        kinds.VOLCANO_POD_GROUP: (volcano_pod_group(parent),),
     }
 
 

@@ -25,6 +25,7 @@ class RayJobDefinition(Definition[RayJobSpec, RayJobStatus]):
     status_model = RayJobStatus
     validator = VALIDATOR
     is_derived = staticmethod(child_names.is_derived)
+    fixed_names = staticmethod(child_names.fixed)
 
     def needs_finalizer(self) -> bool:
         return not self.status.settled_hash

@@ -4,14 +4,12 @@ Its hook says so in `status.settledHash`. A decorator then labels it, and its co
 comes off again when the job is edited or loses its status.
 """
 
-from metaray.kinds.rayjob import child_names
 from metaray.kinds.rayjob.attempt import final_record
 from metaray.kinds.rayjob.cleanup import deletion, download
 from metaray.kinds.rayjob.rayjob import RayJob
 from metaray.kube import kinds
 from metaray.kube.json import digest
 from metaray.protocol.objects import Meta, Object
-from metaray.protocol.response import NotNow
 
 
 def hash_of(job: Meta) -> str:
@@ -32,18 +30,12 @@ def has_nothing_left(rayjob: RayJob) -> bool:
 
 
 def confirm_children(rayjob: RayJob) -> None:
-    """Goes on only if the request lacks no child, since none would wake the job afterwards.
-
-    They are read by name. A list would have the API server go through the Jobs of the whole history.
-    """
-    sync, names = rayjob.sync, child_names.fixed(rayjob.name)
+    """Goes on only if the request lacks no child, since none would wake the job afterwards."""
+    sync = rayjob.sync
+    for kind in filter(sync.controller.manages, sync.fixed_names):
+        sync.confirm_all(kind)
     if rayjob.source.is_child and rayjob.status.ray_cluster_name:
-        names[kinds.RAY_CLUSTER] = (rayjob.status.ray_cluster_name,)
-    for kind in filter(sync.controller.manages, names):
-        for name in names[kind]:
-            live = None if sync.children.has(kind, name) else sync.get_object(kind, name)
-            if live and sync.claims(live.metadata) and sync.could_have_made(kind, live.metadata):
-                raise NotNow(f"the request's {kind.plural} are stale")
+        sync.confirm_named(kinds.RAY_CLUSTER, [], [rayjob.status.ray_cluster_name])
 
 
 def _has_only_ended_jobs(rayjob: RayJob) -> bool:
