@@ -36,7 +36,10 @@ def sizes(family: Family) -> Object:
 
 
 def seed(kube: Kube, family: Family, names: list[str]) -> None:
-    """Each copy has one of the names wherever the original has the job's, and UIDs of its own."""
+    """Each copy has one of the names wherever the original has the job's, and UIDs of its own.
+
+    A RayJob's spec and annotations stay as they are, as its status has their hash. So it names the original's Secret.
+    """
     etcd, job = Etcd(), family[0][1]["metadata"]
     etcd.check_room(len(names) * sum(len(_text(obj)) for _, obj in family))
     uids = [obj["metadata"]["uid"] for _, obj in family]
@@ -44,7 +47,10 @@ def seed(kube: Kube, family: Family, names: list[str]) -> None:
     for resource, obj in family:
         key, text = key_of(resource, obj), _text(_without(obj, "resourceVersion"))
         for change in changes:
-            etcd.put(_replaced(key, change), _replaced(text, change))
+            copy = json.loads(_replaced(text, change))
+            if resource == "rayjobs":
+                copy["spec"], copy["metadata"]["annotations"] = obj["spec"], job["annotations"]
+            etcd.put(_replaced(key, change), _text(copy))
     until(lambda: kube.get("rayjobs", job["namespace"], names[-1]), 60, "the last copy")
 
 

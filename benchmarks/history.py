@@ -23,7 +23,7 @@ from resting import Dashboard
 
 POOL = "bench"
 PATIENCE_SECONDS = 3600
-QUIET_SECONDS = 3
+QUIET_SECONDS = 5
 INTO_THE_RESYNC_SECONDS = 0.5
 OUTPUT = "".join(f"step {step}: loss {1 / step}\n" for step in range(1, 101))
 
@@ -40,8 +40,11 @@ def history(kube: Kube, namespace: str, count: int = 2000) -> Object:
         empty = after_a_start(kube, namespace, pid)
     clones.seed(kube, family, [name_of(number) for number in range(1, count)])
     until(cost.control_plane_is_at_rest, 600, "the control plane to take in the jobs", 0)
+    last_copy = kube.get("rayjobs", namespace, name_of(count - 1))
     with own_metacontroller.running() as pid:
         full = after_a_start(kube, namespace, pid)
+        if kube.get("rayjobs", namespace, name_of(count - 1)) != last_copy:
+            raise RuntimeError("the operator has changed a copy, so the copies are not like the finished job")
         at_rest = statistics.median(time_a_new_job(kube, namespace) for _ in range(3))
         resync = during_a_resync(kube, namespace, math.ceil(full["until_idle_seconds"]))
     return {
