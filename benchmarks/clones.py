@@ -9,9 +9,6 @@ import uuid
 from etcd import Etcd, key_of
 from kube import Kube, Object, until
 
-from metaray.kinds.rayjob.cleanup import settling
-from metaray.protocol.objects import Meta
-
 Family = list[tuple[str, Object]]
 """Objects with their resources, the owner first."""
 
@@ -39,7 +36,10 @@ def sizes(family: Family) -> Object:
 
 
 def seed(kube: Kube, family: Family, names: list[str]) -> None:
-    """Each copy has one of the names wherever the original has the job's, and UIDs of its own."""
+    """Each copy has one of the names wherever the original has the job's, and UIDs of its own.
+
+    A RayJob's spec and annotations stay as they are, as its status has their hash. So it names the original's Secret.
+    """
     etcd, job = Etcd(), family[0][1]["metadata"]
     etcd.check_room(len(names) * sum(len(_text(obj)) for _, obj in family))
     uids = [obj["metadata"]["uid"] for _, obj in family]
@@ -47,17 +47,11 @@ def seed(kube: Kube, family: Family, names: list[str]) -> None:
     for resource, obj in family:
         key, text = key_of(resource, obj), _text(_without(obj, "resourceVersion"))
         for change in changes:
-            copy = _replaced(text, change)
-            etcd.put(_replaced(key, change), _with_own_hash(copy) if resource == "rayjobs" else copy)
+            copy = json.loads(_replaced(text, change))
+            if resource == "rayjobs":
+                copy["spec"], copy["metadata"]["annotations"] = obj["spec"], job["annotations"]
+            etcd.put(_replaced(key, change), _text(copy))
     until(lambda: kube.get("rayjobs", job["namespace"], names[-1]), 60, "the last copy")
-
-
-def _with_own_hash(text: str) -> str:
-    """An annotation has the job's name, so the original's hash would show the copy as edited."""
-    job = json.loads(text)
-    if "settledHash" in job["status"]:
-        job["status"]["settledHash"] = settling.hash_of(Meta.model_validate(job["metadata"]))
-    return _text(job)
 
 
 def _replaced(text: str, change: dict[str, str]) -> str:
