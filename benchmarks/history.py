@@ -23,7 +23,7 @@ from resting import Dashboard
 
 POOL = "bench"
 PATIENCE_SECONDS = 3600
-QUIET_SECONDS = 5
+QUIET_SECONDS = 3
 INTO_THE_RESYNC_SECONDS = 0.5
 OUTPUT = "".join(f"step {step}: loss {1 / step}\n" for step in range(1, 101))
 
@@ -96,6 +96,7 @@ def finish_a_job(kube: Kube, namespace: str, node: SimulatedNode, dashboard: Das
     node.finish(submitter)
     until(lambda: field(kube, "rayjobs", namespace, name, "jobDeploymentStatus") == "Complete", 60, "its end", 0.2)
     wait_for_a_spare(kube, namespace)
+    until(lambda: kube.items("jobs", namespace, "metaray.io/archived"), 120, "its submitter to be archived", 0.5)
 
     def is_quiet() -> bool:
         log = AuditLog(namespace)

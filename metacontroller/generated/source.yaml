@@ -447,6 +447,7 @@ controllers:
           operator: Exists
         - key: metaray.io/archived
           operator: DoesNotExist
+      ignoreStatusChanges: true
     hooks:
       sync:
         webhook:

@@ -146,12 +146,24 @@ def test_an_expanded_value_means_what_it_would_to_a_shell(value):
     assert by_us.stdout == by_shell.stdout
 
 
+def without_docstrings_and_own_imports(tree):
+    def is_code(node):
+        is_own_import = isinstance(node, ast.ImportFrom) and node.module.startswith(("metaray.", "__future__"))
+        return not is_own_import and not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = list(filter(is_code, node.body))
+    return ast.dump(tree)
+
+
 @pytest.mark.parametrize("path", sorted((ROOT / "hooks/metaray/agents").glob("[a-z]*.py")), ids=lambda path: path.stem)
 def test_an_agent_needs_only_the_standard_library_of_python_3_8(path):
     tree = ast.parse(program(path.stem), feature_version=(3, 8))
     imported = {name.name for node in tree.body if isinstance(node, ast.Import) for name in node.names}
     imported |= {node.module for node in tree.body if isinstance(node, ast.ImportFrom)}
     assert {name.partition(".")[0] for name in imported} <= sys.stdlib_module_names
+    assert without_docstrings_and_own_imports(tree) == without_docstrings_and_own_imports(ast.parse(path.read_text()))
 
 
 @pytest.mark.parametrize(

@@ -43,17 +43,22 @@ def submission_of(order: dict[str, Any]) -> tuple[dict[str, Any], dict[str, byte
         key: (in_command if key == "entrypoint" else in_data)(item, values) for key, item in written.items()
     }
     job["submission_id"] = order["id"]
-    files = NamedFiles(job.get("runtime_env", {}), order.get("files", ""))
-    if download and download["is_shared"]:
-        files.make_working_dir_private(os.urandom(16))
-    env = over_pools(files.env, order["pool"]) if "pool" in order else files.env
+    env: dict[str, Any] = {}
+    packages: dict[str, bytes] = {}
+    if order.get("files") or job.get("runtime_env") or download:  # only such a job's program has NamedFiles
+        files = NamedFiles(job.get("runtime_env", {}), order.get("files", ""))
+        if download and download["is_shared"]:
+            files.make_working_dir_private(os.urandom(16))
+        env, packages = files.env, files.packages
+    if "pool" in order:
+        env = over_pools(env, order["pool"])
     if env:
         job["runtime_env"] = env
     job = with_variables(job, read_variables(order.get("variables", [])))
     if download:
         job = with_step_before_driver(job, download)
     check_environment([job.get("runtime_env"), job.get("metadata")])
-    return job, files.packages
+    return job, packages
 
 
 def with_step_before_driver(job: dict[str, Any], download: dict[str, Any]) -> dict[str, Any]:

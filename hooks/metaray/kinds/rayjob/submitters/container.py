@@ -13,17 +13,9 @@ from metaray.kube.json import Json, compact, dig
 NAME = "ray-job-submitter"
 JOB_ID = "RAY_JOB_SUBMISSION_ID"
 RESOURCES = containers.resources(("500m", "200Mi"), ("1", "1Gi"))  # Kueue reserves exactly this
-MODULES = (
-    "dashboard",
-    "expand",
-    "hiding",
-    "variables",
-    "package",
-    "requirements",
-    "named_files",
-    "log_tail",
-    "submit",
-)
+_FOR_FILES = ("package", "requirements", "named_files")
+_FOR_EVERY_JOB = ("dashboard", "expand", "hiding", "variables", "log_tail", "submit")
+MODULES = (*_FOR_FILES, *_FOR_EVERY_JOB)
 _ADDRESS = "RAY_DASHBOARD_ADDRESS"
 
 
@@ -41,10 +33,11 @@ def set_command(rayjob: RayJob, cluster: Cluster, container: Json, address: str,
     order = {**order, "expand": expand, "address": address, "id": rayjob.status.job_id, "job": job}
     if rayjob.spec.env_from:
         order["hide"] = True
-    modules: tuple[str, ...] = MODULES
+    names_files = order.get("files") or job.get("runtime_env") or job.get("download")
+    modules: tuple[str, ...] = MODULES if names_files else _FOR_EVERY_JOB
     if rayjob.spec.pool and rayjob.cluster and rayjob.cluster.pools_runtime_env:
         order["pool"] = rayjob.cluster.pools_runtime_env
-        modules = ("pool_environment", *MODULES)  # other jobs' Jobs are not to grow by it
+        modules = ("pool_environment", *modules)
     container["command"] = containers.python(rayjob.sync.settings.shell, program(*modules))
     container["args"] = [literal(compact(order))]
 
