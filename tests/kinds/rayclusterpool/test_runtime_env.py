@@ -3,7 +3,7 @@
 import pytest
 
 from metaray.kube.kinds import JOB, RAY_CLUSTER
-from tests.manifests import cluster_spec, env_of, group, names, pool, pooled_job, template
+from tests.manifests import cluster_spec, env_of, group, job, names, pool, pooled_job, template
 from tests.world.node import READY, UNREADY
 
 NUMPY = "pip: [numpy]"
@@ -180,3 +180,9 @@ def test_a_bad_environment_is_named_and_costs_no_spare(world, text, complaint):
     small.patch(runtimeEnvYAML=text)
     assert f"spec.runtimeEnvYAML: {complaint}" in small.condition("SpecValid")["message"]
     assert names([*world.all(RAY_CLUSTER), *world.all(JOB)]) == before
+
+
+def test_a_job_whose_own_packages_fail_shows_the_installers_error_too(world):
+    run = world.apply(job())
+    run.end_in_ray("FAILED", PIPS_ERROR, then=20, error_type="RUNTIME_ENV_SETUP_FAILURE")
+    assert run.status["attempts"][-1]["message"].endswith("No matching distribution found for nunpy")

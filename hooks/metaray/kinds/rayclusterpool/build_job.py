@@ -17,7 +17,6 @@ from metaray.kube.wording import with_detail
 from metaray.protocol.objects import Object
 from metaray.reconcile.sync import Sync
 
-_LAST_LINES, _MOST_CHARACTERS = 3, 500
 _EVICTED = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}
 
 
@@ -55,14 +54,9 @@ def wait_of(sync: Sync, spare: ObservedCluster) -> Wait:
         return building.because(helper_pods.why_not_running(sync, job))
     failed = f"RayCluster {spare.name} could not build the pool's runtimeEnvYAML"
     if sync.settings.record_log_tail:
-        failed = with_detail(failed, _end_of(helper_pods.termination_message(sync, job).get("message", "")))
+        message = helper_pods.termination_message(sync, job).get("message", "")
+        failed = with_detail(failed, ray_text.end_of_setup_error(message))
     return Wait(Cause.RUNTIME_ENV_FAILED, f"{failed}. The log of Job {job.name} has Ray's whole message")
-
-
-def _end_of(message: str) -> str:
-    """Ray's message is its own traceback, and only then the installer's output."""
-    lines = [line.strip() for line in ray_text.plain(message).splitlines() if line.strip()]
-    return " ".join(lines[-_LAST_LINES:])[-_MOST_CHARACTERS:].rstrip(".")
 
 
 def manifest(sync: Sync, spare: ObservedCluster) -> Json:

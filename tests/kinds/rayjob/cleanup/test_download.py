@@ -55,6 +55,7 @@ def test_the_cluster_stays_until_the_download_and_then_goes_at_once(world, field
     assert "metaray wait" in str(row(run).explanation)
     report(run, "Downloaded")
     assert (has_cluster(run), warnings(world), run.condition("Waiting"), row(run).message) == (False, [], None, "")
+    world.run(300)  # the submitter is archived
     assert world.writes_during(900) == []
 
 
@@ -64,6 +65,7 @@ def test_results_that_nobody_fetches_give_one_warning(world, fields):
     world.run(610)
     assert warnings(world) == ["The job stopped waiting for the download of out after 600 s"]
     assert (has_cluster(run), row(run).message) == (fields is SHARED, warnings(world)[0])
+    world.run(300)  # the submitter is archived
     assert world.writes_during(900) == []
 
 

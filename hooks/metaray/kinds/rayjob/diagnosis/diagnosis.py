@@ -73,7 +73,8 @@ def of_report(rayjob: RayJob, from_submitter: Json) -> Diagnosis:
     job, message = _in_ray(rayjob) or from_submitter, ray_text.plain(rayjob.status.message)
     kind, code = str(job.get("error_type") or ""), _exit_code(job, message)
     if kind == "RUNTIME_ENV_SETUP_FAILURE" or message.startswith("runtime_env setup failed"):
-        why = f"Ray could not build the runtime environment: {_last_line(rayjob, message)}".rstrip(": ")
+        error = ray_text.end_of_setup_error(message) if rayjob.sync.settings.record_log_tail else ""
+        why = f"Ray could not build the runtime environment: {error}".rstrip(": ")
         return Diagnosis(FailureCause.RUNTIME_ENV_FAILED, why, log_tail=message)
     if kind.endswith(_NEVER_STARTED) or message.startswith(_SUPERVISOR_NOT_STARTED):
         return Diagnosis(FailureCause.SUBMISSION_FAILED, f"Ray could not start the driver. {message}")

@@ -6,6 +6,7 @@ from metaray.kinds.rayjob.submission import before_driver
 
 SETTING_UP_NOTE = r"\S+ \S+\s+INFO job_manager\.py:\d+ -- Runtime env is setting up\."
 RUNNING_NOTE = r"Running entrypoint for job \S+: "
+_SETUP_LINES, _SETUP_CHARACTERS = 3, 500
 _EXIT = re.compile(
     r"Job (?:entrypoint command )?failed (?:with exit code (-?\d{1,9})|due to an application error)[^\n]*\n?"
 )
@@ -86,6 +87,12 @@ def last_line(log: str) -> str:
     """The exception, or else whatever was printed last."""
     exceptions = _EXCEPTION.findall(last_error(log))
     return str(exceptions[-1]) if exceptions else log.strip().rpartition("\n")[2].strip()
+
+
+def end_of_setup_error(message: str) -> str:
+    """Ray's message for a runtime environment is its own traceback, and only then the installer's output."""
+    lines = [line.strip() for line in plain(message).splitlines() if line.strip()]
+    return " ".join(lines[-_SETUP_LINES:])[-_SETUP_CHARACTERS:].rstrip(".")
 
 
 def killed_by_monitor(text: str) -> str:
