@@ -120,7 +120,6 @@ ROUTES = {
             is_decorator=True,
             selector=archive.SELECTOR,
             without=labels.ARCHIVED,
-            ignores_status=True,
         ),
         Route(
             "/raycluster/label",

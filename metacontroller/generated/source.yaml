@@ -447,7 +447,6 @@ controllers:
           operator: Exists
         - key: metaray.io/archived
           operator: DoesNotExist
-      ignoreStatusChanges: true
     hooks:
       sync:
         webhook:

@@ -62,7 +62,7 @@ def test_doctor_passes_two_installations_beside_a_kuberay_that_serves_others(api
 
 
 def test_doctor_finds_a_namespace_that_is_served_twice_a_missing_right_and_an_earlier_finalizer(world, api, metaray):
-    world.apply(cluster())
+    world.apply(cluster(gcsFaultToleranceOptions={"redisAddress": "redis:6379"}))
     install(api, "team", "second")
     run_kuberay(api, "--watch-namespace=other,team")
     next(obj for obj in api.extra if (obj["kind"], obj["metadata"]["name"]) == ("Role", "metaray-hooks-team"))[

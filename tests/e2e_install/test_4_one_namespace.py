@@ -39,14 +39,18 @@ def test_two_installations_serve_their_own_namespaces_and_no_other():
         for kube, other in ((first, second), (second, first)):
             kube.wait(RAY_CLUSTER, "demo", state="ready")
             until(lambda kube=kube: not kube.get(RAY_JOB, "job"), "the installation's own janitor", 60)
-            (finalizer,) = kube.get(RAY_CLUSTER, "demo")["metadata"]["finalizers"]
-            assert finalizer.endswith(f"metaray-raycluster-{kube.namespace}")
+            kube.create(job("held", suspend=True, shutdownAfterJobFinishes=True))
+            kube.wait(RAY_JOB, "held", jobDeploymentStatus="Suspended")
+            (finalizer,) = kube.get(RAY_JOB, "held")["metadata"]["finalizers"]
+            assert finalizer.endswith(f"metaray-rayjob-{kube.namespace}")
+            delete_and_see_it_go(kube, RAY_JOB, "held")
             for right in [(c, "get", r) for c in ("hooks", "metacontroller") for r in ("secrets", "pods", "rayjobs")]:
                 assert (may(kube, *right, kube.namespace), may(kube, *right, other.namespace)) == (True, False)
             logs = run("kubectl", "logs", "-n", f"metaray-{kube.namespace}", "-l", "metaray.io/component", "--tail=-1")
             assert "forbidden" not in logs
         untouched = unserved.get(RAY_CLUSTER, "demo")
-        assert ("status" in untouched, "finalizers" in untouched["metadata"], unserved.pods()) == (False, False, [])
+        assert ("status" in untouched, unserved.pods()) == (False, [])
+        assert "finalizers" not in unserved.get(RAY_JOB, "job")["metadata"]
         run(METARAY, "doctor")
         assert "No installation serves" in run(METARAY, "doctor", "-n", unserved.namespace, code=1)
         for kube in (first, second):  # the second goes on without the release that has the CRDs
