@@ -7,7 +7,9 @@ from typing import Any, get_args
 
 import click
 
-from metaray.api.base import Condition, Model
+from metaray.api.base import Condition, Model, ParentStatus
+from metaray.api.rayjob import FileSource
+from metaray.api.rayservice import ServingStatus
 from metaray.cli.configuration import variables
 from metaray.cli.main import main
 from metaray.install import crds
@@ -19,24 +21,35 @@ _FIELDS_INTRODUCTION = """\
 Every field of the five kinds. `[]` marks a list, and `*` any key of a map. The API server writes a default in the
 column Default into the stored object. A default that only the column Meaning gives is applied without being stored."""
 
+_SHARED_TABLES: dict[type[Model], str] = {
+    ParentStatus: "Shared status",
+    Condition: "Condition",
+    ServingStatus: "Serve cluster status",
+    FileSource: "File source",
+}
+
 _COMMANDS_INTRODUCTION = """\
-`metaray` runs your jobs and services, shows what they do, and runs the hooks. Only `run`, `deploy` and `rollback`
-change your cluster, through your kubectl. [Install](install.md#the-command) says how to get it.
+`metaray` runs your jobs and services, shows what they do, and runs the hooks. `run`, `rerun`, `stop`, `deploy`
+and `rollback` change objects through your kubectl, and so does `wait` when it notes a download in its job.
+[Install](install.md#the-command) says how to get the command.
 
 The exit code is 0 on success, 1 on a failure or a finding, and 2 on wrong usage. `-h` or `--help` after any command
 prints its help, and `NO_COLOR=1` turns colour off."""
 
 
 def fields_page() -> str:
-    """One table for each kind's spec and status. A model that has a table is linked wherever else it stands."""
+    """One table for each kind's spec and status. A model that has a table is linked wherever else it is used."""
     tables = {
         model: f"{definition.kind.name} {part}"
         for definition in crds.RAY
         for part, model in (("spec", definition.spec), ("status", definition.status))
-    } | {Condition: "Condition"}
+    } | _SHARED_TABLES
     lines = ["# Field reference", "", _FIELDS_INTRODUCTION]
     for model, title in tables.items():
-        lines += ["", f"## {title}", "", "| Field | Type | Default | Meaning |", "|---|---|---|---|"]
+        lines += ["", f"## {title}", ""]
+        for base in _bases_with_a_table(model, tables):
+            lines += [f"It also has the fields under {_link(tables[base])}.", ""]
+        lines += ["| Field | Type | Default | Meaning |", "|---|---|---|---|"]
         lines += _rows(model, "", tables)
     return "\n".join(lines) + "\n"
 
@@ -68,7 +81,8 @@ def _options_table(command: click.Command) -> Iterator[str]:
     yield from ("| Option | Default | Meaning |", "|---|---|---|")
     for option in command.params:
         if isinstance(option, click.Option) and not option.hidden:
-            spelling = ", ".join(option.opts) + ("" if option.is_flag else f" {_placeholder(option)}")
+            flags = " / ".join(filter(None, [", ".join(option.opts), ", ".join(option.secondary_opts)]))
+            spelling = flags + ("" if option.is_flag else f" {_placeholder(option)}")
             default = option.to_info_dict()["default"]
             shown = "" if option.is_flag or default is None else f"`{default}`"
             yield f"| `{spelling}` | {shown} | {' '.join(_sentences(option))} |"
@@ -99,16 +113,28 @@ def _sentences(option: click.Option) -> Iterator[str]:
 
 def _rows(model: type[Model], prefix: str, tables: dict[type[Model], str]) -> Iterator[str]:
     whole = schema_of(model)
+    inherited = {name for base in _bases_with_a_table(model, tables) for name in base.model_fields}
+    redefined = inspect.get_annotations(model)
     for name, field in model.model_fields.items():
+        if name in inherited and name not in redefined:
+            continue
         key = field.alias or name
         schema, inner = whole["properties"][key], _model_in(field.annotation)
         title = tables.get(inner) if inner else None
-        type_name = f"[{title}](#{title.lower().replace(' ', '-')})" if title else _type_name(schema, bool(inner))
+        type_name = _link(title) if title else _type_name(schema, bool(inner))
         default = "required" if field.is_required() else _stored_default(schema)
         path = prefix + key + ("[]" if schema.get("type") == "array" else "")
         yield f"| `{path}` | {type_name} | {default} | {schema['description']} |"
         if inner and not title:
             yield from _rows(inner, path + (".*." if "additionalProperties" in schema else "."), tables)
+
+
+def _bases_with_a_table(model: type[Model], tables: dict[type[Model], str]) -> list[type[Model]]:
+    return [base for base in tables if base in model.__bases__]
+
+
+def _link(title: str) -> str:
+    return f"[{title}](#{title.lower().replace(' ', '-')})"
 
 
 def _stored_default(schema: Json) -> str:

@@ -37,7 +37,8 @@ def test_every_option_has_a_row_with_a_meaning(name: str) -> None:
     section = reference.commands_page().partition(f"\n## metaray {name}\n")[2].partition("\n## ")[0]
     described = " ".join(re.findall(r"(?m)^\| `(.+?)` \|.*\| \S.* \|$", section)).replace(",", "").split()
     options = (option for option in main.commands[name].params if isinstance(option, click.Option))
-    assert {flag for option in options if not option.hidden for flag in option.opts} <= set(described)
+    flags = {flag for option in options if not option.hidden for flag in (*option.opts, *option.secondary_opts)}
+    assert flags <= set(described)
 
 
 @pytest.mark.parametrize(
@@ -50,3 +51,16 @@ def test_every_option_has_a_row_with_a_meaning(name: str) -> None:
 )
 def test_a_count_or_percentage_is_not_called_a_quantity(field: str, type_name: str) -> None:
     assert f"| `{field}` | {type_name} |" in reference.fields_page()
+
+
+def test_what_several_kinds_share_has_its_rows_once() -> None:
+    page = reference.fields_page()
+    assert page.count("| `pendingChild` |") == 1
+    assert page.count("[Shared status](#shared-status)") == 5
+    assert re.findall(r"`jobTemplate\.(\S+)` \|", page) == ["metadata", "spec"]
+
+
+def test_the_page_of_settings_has_one_row_for_each() -> None:
+    page = (ROOT / "docs/settings.md").read_text()
+    rows = reference.settings_table().splitlines()[2:]
+    assert [row for row in rows if page.count(row) != 1] == []

@@ -72,7 +72,8 @@ def test_a_cause_of_a_later_release_is_unknown():
 
 @pytest.mark.parametrize("cause", FailureCause)
 def test_every_failure_has_advice_and_is_in_the_manual(cause):
-    assert (bool(AFTER_FAILURE[cause]), f"`{cause}`" in (ROOT / "docs/failures.md").read_text()) == (True, True)
+    section = (ROOT / "docs/troubleshooting.md").read_text().partition("\n## A job has failed\n")[2]
+    assert (bool(AFTER_FAILURE[cause]), f"| `{cause}` |" in section) == (True, True)
 
 
 def crashes(world, pod, restarts):
