@@ -7,7 +7,8 @@ from typing import Any, get_args
 
 import click
 
-from metaray.api.base import Condition, Model, ParentStatus
+from metaray.api.base import Condition, Model, ParentStatus, Timer
+from metaray.api.cluster_options import NetworkRules
 from metaray.api.rayjob import FileSource
 from metaray.api.rayservice import ServingStatus
 from metaray.cli.configuration import variables
@@ -26,6 +27,8 @@ _SHARED_TABLES: dict[type[Model], str] = {
     Condition: "Condition",
     ServingStatus: "Serve cluster status",
     FileSource: "File source",
+    NetworkRules: "Network rules",
+    Timer: "Timer",
 }
 
 _COMMANDS_INTRODUCTION = """\
@@ -47,8 +50,8 @@ def fields_page() -> str:
     lines = ["# Field reference", "", _FIELDS_INTRODUCTION]
     for model, title in tables.items():
         lines += ["", f"## {title}", ""]
-        for base in _bases_with_a_table(model, tables):
-            lines += [f"It also has the fields under {_link(tables[base])}.", ""]
+        if note := _note_on_inherited_fields(model, tables):
+            lines += [note, ""]
         lines += ["| Field | Type | Default | Meaning |", "|---|---|---|---|"]
         lines += _rows(model, "", tables)
     return "\n".join(lines) + "\n"
@@ -59,11 +62,12 @@ def commands_page() -> str:
     lines = ["# Command reference", "", _COMMANDS_INTRODUCTION, "", "| Command | Purpose |", "|---|---|"]
     for name, command in main.commands.items():
         lines.append(f"| [`metaray {name}`](#metaray-{name}) | {command.get_short_help_str(limit=200)} |")
-    lines += ["", "These options may stand before the command:", "", *_options_table(main)]
+    lines += ["", "These options may stand before the command, or after one that names them below:", ""]
+    lines += _options_table(_options_of(main))
     for name, command in main.commands.items():
         usage = " ".join(["metaray", name, *command.collect_usage_pieces(click.Context(command))])
         lines += ["", f"## metaray {name}", "", "```", usage, "```", "", inspect.cleandoc(command.help or "")]
-        lines += ["", *_options_table(command)]
+        lines += _options_section(command)
     return "\n".join(lines) + "\n"
 
 
@@ -77,15 +81,34 @@ def settings_table() -> str:
     return "\n".join(lines)
 
 
-def _options_table(command: click.Command) -> Iterator[str]:
-    yield from ("| Option | Default | Meaning |", "|---|---|---|")
-    for option in command.params:
-        if isinstance(option, click.Option) and not option.hidden:
-            flags = " / ".join(filter(None, [", ".join(option.opts), ", ".join(option.secondary_opts)]))
-            spelling = flags + ("" if option.is_flag else f" {_placeholder(option)}")
-            default = option.to_info_dict()["default"]
-            shown = "" if option.is_flag or default is None else f"`{default}`"
-            yield f"| `{spelling}` | {shown} | {' '.join(_sentences(option))} |"
+def _options_of(command: click.Command) -> list[click.Option]:
+    return [option for option in command.params if isinstance(option, click.Option) and not option.hidden]
+
+
+def _options_section(command: click.Command) -> Iterator[str]:
+    """An option that has its row at the top of the page is only named."""
+    common_rows = [_option_row(option) for option in _options_of(main)]
+    own = [option for option in _options_of(command) if _option_row(option) not in common_rows]
+    common = [f"`{option.opts[0]}`" for option in _options_of(command) if option not in own]
+    if own:
+        yield from ("", *_options_table(own))
+    if common:
+        yield from ("", f"Common options: {', '.join(common)}.")
+
+
+def _options_table(options: list[click.Option]) -> list[str]:
+    return ["| Option | Default | Meaning |", "|---|---|---|", *map(_option_row, options)]
+
+
+def _option_row(option: click.Option) -> str:
+    spelling = ", ".join(option.opts)
+    if option.secondary_opts:
+        spelling += f" / {', '.join(option.secondary_opts)}"
+    if not option.is_flag:
+        spelling += f" {_placeholder(option)}"
+    default = option.to_info_dict()["default"]
+    shown = "" if option.is_flag or default is None else f"`{default}`"
+    return f"| `{spelling}` | {shown} | {' '.join(_sentences(option))} |"
 
 
 def _placeholder(option: click.Option) -> str:
@@ -122,15 +145,24 @@ def _rows(model: type[Model], prefix: str, tables: dict[type[Model], str]) -> It
         schema, inner = whole["properties"][key], _model_in(field.annotation)
         title = tables.get(inner) if inner else None
         type_name = _link(title) if title else _type_name(schema, bool(inner))
+        if title and "additionalProperties" in schema:
+            type_name = f"map of {type_name}"
         default = "required" if field.is_required() else _stored_default(schema)
         path = prefix + key + ("[]" if schema.get("type") == "array" else "")
-        yield f"| `{path}` | {type_name} | {default} | {schema['description']} |"
+        note = _note_on_inherited_fields(inner, tables) if inner and not title else ""
+        meaning = f"{schema['description']} {note}".strip()
+        yield f"| `{path}` | {type_name} | {default} | {meaning} |"
         if inner and not title:
             yield from _rows(inner, path + (".*." if "additionalProperties" in schema else "."), tables)
 
 
 def _bases_with_a_table(model: type[Model], tables: dict[type[Model], str]) -> list[type[Model]]:
     return [base for base in tables if base in model.__bases__]
+
+
+def _note_on_inherited_fields(model: type[Model], tables: dict[type[Model], str]) -> str:
+    bases = _bases_with_a_table(model, tables)
+    return " ".join(f"It also has the fields under {_link(tables[base])}." for base in bases)
 
 
 def _link(title: str) -> str:

@@ -32,10 +32,18 @@ def test_the_page_of_labels_has_no_key_that_the_source_lacks() -> None:
     assert keys_in(ROOT / "docs/labels.md") - keys_of_the_source() == set()
 
 
+def described_in(text: str) -> list[list[str]]:
+    """The words in the first cell of each row that has a meaning."""
+    return [cell.replace(",", "").split() for cell in re.findall(r"(?m)^\| `(.+?)` \|.*\| \S.* \|$", text)]
+
+
 @pytest.mark.parametrize("name", main.commands)
 def test_every_option_has_a_row_with_a_meaning(name: str) -> None:
-    section = reference.commands_page().partition(f"\n## metaray {name}\n")[2].partition("\n## ")[0]
-    described = " ".join(re.findall(r"(?m)^\| `(.+?)` \|.*\| \S.* \|$", section)).replace(",", "").split()
+    page = reference.commands_page()
+    section = page.partition(f"\n## metaray {name}\n")[2].partition("\n## ")[0]
+    named = re.findall(r"`(.+?)`", section.partition("\nCommon options: ")[2])
+    common = [row for row in described_in(page.partition("\n## ")[0]) if row[0] in named]
+    described = [word for row in (*described_in(section), *common) for word in row]
     options = (option for option in main.commands[name].params if isinstance(option, click.Option))
     flags = {flag for option in options if not option.hidden for flag in (*option.opts, *option.secondary_opts)}
     assert flags <= set(described)
