@@ -9098,7 +9098,7 @@ spec:
                 format: int32
                 minimum: 0
               suspend:
-                description: Deletes every child and holds the service.
+                description: Deletes its clusters and Services, and holds the service. The versions are kept.
                 type: boolean
               managedBy:
                 description: The controller in charge. With `kueue.x-k8s.io/multikueue`, metaray leaves the service alone.

@@ -1,5 +1,6 @@
 """Every way to delete, and a restore from a backup."""
 
+import json
 import subprocess
 import sys
 import time
@@ -64,7 +65,8 @@ def test_a_finished_job_and_a_cluster_are_restored_from_a_backup(tally, faults):
         backup = [(kind, old.list(kind)) for kind in (SECRET, SERVICE, CONTROLLER_REVISION, RAY_CLUSTER, RAY_JOB)]
         for kind, objects in [*backup[:3], (POD, old.pods(f"{labels.CLUSTER}=demo")), *backup[3:]]:
             for obj in objects:
-                new.create(as_restored(kind, obj))
+                # As Go writes JSON. The API server takes other spacing in a ControllerRevision's data for an edit.
+                new.kubectl("create", "-f", "-", stdin=json.dumps(as_restored(kind, obj)))
         faults["restore"] += 2
         restored = set(new.identities(f"{labels.CLUSTER}=demo"))
         for kind, name, field in ((RAY_CLUSTER, "demo", "reason"), (RAY_JOB, "job", "message")):

@@ -10,7 +10,8 @@ from metaray.api.raycronjob import RayCronJobSpec
 from metaray.api.rayjob import RayJobSpec
 from metaray.clients.blocking import opened
 from metaray.kube import labels
-from metaray.kube.kinds import NAMESPACE
+from metaray.kube.json import pick
+from metaray.kube.kinds import CONTROLLER_REVISION, JOB, NAMESPACE
 from metaray.migrate import migration
 from metaray.migrate.errors import KubeRayCannotServe
 from tests.cli.test_commands import KUBERAY, commands_of, installed  # noqa: F401
@@ -175,3 +176,17 @@ def test_from_python_the_steps_and_the_refusals_are_values(api):
     assert planned.steps[0].commands == [
         ["delete", "-n", "team", "rayclusterpools.metaray.io", "small", "--cascade=foreground"]
     ]
+
+
+@pytest.mark.usefixtures("installed")
+def test_a_restored_job_gets_back_what_metacontroller_would_not_adopt(world, metaray):
+    first = world.apply(job(shutdownAfterJobFinishes=True))
+    first.end_in_ray(then=60)
+    backup = [world.store.get(CONTROLLER_REVISION, "job-outcome"), world.one(JOB)]
+    first.delete()
+    for obj in backup:
+        world.store.create(obj | {"metadata": pick(obj["metadata"], "name", "labels")})
+    uid = world.apply(job(shutdownAfterJobFinishes=True)).object["metadata"]["uid"]
+    patches = [command for command in commands_of(metaray("migrate", "-o", "json")) if command[0] == "patch"]
+    owners = {command[4]: json.loads(command[-1])["metadata"]["ownerReferences"][0]["uid"] for command in patches}
+    assert owners == {"job": uid, "job-outcome": uid}

@@ -33,8 +33,11 @@ class Clusters(Faults):
         hosts=st.sampled_from([1, 2]),
         strategy=st.sampled_from(["None", "RollingUpdate", "Recreate"]),
         autoscales=st.booleans(),
+        has_quota=st.booleans(),
     )
-    def a_cluster_is_applied(self, hosts, strategy, autoscales):
+    def a_cluster_is_applied(self, hosts, strategy, autoscales, has_quota):
+        if has_quota:
+            self.world.store.create(kinds.RESOURCE_QUOTA.new("pods"))
         fields = {"upgradeStrategy": {"type": strategy}, "enableInTreeAutoscaling": autoscales}
         self.subject = self.world.apply(cluster(group(2, numOfHosts=hosts, gracefulDrain=True), **fields))
 

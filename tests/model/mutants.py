@@ -34,7 +34,7 @@ SEARCHES = 30
 
 _answer, _unchanged, _new_owned = draft.Draft.answer, unchanged.own, OwnedPods.__init__
 _provide_secret, _drop, _stamped = auth_options.provide_secret, cronjob.drop, last_update_time.stamped
-_action_for = failure_policy.action_for
+_action_for, _stop = failure_policy.action_for, stop._stop
 _calls = itertools.count()
 
 
@@ -88,6 +88,10 @@ def ignore_without_limit(spec, status, diagnosis):
     return _action_for(spec, status.model_copy(update={"ignored_failures": 0}), diagnosis)
 
 
+def stop_only_at_the_end(rayjob):
+    return _stop(rayjob) if rayjob.status.is_finished else None
+
+
 def new_hash(rayservice, version_hash):
     return str(rayservice.sync.now)
 
@@ -121,7 +125,7 @@ MUTANTS = {
     "the parent is read live": Mutant(Clusters, routes, "_use_live_parent", nothing, "one too many|is reused"),
     "the children are read live": Mutant(Clusters, Sync, "compare", nothing, "one too many|healthy Pod"),
     "a terminating head is waited for": Mutant(Clusters, Meta, "is_overdue", always, "two heads"),
-    "a shared cluster's job is stopped first": Mutant(Jobs, stop, "stop_in_ray", nothing, "overlaps"),
+    "a shared cluster's job is stopped first": Mutant(Jobs, stop, "_stop", stop_only_at_the_end, "overlaps"),
     "a failed job's driver is stopped": Mutant(Jobs, ending, "clean_up", nothing, "runs on|not converge"),
     "a rule can end the job": Mutant(Jobs, failure_policy, "action_for", nothing, "an attempt follows"),
     "ignoring has a limit": Mutant(Jobs, failure_policy, "action_for", ignore_without_limit, "too many failures"),

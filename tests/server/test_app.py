@@ -150,6 +150,13 @@ def test_a_name_in_a_request_stays_one_segment_of_the_path(api, online):
     assert api.requests == [("GET", "/apis/ray.io/v1/namespaces/default/rayclusters/a%3Fwatch%3D1")]
 
 
+@pytest.mark.parametrize("padding", [0, 2**20])
+def test_a_pool_takes_its_queue_from_the_related_objects(offline, padding):
+    queued = {name: {"metadata": {"name": name, "uid": name}} for name in ("a", "b")}
+    request = {"parent": pool(), "related": {"RayJob.ray.io/v1": queued}, "unused": "x" * padding}
+    assert offline.post("/rayclusterpool/sync", json=request).json()["status"]["queued"] == 2
+
+
 def test_a_large_request_gets_the_same_answer(world, offline):
     request = request_for(world, world.apply(cluster(group(2))))
     padded = json.dumps(request) + " " * 2**21

@@ -69,7 +69,7 @@ def _lacks_a_head(root: Resource, lacking: Resource, context: Context) -> NoHead
     """`lacking` is the object itself if it has no cluster, and otherwise that cluster."""
     status = state.status_of(root)
     if isinstance(status, RayJobStatus) and status.is_finished:
-        advice = "To look inside a job after its end, keep its cluster with spec.ttlSecondsAfterFinished"
+        advice = "To keep a job's cluster for a while, set shutdownAfterJobFinishes and ttlSecondsAfterFinished"
         output = _about(root, context, "Print its output", "logs")
         return NoHead(f"{root.title} has ended, and its head is gone", advice, (output, _why(root, context)))
     explained = explanation.of(lacking, state.status_of(lacking))

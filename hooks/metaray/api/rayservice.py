@@ -83,7 +83,7 @@ class RayServiceSpec(Model):
     ray_cluster_deletion_delay_seconds: Annotated[Int32 | None, Crd(minimum=0)] = None
     """How long a cluster lives on after traffic has left it, even if it has no request. The default is 60."""
     suspend: bool = False
-    """Deletes every child and holds the service."""
+    """Deletes its clusters and Services, and holds the service. The versions are kept."""
     managed_by: ManagedBy = ""
     """The controller in charge. With `kueue.x-k8s.io/multikueue`, metaray leaves the service alone."""
     service_unhealthy_second_threshold: Int32 | None = None

@@ -45,8 +45,8 @@ def run(ctx: click.Context, /, command: tuple[str, ...], **options: Any) -> None
     """Run a command as a RayJob, with this folder as its working directory.
 
     The driver's output goes to stdout, and the exit code is the driver's. Ctrl-C and SIGTERM leave the job running,
-    unless you pass --stop-on-exit. Its cluster goes when it ends, and the RayJob a day later. After --detach,
-    `metaray wait` gives the exit code. -o is for --detach and --dry-run.
+    unless you pass --stop-on-exit. Its cluster goes when it ends, unless --cluster named it, and the RayJob a day
+    later. After --detach, `metaray wait` gives the exit code. -o is for --detach and --dry-run.
 
     You need the rights to create, get, list, watch and delete RayJobs and to create Secrets, and those of `metaray
     logs`. --stop-on-exit also needs that to patch RayJobs.
