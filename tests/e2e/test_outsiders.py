@@ -9,7 +9,7 @@ from metaray.kube import labels
 from metaray.kube.kinds import POD, RAY_CLUSTER, RAY_CRON_JOB, RAY_JOB, ROLE, ROLE_BINDING, SERVICE, Kind
 from tests.e2e.kube import until
 from tests.e2e.light import light_cluster, light_group, light_template
-from tests.manifests import cluster, cronjob, job, names, template
+from tests.manifests import cluster, condition, cronjob, job, names, template
 from tests.world.outsiders import write_back_typed
 
 QUOTA = Kind("v1", "ResourceQuota", "resourcequotas")
@@ -26,6 +26,40 @@ def test_under_a_quota_every_worker_has_its_head(kube):
     )
     assert workers <= heads
     kube.waiting(RAY_CLUSTER, "f", "QuotaExceeded")
+
+
+def test_workers_give_way_to_a_head_that_they_keep_from_the_node(kube):
+    """The head is gated until its worker has the only GPU."""
+    one_gpu = {"limits": {"nvidia.com/gpu": "1"}}
+    demo = light_cluster(light_group(1))
+    head, (workers,) = demo["spec"]["headGroupSpec"], demo["spec"]["workerGroupSpecs"]
+    for pod_spec in (head["template"]["spec"], workers["template"]["spec"]):
+        pod_spec["containers"][0]["resources"] = one_gpu
+    head["template"]["spec"]["schedulingGates"] = [{"name": "example.com/late"}]
+    kube.create(demo)
+    (early,) = until(lambda: [pod for pod in kube.workers() if pod["spec"].get("nodeName")], "a worker on the node")
+    kube.patch(POD, *names(kube.heads()), {"spec": {"schedulingGates": None}})
+    until(lambda: condition(kube.get(RAY_CLUSTER, "demo"), "HeadPodReady")["status"] == "True", "the head", 90)
+    (later,) = until(kube.workers, "the next worker")
+    assert (later["metadata"]["uid"] != early["metadata"]["uid"], later["spec"].get("nodeName")) == (True, None)
+
+
+def test_finished_jobs_use_up_no_quota_of_services_and_one_that_is_edited_expires(kube):
+    kube.create(QUOTA.new("few", spec={"hard": {"services": "1"}}))
+    until(lambda: kube.status(QUOTA, "few").get("used"), "the quota")
+    for name in "abc":
+        kube.create(job(name, clusterSelector={labels.CLUSTER: "none"}, activeDeadlineSeconds=1))
+
+    def settled():
+        return [obj for obj in kube.list(RAY_JOB, labels.SETTLED) if not obj["metadata"].get("finalizers")]
+
+    until(lambda: len(settled()) == 3, "the jobs to settle", 60)
+    assert kube.list(SERVICE) == []
+    ended = kube.status(RAY_JOB, "a")["endTime"]
+    kube.patch(RAY_JOB, "a", [{"op": "remove", "path": "/status"}], "/status")
+    kube.wait(RAY_JOB, "a", 30, jobDeploymentStatus="Failed", endTime=ended)
+    kube.patch(RAY_JOB, "b", {"spec": {"deleteAfterSeconds": 1}})
+    until(lambda: not kube.get(RAY_JOB, "b"), "the edited job to go", 30)
 
 
 def test_pods_that_the_kubelet_rejects_are_tried_ever_more_slowly(kube):
