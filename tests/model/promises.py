@@ -119,13 +119,10 @@ class Promises:
             self.store.get(kinds.SECRET, secret) or is_in_the_same_answer, f"pod {name} comes before its Secret"
         )
         heads = self.store.all(kinds.POD, {labels.CLUSTER: marks(child)[labels.CLUSTER], labels.NODE_TYPE: "head"})
-        may_be_early = labels.BEFORE_HEAD in marks(child) and not has_quota and self._is_a_head_being_created()
-        has_head = (
-            any(key_of(head) in self._before for head in heads)
-            or may_be_early
-            or kinds.POD.key in self.world.loop.frozen
-        )
-        self._demand(has_head, f"worker {name} comes before any head")
+        if marks(child)[labels.NODE_TYPE] == "worker" and kinds.POD.key not in self.world.loop.frozen:
+            has_head = any(key_of(head) in self._before for head in heads)
+            may_be_early = labels.BEFORE_HEAD in marks(child) and not has_quota and self._is_a_head_being_created()
+            self._demand(has_head or may_be_early, f"worker {name} comes before any head")
         self._demand(self._has_room(child), f"pod {name} is one too many")
         self._demand(sum(map(self._may_run, heads)) <= 1, f"two heads are live beside {name}")
 
