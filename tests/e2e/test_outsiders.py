@@ -63,7 +63,8 @@ def test_finished_jobs_use_up_no_quota_of_services_and_one_that_is_edited_expire
 
 
 def test_pods_that_the_kubelet_rejects_are_tried_ever_more_slowly(kube):
-    node = kube.call("GET", "/api/v1/nodes")["items"][0]["metadata"]["name"]
+    with_kubelet = "/api/v1/nodes?labelSelector=kubernetes.io/hostname"  # a benchmark leaves a simulated node
+    node = kube.call("GET", with_kubelet)["items"][0]["metadata"]["name"]
     workers = light_group(1, {"nodeName": node})
     workers["template"]["spec"]["containers"][0]["resources"] = {"limits": {"cpu": "9999"}}
     version = kube.create(light_cluster(workers))["metadata"]["resourceVersion"]
