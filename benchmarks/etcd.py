@@ -15,6 +15,7 @@ from base64 import b64decode, b64encode
 from kube import Object
 
 _PAGE_OVERHEAD = 1.5
+_KEYS_IN_A_PAGE = 10_000
 
 
 def key_of(resource: str, obj: Object) -> str:
@@ -47,8 +48,15 @@ class Etcd:
         self._call("deleterange", key=_encoded(key))
 
     def all_keys(self) -> list[str]:
-        found = self._call("range", key=_encoded("/registry/"), range_end=_encoded("/registry0"), keys_only=True)
-        return [b64decode(entry["key"]).decode() for entry in found["kvs"]]
+        """In pages, since the gateway limits an answer's size."""
+        keys: list[str] = []
+        while True:
+            start = f"{keys[-1]}\0" if keys else "/registry/"
+            span = {"key": _encoded(start), "range_end": _encoded("/registry0")}
+            page = self._call("range", **span, keys_only=True, limit=_KEYS_IN_A_PAGE)
+            keys += [b64decode(entry["key"]).decode() for entry in page.get("kvs", [])]
+            if not page.get("more"):
+                return keys
 
     def _call(self, method: str, **fields: object) -> Object:
         self._connection.request("POST", f"/v3/kv/{method}", json.dumps(fields).encode())
