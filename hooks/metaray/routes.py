@@ -79,12 +79,14 @@ def _use_live_parent(sync: Sync, kind: Kind) -> None:
 
 def _of_kind(definition: type[AnyDefinition]) -> list[Route]:
     kind = definition.kind
-    hooks = {"sync": (pipeline.sync_hook, f"The children and status of a {kind.name}")}
+    hooks: dict[str, tuple[Callable[[type[AnyDefinition], Sync], Answer], str]] = {
+        "sync": (pipeline.sync_hook, f"The children and status of a {kind.name}")
+    }
     if definition.has_finalizer:
         hooks["finalize"] = (pipeline.finalize_hook, f"Clean up after a deleted {kind.name}")
     if kind in (kinds.RAY_CLUSTER, kinds.RAY_JOB):
         summary = f"Clean up after a deleted {kind.name}, or release a finalizer that a living one does not need"
-        hooks["release"] = (pipeline.release_hook, summary)
+        hooks["release"] = (partial(pipeline.sync_hook, may_release=True), summary)
     return [
         Route(f"/{kind.name.lower()}/{name}", kind, partial(hook, definition), summary, needs_live_parent=True)
         for name, (hook, summary) in hooks.items()

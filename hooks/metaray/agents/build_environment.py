@@ -41,8 +41,9 @@ def await_end(ray: Dashboard) -> dict[str, Any]:
             return {}
         if code != 200:
             fail(f"Ray cannot be asked ({code or 'no answer'}): {text}")
-        if parsed(text).get("status") in ("SUCCEEDED", "FAILED", "STOPPED"):
-            return parsed(text)
+        job = parsed(text)
+        if job.get("status") in ("SUCCEEDED", "FAILED", "STOPPED"):
+            return job
         time.sleep(0.3)
 
 

@@ -15,17 +15,21 @@ from metaray.reconcile.validation import Validated, sentence
 AnyDefinition = Definition[Any, Any]
 
 
-def sync_hook(definition: type[AnyDefinition], sync: Sync) -> Answer:
+def sync_hook(definition: type[AnyDefinition], sync: Sync, *, may_release: bool = False) -> Answer:
+    """`may_release` is for a controller that selects its parents. Metacontroller finalizes one that stops matching."""
     if sync.meta.is_terminating:
         return finalize_hook(definition, sync)
-    return _reconcile(definition, sync, may_release=False)
-
-
-def release_hook(definition: type[AnyDefinition], sync: Sync) -> Answer:
-    """For a controller that selects its parents by a label. Metacontroller also finalizes one that stops matching."""
-    if sync.meta.is_terminating:
-        return finalize_hook(definition, sync)
-    return _reconcile(definition, sync, may_release=True)
+    if not sync.is_ours:
+        raise NotOurs("another controller is in charge")
+    subject = _read(definition, sync)
+    if not sync.controller.finalizes and subject.needs_finalizer():
+        raise NotNow("it needs a finalizer first, so a label will move it to the controller that adds one")
+    status = _report(subject, subject.reconcile(), is_deleted=False)
+    recheck = sync_errors.retry_seconds(sync, subject.status)
+    if not may_release:
+        return subject.draft.answer(status, recheck=recheck)
+    subject.draft.requeue_after(recheck)  # if the label changes meanwhile, nothing else brings the finalizer back
+    return subject.draft.answer(status, recheck=recheck, finalized=not subject.needs_finalizer())
 
 
 def finalize_hook(definition: type[AnyDefinition], sync: Sync) -> Answer:
@@ -41,20 +45,6 @@ def finalize_hook(definition: type[AnyDefinition], sync: Sync) -> Answer:
     if cleanup.is_done:
         return lifecycle.release(sync, subject.draft, status)
     return subject.draft.answer(status, finalized=False)
-
-
-def _reconcile(definition: type[AnyDefinition], sync: Sync, *, may_release: bool) -> Answer:
-    if not sync.is_ours:
-        raise NotOurs("another controller is in charge")
-    subject = _read(definition, sync)
-    if not sync.controller.finalizes and subject.needs_finalizer():
-        raise NotNow("it needs a finalizer first, so a label will move it to the controller that adds one")
-    status = _report(subject, subject.reconcile(), is_deleted=False)
-    recheck = sync_errors.retry_seconds(sync, subject.status)
-    if not may_release:
-        return subject.draft.answer(status, recheck=recheck)
-    subject.draft.requeue_after(recheck)  # if the label changes meanwhile, nothing else brings the finalizer back
-    return subject.draft.answer(status, recheck=recheck, finalized=not subject.needs_finalizer())
 
 
 def _read(definition: type[AnyDefinition], sync: Sync) -> AnyDefinition:

@@ -46,8 +46,10 @@ def foreign_controller(job: Meta) -> OwnerReference | None:
 
 def is_to_come(rayjob: RayJob) -> bool:
     """For a job without a cluster: whether its own hook still has a rule to carry out."""
+    if not foreign_controller(rayjob.sync.meta):
+        return False
     moment = _schedule(rayjob).get("DeleteSelf")
-    return bool(foreign_controller(rayjob.sync.meta) and moment and moment > rayjob.sync.now)
+    return bool(moment and moment > rayjob.sync.now)
 
 
 def _schedule(rayjob: RayJob) -> dict[Policy, datetime]:
