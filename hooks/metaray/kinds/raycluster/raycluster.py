@@ -37,6 +37,12 @@ class Cluster:
         return kind if kind in ("RayJob", "RayService") else "RayCluster"
 
     @property
+    def maker(self) -> str:
+        """The kind that has made it, if any. To Ray a pool's cluster is a plain one, so `origin` leaves pools out."""
+        kind = self.meta.labels.get(labels.ORIGIN_KIND, "")
+        return kind if kind in ("RayJob", "RayService", "RayClusterPool") else ""
+
+    @property
     def labels(self) -> dict[str, str]:
         """The labels that most children share."""
         return {labels.CLUSTER: self.name, labels.APP_NAME: "kuberay", **labels.CREATED_BY_OPERATOR}

@@ -46,8 +46,8 @@ def _problems(cluster: Cluster, *path: str) -> list[Problem]:
     """The problems of a cluster's spec, which stands at `path` in the user's object."""
     found = [*_of_groups(cluster), *rolling_update.problems(cluster), *services.problems(cluster)]
     found += [problem for feature in FEATURES for problem in feature.problems(cluster)]
-    if cluster.spec.upgrade_strategy.type and cluster.origin != "RayCluster":
-        found.append(Problem(("upgradeStrategy", "type"), f"is not allowed in the cluster of a {cluster.origin}"))
+    if cluster.spec.upgrade_strategy.type and cluster.maker:
+        found.append(Problem(("upgradeStrategy", "type"), f"is not allowed in the cluster of a {cluster.maker}"))
     return _placed(found, path)
 
 

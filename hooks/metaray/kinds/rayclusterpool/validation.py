@@ -29,7 +29,7 @@ def _rules(sync: Sync, spec: RayClusterPoolSpec) -> Iterator[Problem]:
             yield Problem(("spec", field), "cannot be negative")
     yield from runtime_env.problems(spec)
     yield from _of_cluster(spec.ray_cluster_spec)
-    yield from of_cluster.embedded_problems(sync, "RayJob", spec.ray_cluster_spec, *_CLUSTER)
+    yield from of_cluster.embedded_problems(sync, "RayClusterPool", spec.ray_cluster_spec, *_CLUSTER)
 
 
 def _of_cluster(spec: RayClusterSpec) -> Iterator[Problem]:

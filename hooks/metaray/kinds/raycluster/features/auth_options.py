@@ -135,8 +135,8 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
             yield Problem(field, "needs rayVersion 2.55.0 or later")
         if options.secret_name:
             yield Problem(field, "cannot be combined with authOptions.secretName")
-        if cluster.origin != "RayCluster":
-            yield Problem(field, f"is not supported in a {cluster.origin}")
+        if cluster.maker:
+            yield Problem(field, f"is not supported in a {cluster.maker}")
 
 
 def _sources(sync: Sync, cluster: Cluster) -> Iterator[tuple[Kind, Json, Json | None]]:

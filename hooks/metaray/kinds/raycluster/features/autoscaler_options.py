@@ -63,8 +63,8 @@ def _idle_problems(cluster: Cluster, *, is_v1: bool) -> Iterator[Problem]:
     field = ("idleTerminationOptions",)
     if is_v1 or not cluster.spec.enable_in_tree_autoscaling:
         yield Problem(field, "needs enableInTreeAutoscaling, with autoscaler v2")
-    if cluster.origin != "RayCluster":
-        yield Problem(field, f"is not allowed in the cluster of a {cluster.origin}")
+    if cluster.maker:
+        yield Problem(field, f"is not allowed in the cluster of a {cluster.maker}")
 
 
 def _group_problems(cluster: Cluster, *, is_v2: bool) -> Iterator[Problem]:
