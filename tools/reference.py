@@ -32,8 +32,8 @@ _SHARED_TABLES: dict[type[Model], str] = {
 }
 
 _COMMANDS_INTRODUCTION = """\
-`metaray` runs your jobs and services, shows what they do, and runs the hooks. `run`, `rerun`, `stop`, `deploy`
-and `rollback` change objects through your kubectl, and so does `wait` when it notes a download in its job.
+`metaray` runs your jobs and services, shows what they do, and runs the hooks. `run`, `rerun`, `stop`, `pool`,
+`deploy` and `rollback` change objects through your kubectl, and so does `wait` when it notes a download in its job.
 [Install](install.md#the-command) says how to get the command.
 
 The exit code is 0 on success, 1 on a failure or a finding, and 2 on wrong usage. `-h` or `--help` after any command
@@ -57,14 +57,26 @@ def fields_page() -> str:
     return "\n".join(lines) + "\n"
 
 
+def commands() -> dict[str, click.Command]:
+    """By the words that call each."""
+    found: dict[str, click.Command] = {}
+    for name, command in main.commands.items():
+        if isinstance(command, click.Group):
+            found |= {f"{name} {verb}": inner for verb, inner in command.commands.items()}
+        else:
+            found[name] = command
+    return found
+
+
 def commands_page() -> str:
     """An overview of the commands, then each one's usage, help and options."""
     lines = ["# Command reference", "", _COMMANDS_INTRODUCTION, "", "| Command | Purpose |", "|---|---|"]
-    for name, command in main.commands.items():
-        lines.append(f"| [`metaray {name}`](#metaray-{name}) | {command.get_short_help_str(limit=200)} |")
+    for name, command in commands().items():
+        anchor = f"metaray {name}".replace(" ", "-")
+        lines.append(f"| [`metaray {name}`](#{anchor}) | {command.get_short_help_str(limit=200)} |")
     lines += ["", "These options may stand before the command, or after one that names them below:", ""]
     lines += _options_table(_options_of(main))
-    for name, command in main.commands.items():
+    for name, command in commands().items():
         usage = " ".join(["metaray", name, *command.collect_usage_pieces(click.Context(command))])
         lines += ["", f"## metaray {name}", "", "```", usage, "```", "", inspect.cleandoc(command.help or "")]
         lines += _options_section(command)

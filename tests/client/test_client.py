@@ -13,7 +13,6 @@ from datetime import timedelta
 import click
 import pytest
 
-from metaray.cli.main import main
 from metaray.client import (
     BadCommand,
     BadOption,
@@ -23,6 +22,7 @@ from metaray.client import (
     KubectlError,
     NotFound,
     PartlyStarted,
+    PoolOptions,
     RunOptions,
     Timeout,
     relay,
@@ -34,6 +34,7 @@ from tests.cli.pod_log import PodLog
 from tests.manifests import cluster, job, pool, pooled_job
 from tests.world import Handle
 from tests.world.endings import exits
+from tools import reference
 
 TRAIN = ["python", "train.py"]
 
@@ -257,11 +258,13 @@ def test_a_mistake_is_named(client, command, options, error, complaint):
         client.run(command, pool="small", **options)
 
 
-@pytest.mark.parametrize(("command", "keywords"), [("run", RunOptions), ("deploy", DeployOptions)])
+@pytest.mark.parametrize(
+    ("command", "keywords"), [("run", RunOptions), ("deploy", DeployOptions), ("pool create", PoolOptions)]
+)
 def test_each_option_of_a_command_has_a_keyword(command, keywords):
     renamed = {"filename": "template", "env_file": "env_files", "secret": "secrets", "label": "labels"}
     renamed |= {"volume": "volumes"}
-    names = {renamed.get(p.name, p.name) for p in main.commands[command].params if isinstance(p, click.Option)}
+    names = {renamed.get(p.name, p.name) for p in reference.commands()[command].params if isinstance(p, click.Option)}
     assert names - set(keywords.__annotations__) <= {
         "namespace",
         "context",

@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 import pytest
 
-from metaray.cli.main import main
 from tools import reference
 from tools.generate import CHART, ROOT
 
@@ -37,14 +36,14 @@ def described_in(text: str) -> list[list[str]]:
     return [cell.replace(",", "").split() for cell in re.findall(r"(?m)^\| `(.+?)` \|.*\| \S.* \|$", text)]
 
 
-@pytest.mark.parametrize("name", main.commands)
+@pytest.mark.parametrize("name", reference.commands())
 def test_every_option_has_a_row_with_a_meaning(name: str) -> None:
     page = reference.commands_page()
     section = page.partition(f"\n## metaray {name}\n")[2].partition("\n## ")[0]
     named = re.findall(r"`(.+?)`", section.partition("\nCommon options: ")[2])
     common = [row for row in described_in(page.partition("\n## ")[0]) if row[0] in named]
     described = [word for row in (*described_in(section), *common) for word in row]
-    options = (option for option in main.commands[name].params if isinstance(option, click.Option))
+    options = (option for option in reference.commands()[name].params if isinstance(option, click.Option))
     flags = {flag for option in options if not option.hidden for flag in (*option.opts, *option.secondary_opts)}
     assert flags <= set(described)
 

@@ -1,5 +1,7 @@
 """The options of `run` for a job's retries, time limits, place in a queue, labels and volumes."""
 
+from collections.abc import Callable
+
 import click
 
 from metaray.api.base import INT32_MAX
@@ -8,17 +10,23 @@ from metaray.cli.run_options import as_seconds
 from metaray.kube.json import Json, pick
 from metaray.run.job_options import RETRIABLE
 
+volume_option = click.option(
+    "--volume",
+    multiple=True,
+    metavar="CLAIM:PATH[:ro]",
+    help="Mount a PersistentVolumeClaim in the head and the workers.",
+)
+
+
+def label_option(purpose: str) -> Callable[[F], F]:
+    return click.option("--label", multiple=True, metavar="KEY=VALUE", callback=_as_labels, help=purpose)
+
 
 def job_options(command: F) -> F:
     """`job_options_of` reads them."""
     return option_group(
         command,
-        click.option(
-            "--volume",
-            multiple=True,
-            metavar="CLAIM:PATH[:ro]",
-            help="Mount a PersistentVolumeClaim in the head and the workers.",
-        ),
+        volume_option,
         click.option(
             "--download",
             multiple=True,
@@ -56,9 +64,7 @@ def job_options(command: F) -> F:
             metavar="N",
             help="A pool serves the highest first. The default is 0.",
         ),
-        click.option(
-            "--label", multiple=True, metavar="KEY=VALUE", callback=_as_labels, help="A label for the RayJob."
-        ),
+        label_option("A label for the RayJob."),
     )
 
 

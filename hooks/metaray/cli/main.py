@@ -14,7 +14,7 @@ from metaray.clients.errors import NoCluster, Unreadable
 from metaray.errors import MetarayError
 
 _COMMANDS = (
-    *("run", "deploy", "rollback", "logs", "list", "why", "console"),
+    *("run", "pool", "deploy", "rollback", "logs", "list", "why", "console"),
     *("wait", "stop", "rerun"),
     *("dashboard", "exec"),
     *("plan", "doctor", "migrate", "serve", "manifests", "completion"),

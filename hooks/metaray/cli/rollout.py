@@ -23,12 +23,7 @@ def options(command: F) -> F:
 
 def service_name(text: str) -> str:
     """From `NAME` or `rayservice/NAME`."""
-    if "/" not in text:
-        return text
-    kind, name = targets.kind_and_name((text,))
-    if kind is not kinds.RAY_SERVICE:
-        raise click.BadParameter(f"must be a RayService, and {text} is a {kind.name}", param_hint="NAME")
-    return name
+    return targets.name_of(kinds.RAY_SERVICE, text)
 
 
 def follow(service: Service, *, detach: bool) -> None:

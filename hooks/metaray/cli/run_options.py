@@ -101,6 +101,14 @@ def environment_options(command: F) -> F:
             "--working-dir", metavar="DIR", help="The code to send, by default this folder. It may be a remote URI."
         ),
         click.option("--no-working-dir", is_flag=True, help="Send no code."),
+        runtime_options,
+    )
+
+
+def runtime_options(command: F) -> F:
+    """The environment without the code. `runtime_of` reads them."""
+    return option_group(
+        command,
         click.option(
             "-e",
             "--env",
@@ -125,8 +133,11 @@ def environment_options(command: F) -> F:
 
 def environment_of(options: Json) -> Json:
     """As the client's keyword arguments."""
-    same = pick(options, "working_dir", "no_working_dir", "env", "runtime_env")
-    return same | {"env_files": options["env_file"], "secrets": options["secret"]}
+    return pick(options, "working_dir", "no_working_dir") | runtime_of(options)
+
+
+def runtime_of(options: Json) -> Json:
+    return pick(options, "env", "runtime_env") | {"env_files": options["env_file"], "secrets": options["secret"]}
 
 
 @contextmanager

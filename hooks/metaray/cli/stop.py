@@ -6,7 +6,7 @@ import click
 
 from metaray.api.attempts import FailureCause
 from metaray.cli import run_options, targets
-from metaray.cli.options import cluster_options, namespace_option, selector_option
+from metaray.cli.options import cluster_options, namespace_option, printable, selector_option
 from metaray.cli.terminal import connected
 from metaray.client import JobResult
 from metaray.client.results import DELETED
@@ -32,6 +32,9 @@ def stop(target: tuple[str, ...], selector: str | None, **options: Any) -> None:
 
     You need the rights to get, list, watch and patch RayJobs.
     """
+    for kind, name in targets.several(target, selector):
+        if kind is kinds.RAY_CLUSTER_POOL:
+            raise click.UsageError(f"a pool runs until it is deleted, so use: metaray pool delete {printable(name)}")
     names = targets.job_names(target, selector)
     with connected(options) as client:
         which = [client.job(name) for name in names] if selector is None else selector

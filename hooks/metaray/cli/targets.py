@@ -21,6 +21,16 @@ def kind_and_name(words: tuple[str, ...]) -> tuple[Kind, str]:
     return kind, name
 
 
+def name_of(kind: Kind, text: str) -> str:
+    """From `NAME` or `KIND/NAME`."""
+    if "/" not in text:
+        return text
+    named, name = kind_and_name((text,))
+    if named is not kind:
+        raise click.BadParameter(f"must be a {kind.name}, and {text} is a {named.name}", param_hint="NAME")
+    return name
+
+
 def several(words: tuple[str, ...], selector: str | None) -> list[tuple[Kind, str]]:
     """From `KIND/NAME…` or `KIND NAME…`, where a name alone is a job's. With a selector there are none."""
     if (selector is None) == (not words):

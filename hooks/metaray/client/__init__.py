@@ -11,9 +11,10 @@ These modules import what reads a cluster only when it is used, so that `metaray
 from metaray.client.client import Client
 from metaray.client.errors import Closed, NotFound, NotReady, NotStopped, PartlyStarted, Timeout
 from metaray.client.job import Job
-from metaray.client.keywords import DeployOptions, Run, RunOptions
+from metaray.client.keywords import DeployOptions, PoolOptions, Run, RunOptions
 from metaray.client.logs import Logs
 from metaray.client.objects import RayObject, Resource
+from metaray.client.pool import Pool
 from metaray.client.progress import Progress
 from metaray.client.results import JobResult
 from metaray.client.service import Service
@@ -31,9 +32,10 @@ from metaray.deploy.errors import (
 )
 from metaray.deploy.serving import Serving
 from metaray.errors import MetarayError
-from metaray.run.errors import BadCommand, BadOption, InvalidObject
+from metaray.run.errors import AlreadyExists, BadCommand, BadOption, InvalidObject
 
 __all__ = [
+    "AlreadyExists",
     "BadCommand",
     "BadOption",
     "Client",
@@ -54,6 +56,8 @@ __all__ = [
     "NotReady",
     "NotStopped",
     "PartlyStarted",
+    "Pool",
+    "PoolOptions",
     "Progress",
     "RayObject",
     "Replaced",

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Literal, Self, Unpack, overload
 
 from metaray.client import job as jobs
 from metaray.client import keywords, service
+from metaray.client import pool as pools
 from metaray.client.job import Job
-from metaray.client.keywords import Command, DeployOptions, FilePath, Run, RunOptions
+from metaray.client.keywords import Command, DeployOptions, FilePath, PoolOptions, Run, RunOptions
 from metaray.client.objects import Resource
+from metaray.client.pool import Pool
 from metaray.client.progress import Progress
 from metaray.client.results import JobResult
 from metaray.client.service import Service
@@ -18,7 +20,7 @@ from metaray.client.starting import Starter
 from metaray.kube import kinds, names
 from metaray.kube.json import Json
 from metaray.kube.kinds import Kind
-from metaray.run import report
+from metaray.run import new_pool, report
 from metaray.run.errors import BadOption
 from metaray.run.preparation import prepare
 from metaray.view.spellings import kind_named
@@ -97,6 +99,20 @@ class Client:
         self._tell(*report.listing(prepared.code), *prepared.notes, *report.summary(prepared.code))
         return prepared.for_printing()
 
+    def create_pool(self, name: str, **options: Unpack[PoolOptions]) -> Pool:
+        """Creates a RayClusterPool, and returns once that is stored. Raises `AlreadyExists`.
+
+        The options are those of `metaray pool create`; see `PoolOptions`.
+        """
+        request = keywords.pool_request(name, options, self._session.given_namespace)
+        return pools.create(self._session, request, new_pool.prepare(request))
+
+    def dry_create_pool(self, name: str, **options: Unpack[PoolOptions]) -> builtins.list[Json]:
+        """The objects that `create_pool` would create, without the values of `env`. It asks no cluster."""
+        prepared = new_pool.prepare(keywords.pool_request(name, options, self._session.given_namespace))
+        self._tell(*prepared.notes)
+        return prepared.for_printing()
+
     def deploy(self, name: str, import_path: str | None = None, **options: Unpack[DeployOptions]) -> Service:
         """Creates or updates a RayService, and returns once that is stored. `wait` then waits for the version.
 
@@ -134,6 +150,10 @@ class Client:
     def service(self, name: str) -> Service:
         """As `get`, with the type known."""
         return Service(self._session, self._session.find(kinds.RAY_SERVICE, None, name))
+
+    def pool(self, name: str) -> Pool:
+        """As `get`, with the type known."""
+        return Pool(self._session, kinds.RAY_CLUSTER_POOL, self._session.find(kinds.RAY_CLUSTER_POOL, None, name))
 
     @overload
     def list(
@@ -252,6 +272,8 @@ class Client:
             return Job(self._session, obj, summary)
         if kind is kinds.RAY_SERVICE:
             return Service(self._session, obj, summary)
+        if kind is kinds.RAY_CLUSTER_POOL:
+            return Pool(self._session, kind, obj, summary)
         return Resource(self._session, kind, obj, summary)
 
 

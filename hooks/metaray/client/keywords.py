@@ -1,9 +1,10 @@
-"""The keyword arguments of `run` and `deploy`, which are the commands' options, and the requests that they mean."""
+"""The client's keyword arguments, which are the commands' options, and the requests that they mean."""
 
 import json
 import math
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any, Required, TypedDict
 from metaray.api.base import INT32_MAX
 from metaray.deploy import request as deploy
 from metaray.kube import duration
-from metaray.run import places, volumes
+from metaray.run import new_pool, places, volumes
 from metaray.run.cluster_spec import Size
 from metaray.run.environment import Environment
 from metaray.run.errors import BadCommand, BadOption
@@ -27,9 +28,7 @@ Command = Sequence[FilePath]
 _SIZES = ("workers", "cpu", "memory", "gpu")
 
 
-class _SharedOptions(TypedDict, total=False):
-    template: FilePath | None
-    """A file with a RayJob or a RayService, as for `-f`. The other options go over it."""
+class _ClusterOptions(TypedDict, total=False):
     image: str | None
     """The image of a new cluster."""
     workers: int | None
@@ -37,9 +36,6 @@ class _SharedOptions(TypedDict, total=False):
     memory: str | None
     gpu: int | None
     """These three are of each worker, or of a lone head."""
-    working_dir: FilePath | None
-    """The code to send, by default the current folder. It may be a remote URI."""
-    no_working_dir: bool
     env: Mapping[str, str]
     """Variables, whose values travel in a Secret."""
     env_files: Sequence[FilePath]
@@ -47,6 +43,26 @@ class _SharedOptions(TypedDict, total=False):
     """Secrets whose keys become variables."""
     runtime_env: Mapping[str, Any] | FilePath | None
     """Ray's runtime environment: a mapping, a file, or YAML."""
+
+
+class _SharedOptions(_ClusterOptions, total=False):
+    template: FilePath | None
+    """A file with a RayJob or a RayService, as for `-f`. The other options go over it."""
+    working_dir: FilePath | None
+    """The code to send, by default the current folder. It may be a remote URI."""
+    no_working_dir: bool
+
+
+class PoolOptions(_ClusterOptions, total=False):
+    """`image` is required."""
+
+    spares: int | None
+    """How many ready clusters wait for a job. The default is 1."""
+    max_clusters: int | None
+    idle_timeout: Duration | None
+    """How long the spares stay with no job. By default they always do."""
+    labels: Mapping[str, str]
+    volumes: Sequence[str]
 
 
 class RunOptions(_SharedOptions, total=False):
@@ -110,7 +126,7 @@ def run_request(command: Command, options: RunOptions, namespace: str | None) ->
         download=_texts("--download", options.get("download")),
         download_wait_seconds=seconds("--download-wait", options.get("download_wait")),
         labels=_mapping("--label", options.get("labels")),
-        volumes=tuple(map(volumes.parse, _texts("--volume", options.get("volumes")))),
+        volumes=_volumes(options.get("volumes")),
     )
     return Request(
         _place(options),
@@ -161,6 +177,21 @@ def deploy_request(name: str, import_path: str | None, options: DeployOptions, n
     )
 
 
+def pool_request(name: str, options: PoolOptions, namespace: str | None) -> new_pool.Request:
+    _check_names(options, PoolOptions)
+    return new_pool.Request(
+        name,
+        places.NewCluster(options.get("image") or "", _size(options)),
+        _without_code(options),
+        spares=_count("--spares", options.get("spares")),
+        max_clusters=_count("--max-clusters", options.get("max_clusters")),
+        idle_timeout_seconds=seconds("--idle-timeout", options.get("idle_timeout")),
+        labels=_mapping("--label", options.get("labels")),
+        volumes=_volumes(options.get("volumes")),
+        namespace=namespace,
+    )
+
+
 def seconds(option: str, given: Duration | None) -> int | None:
     if given is None:
         return None
@@ -194,7 +225,11 @@ def _place(options: RunOptions) -> places.Place:
     return places.Template(Path(options["template"] or ""))
 
 
-def _size(options: RunOptions) -> Size:
+def _volumes(given: Sequence[str] | None) -> tuple[volumes.Volume, ...]:
+    return tuple(map(volumes.parse, _texts("--volume", given)))
+
+
+def _size(options: _ClusterOptions) -> Size:
     cpu, memory = options.get("cpu"), options.get("memory")
     return Size(
         workers=_count("--workers", options.get("workers")) or Size.workers,
@@ -208,9 +243,15 @@ def _environment(options: _SharedOptions) -> Environment:
     folder = options.get("working_dir")
     if folder is not None and options.get("no_working_dir"):
         raise BadCommand("--working-dir cannot be combined with --no-working-dir")
-    environment = Environment(
+    return replace(
+        _without_code(options),
         working_dir=None if folder is None else os.fspath(folder),
         sends_working_dir=not options.get("no_working_dir"),
+    )
+
+
+def _without_code(options: _ClusterOptions) -> Environment:
+    environment = Environment(
         runtime_env=_text_or_file(options.get("runtime_env") or ""),
         variables=_mapping("--env", options.get("env")),
         secrets=_texts("--secret", options.get("secrets")),

@@ -66,7 +66,11 @@ class RayObject:
 
     def command(self, program: str, verb: str, *more: str) -> str:
         """A line for a person to paste, such as `metaray why …`, that reaches this object from any shell."""
-        return self._session.context.command(program, verb, *more, str(self), namespace=self.namespace)
+        return self.line(program, verb, *more, str(self))
+
+    def line(self, program: str, verb: str, *more: str) -> str:
+        """As `command`, for one that does not end in `KIND/NAME`."""
+        return self._session.context.command(program, verb, *more, namespace=self.namespace)
 
     def _keep(self, obj: Json | None, *, is_deleted: bool = False) -> None:
         if obj:

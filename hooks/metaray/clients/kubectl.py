@@ -66,9 +66,19 @@ class Kubectl:
         except KubectlError:
             return False
 
+    def has(self, kind: Kind, name: str) -> bool:
+        """Whether the object is known to exist."""
+        try:
+            return bool(self.get(kind, name))
+        except KubectlError:
+            return False
+
     def annotate(self, kind: Kind, name: str, annotations: dict[str, str]) -> None:
         patch = json.dumps({"metadata": {"annotations": annotations}})
         self.run("patch", _target(kind, name), "--type=merge", f"--patch={patch}", "--output=name")
+
+    def delete(self, kind: Kind, name: str) -> None:
+        self.run("delete", _target(kind, name), "--wait=false")
 
     def command(self, *arguments: str) -> list[str]:
         program = shutil.which("kubectl")

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from metaray.api.raycluster import RayClusterSpec
 from metaray.kinds.raycluster.features import auth_options
 from metaray.kube import quantity
-from metaray.kube.json import Json
+from metaray.kube.json import Json, dig
+from metaray.protocol.objects import mappings
 from metaray.reconcile.sync import read_spec
 from metaray.run.errors import BadOption
 
@@ -53,6 +54,11 @@ def with_token(spec: Json) -> Json:
     if not read_spec(RayClusterSpec, spec, {}).model:
         return spec
     return auth_options.with_token_where_possible(spec)
+
+
+def pod_specs(cluster: Json) -> list[Json]:
+    groups = [cluster.get("headGroupSpec"), *mappings(cluster.get("workerGroupSpecs"))]
+    return [dig(group, "template", "spec") or {} for group in groups]
 
 
 def _template(container: str, image: str, limits: Json) -> Json:

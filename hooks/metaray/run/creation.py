@@ -1,4 +1,4 @@
-"""Hands a prepared job to kubectl."""
+"""Hands a prepared job to kubectl. A pool goes the same way."""
 
 import secrets
 from collections.abc import Callable
@@ -63,7 +63,7 @@ def _create(kubectl: Kubectl, creator: Creator, obj: Json) -> Json:
 
 def _find(kubectl: Kubectl, wanted: Json) -> Json | None:
     """The job, if it is the one that we have sent, and no other of its name."""
-    found = kubectl.get(kinds.RAY_JOB, wanted["metadata"]["name"])
+    found = kubectl.get(kinds.kind_of(wanted), wanted["metadata"]["name"])
     ours = wanted["metadata"]["annotations"][labels.CREATION_ID]
     return found if dig(found, "metadata", "annotations", labels.CREATION_ID) == ours else None
 
@@ -73,15 +73,17 @@ def _withdraw(kubectl: Kubectl, wanted: Json, *, is_created: bool) -> str:
         if not is_created and not _find(kubectl, wanted):
             return ""
     except KubectlError as error:
-        return f"rayjob/{wanted['metadata']['name']} may have been created. That could not be read: {error}"
+        target = f"{wanted['kind'].lower()}/{wanted['metadata']['name']}"
+        return f"{target} may have been created. That could not be read: {error}"
     return _delete(kubectl, wanted, "Its creation was interrupted")
 
 
 def _delete(kubectl: Kubectl, job: Json, why: str) -> str:
     """Returns what has become of the job."""
-    name = f"rayjobs.ray.io/{job['metadata']['name']}"
+    kind = kinds.kind_of(job)
+    name = f"{kind.plural}.{kind.group}/{job['metadata']['name']}"
     try:
-        kubectl.run("delete", name, "--wait=false")
+        kubectl.delete(kind, job["metadata"]["name"])
     except Exception as error:
         return f"{why}, and {name} could not be deleted again: {error}"
     return f"{why}, so {name} is deleted again"

@@ -18,6 +18,10 @@ class BadCommand(RunError):
     pass
 
 
+class AlreadyExists(RunError):
+    """A pool has that name."""
+
+
 class InvalidObject(RunError):
     """The API server or the hooks would refuse what was to be created."""
 

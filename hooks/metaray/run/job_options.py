@@ -42,7 +42,7 @@ def apply(options: JobOptions, job: Json) -> None:
     if options.retry_on:
         spec["failurePolicy"] = _with_retries(spec.get("failurePolicy", {}), options.retry_on)
     if options.labels:
-        _check_labels(options.labels)
+        check_labels(options.labels)
         job["metadata"]["labels"] = job["metadata"].get("labels", {}) | options.labels
 
 
@@ -56,7 +56,7 @@ def _with_retries(policy: object, causes: tuple[str, ...]) -> Json:
     return policy | {"rules": [rule, *policy.get("rules", [])]}
 
 
-def _check_labels(label_set: dict[str, str]) -> None:
+def check_labels(label_set: dict[str, str]) -> None:
     for key, value in label_set.items():
         if not names.is_label_key(key):
             raise BadOption("--label", f"{key!r} cannot be the key of a label")

@@ -4,9 +4,9 @@ from metaray.clients.kubectl import Kubectl, KubectlError
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
-from metaray.run import volumes
+from metaray.run import new_pool, volumes
 from metaray.run.environment import Environment
-from metaray.run.errors import BadOption
+from metaray.run.errors import AlreadyExists, BadOption
 from metaray.run.preparation import Request
 from metaray.run.volumes import Volume
 
@@ -20,8 +20,29 @@ def look_up(kubectl: Kubectl, request: Request, job: Json) -> list[str]:
     if selector := job["spec"].get("clusterSelector"):
         _check_running_pods(kubectl, selector, request.options.volumes)
         return []
-    claims = dict.fromkeys(volume.claim for volume in request.options.volumes)
-    notes = [_check_claim(kubectl, claim, job["spec"]["rayClusterSpec"]) for claim in claims]
+    return _check_claims(kubectl, request.options.volumes, job["spec"]["rayClusterSpec"])
+
+
+def look_up_pool(kubectl: Kubectl, request: new_pool.Request, pool: Json) -> list[str]:
+    """The same for a pool that is to be created, whose name must be free."""
+    if kubectl.has(kinds.RAY_CLUSTER_POOL, request.name):
+        target = f"rayclusterpool/{request.name}"
+        lines = [
+            f"{target} exists already, and is left as it is.",
+            f"  To change its spares: {kubectl.line('kubectl', 'scale', target, '--replicas=2')}",
+            f"  To change the rest: {kubectl.line('kubectl', 'edit', target)}",
+            f"  To create it anew, first: {kubectl.line('metaray', 'pool', 'delete', request.name)}",
+        ]
+        raise AlreadyExists("\n".join(lines))
+    _look_up_secrets(kubectl, request.environment)
+    return _check_claims(kubectl, request.volumes, pool["spec"]["rayClusterSpec"], is_of_a_pool=True)
+
+
+def _check_claims(
+    kubectl: Kubectl, wanted: tuple[Volume, ...], cluster: Json, *, is_of_a_pool: bool = False
+) -> list[str]:
+    claims = dict.fromkeys(volume.claim for volume in wanted)
+    notes = [_check_claim(kubectl, claim, cluster, is_of_a_pool=is_of_a_pool) for claim in claims]
     return [note for note in notes if note]
 
 
@@ -31,14 +52,14 @@ def _look_up_secrets(kubectl: Kubectl, environment: Environment) -> None:
             raise BadOption("--secret", f"there is no Secret {name}")
 
 
-def _check_claim(kubectl: Kubectl, name: str, cluster: Json) -> str | None:
+def _check_claim(kubectl: Kubectl, name: str, cluster: Json, *, is_of_a_pool: bool) -> str | None:
     try:
         claim = kubectl.get(kinds.VOLUME_CLAIM, name)
     except KubectlError:
         return None
     if not claim:
         raise BadOption(volumes.OPTION, f"there is no PersistentVolumeClaim {name}")
-    return volumes.check_sharing(claim, cluster)
+    return volumes.check_sharing(claim, cluster, is_of_a_pool=is_of_a_pool)
 
 
 def _check_running_pods(kubectl: Kubectl, selector: dict[str, str], wanted: tuple[Volume, ...]) -> None:

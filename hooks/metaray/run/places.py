@@ -38,12 +38,18 @@ class _Selected(Place):
     def look_up(self, kubectl: Kubectl) -> None:
         """A job would wait for ever for a name that is misspelt. One may use a pool without the right to read it."""
         if kubectl.lacks(self.kind, self.name):
-            advice = f"`{kubectl.line('metaray', 'list')}` shows what there is"
-            raise BadOption(self.option, f"there is no {self.kind.name} {self.name}. {advice}")
+            raise BadOption(self.option, f"there is no {self.kind.name} {self.name}. {self._advice(kubectl)}")
+
+    def _advice(self, kubectl: Kubectl) -> str:
+        return f"`{kubectl.line('metaray', 'list')}` shows what there is"
 
 
 class Pool(_Selected):
     kind, label, option = kinds.RAY_CLUSTER_POOL, labels.POOL, "--pool"
+
+    def _advice(self, kubectl: Kubectl) -> str:
+        create = kubectl.line("metaray", "pool", "create", self.name, "--image", "IMAGE")
+        return f"`{create}` creates it, and {super()._advice(kubectl)}"
 
 
 class SharedCluster(_Selected):
@@ -56,8 +62,11 @@ class NewCluster(Place):
     size: Size = field(default_factory=Size)
 
     def job(self) -> Json:
+        return kinds.RAY_JOB.new("", spec={"rayClusterSpec": self.spec()})
+
+    def spec(self) -> Json:
         _refuse_empty("--image", self.image)
-        return kinds.RAY_JOB.new("", spec={"rayClusterSpec": cluster_spec.of_image(self.image, self.size)})
+        return cluster_spec.of_image(self.image, self.size)
 
 
 @dataclass(frozen=True)

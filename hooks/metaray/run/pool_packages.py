@@ -28,13 +28,18 @@ def of_job(prepared: Prepared) -> Json:
             content = file.read_bytes()
         except OSError as error:
             raise archive.unreadable(error) from error
-        if tool == "conda":
-            packages[tool] = conda_file(written, content)
-        elif isinstance(packages[tool], dict):
-            packages[tool]["packages"] = lines_of(content)
-        else:
-            packages[tool] = lines_of(content)
+        put_content(packages, tool, written, content)
     return packages
+
+
+def put_content(runtime_env: Json, tool: str, written: str, content: bytes) -> None:
+    """In place of the name of an installer's file."""
+    if tool == "conda":
+        runtime_env[tool] = conda_file(written, content)
+    elif isinstance(runtime_env[tool], dict):
+        runtime_env[tool]["packages"] = lines_of(content)
+    else:
+        runtime_env[tool] = lines_of(content)
 
 
 def look_up(kubectl: Kubectl, job: Json, packages: Json) -> list[str]:

@@ -37,6 +37,7 @@ class Request:
 @dataclass(frozen=True)
 class Prepared:
     job: Json
+    """Or the pool of `new_pool`."""
     secrets: list[Json] = field(repr=False)
     code: Code = field(repr=False)
     variables: dict[str, str] = field(repr=False)
@@ -131,8 +132,8 @@ def _mount_volumes(job: Json, request: Request) -> None:
     validate(job)
     cluster = job["spec"]["rayClusterSpec"]
     volumes.mount(cluster, wanted)
-    if isinstance(request.place, NewCluster) and not all(volume.is_read_only for volume in wanted):
-        volumes.make_writable(cluster)
+    if isinstance(request.place, NewCluster):
+        volumes.make_writable(cluster, wanted)
 
 
 def protect(job: Json) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from metaray.kube import containers, names
 from metaray.kube.json import Json, dig, digest
 from metaray.protocol.objects import mappings
+from metaray.run.cluster_spec import pod_specs
 from metaray.run.errors import BadOption
 
 OPTION = "--volume"
@@ -35,34 +36,32 @@ def parse(text: str) -> Volume:
 def mount(cluster: Json, volumes: Sequence[Volume]) -> None:
     """Edits the valid spec of a cluster that is yet to be created."""
     for volume in volumes:
-        for pod_spec in _pod_specs(cluster):
+        for pod_spec in pod_specs(cluster):
             _mount(pod_spec, volume)
 
 
-def make_writable(cluster: Json) -> None:
+def make_writable(cluster: Json, volumes: Sequence[Volume]) -> None:
     """A new disk belongs to root. The kubelet gives it to the pod's `fsGroup`."""
-    for pod_spec in _pod_specs(cluster):
+    if all(volume.is_read_only for volume in volumes):
+        return
+    for pod_spec in pod_specs(cluster):
         pod_spec["securityContext"] = {"fsGroup": _RAYS_GROUP, "fsGroupChangePolicy": "OnRootMismatch"}
 
 
 def is_in(cluster: Json, volume: Volume) -> bool:
     """Whether every pod of a cluster has it already."""
-    return all(_has(pod_spec, volume) for pod_spec in _pod_specs(cluster))
+    return all(_has(pod_spec, volume) for pod_spec in pod_specs(cluster))
 
 
-def check_sharing(claim: Json, cluster: Json) -> str | None:
+def check_sharing(claim: Json, cluster: Json, *, is_of_a_pool: bool) -> str | None:
     """Raises if the cluster's pods cannot all have the claim. Returns a note if they can only on one node."""
     name, modes = claim["metadata"]["name"], set(dig(claim, "spec", "accessModes") or [])
-    if not cluster.get("workerGroupSpecs") or modes & {"ReadWriteMany", "ReadOnlyMany"}:
+    if not (is_of_a_pool or cluster.get("workerGroupSpecs")) or modes & {"ReadWriteMany", "ReadOnlyMany"}:
         return None
+    pods = "the pool's pods" if is_of_a_pool else "the head and the workers"
     if "ReadWriteOncePod" in modes:
-        raise BadOption(OPTION, f"claim {name} is ReadWriteOncePod, so the head and the workers cannot all have it")
-    return f"Claim {name} is ReadWriteOnce, so the head and the workers have to be on one node"
-
-
-def _pod_specs(cluster: Json) -> list[Json]:
-    groups = [cluster.get("headGroupSpec"), *mappings(cluster.get("workerGroupSpecs"))]
-    return [dig(group, "template", "spec") or {} for group in groups]
+        raise BadOption(OPTION, f"claim {name} is ReadWriteOncePod, so {pods} cannot all have it")
+    return f"Claim {name} is ReadWriteOnce, so {pods} have to be on one node"
 
 
 def _mount(pod_spec: Json, volume: Volume) -> None:
