@@ -1,5 +1,5 @@
 # Any image with Python 3.11 or later, its venv module and a shell.
-ARG BASE_IMAGE=python:3.11-slim
+ARG BASE_IMAGE=docker.io/library/python:3.11-slim
 
 FROM ${BASE_IMAGE} AS build
 USER 0
@@ -12,7 +12,7 @@ RUN /opt/metaray/bin/pip install --no-cache-dir --no-deps /src && /opt/metaray/b
 
 FROM ${BASE_IMAGE}
 COPY --from=build /opt/metaray /opt/metaray
-ENV PATH=/opt/metaray/bin:$PATH PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1 METARAY_HOST=0.0.0.0
+ENV PATH=/opt/metaray/bin:$PATH PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1 METARAY_HOST="*"
 USER 65532:65532
 EXPOSE 8000
 ENTRYPOINT ["metaray"]

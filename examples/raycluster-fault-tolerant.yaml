@@ -7,7 +7,7 @@ metadata:
 spec:
   containers:
     - name: redis
-      image: redis:7.4
+      image: docker.io/library/redis:7.4
 ---
 apiVersion: v1
 kind: Service
@@ -31,6 +31,6 @@ spec:
       spec:
         containers:
           - name: ray-head
-            image: rayproject/ray:2.61.0
+            image: docker.io/rayproject/ray:2.61.0
             resources:
               limits: {cpu: 2, memory: 4Gi}

@@ -10,7 +10,7 @@ spec:
       spec:
         containers:
           - name: ray-head
-            image: rayproject/ray:2.61.0
+            image: docker.io/rayproject/ray:2.61.0
             resources:
               limits: {cpu: 2, memory: 4Gi}
   workerGroupSpecs:
@@ -20,6 +20,6 @@ spec:
         spec:
           containers:
             - name: ray-worker
-              image: rayproject/ray:2.61.0
+              image: docker.io/rayproject/ray:2.61.0
               resources:
                 limits: {cpu: 1, memory: 2Gi}

@@ -14,7 +14,7 @@ spec:
         spec:
           containers:
             - name: ray-head
-              image: rayproject/ray:2.61.0
+              image: docker.io/rayproject/ray:2.61.0
               resources:
                 requests: {cpu: 1, memory: 4Gi}
                 limits: {cpu: 2, memory: 4Gi}

@@ -23,6 +23,6 @@ spec:
             spec:
               containers:
                 - name: ray-head
-                  image: rayproject/ray:2.61.0
+                  image: docker.io/rayproject/ray:2.61.0
                   resources:
                     limits: {cpu: 2, memory: 4Gi}

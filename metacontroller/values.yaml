@@ -91,10 +91,12 @@ settings:
 hooks:
   # The container's image.
   image:
-    # The image without its tag.
+    # The image with its registry, and without its tag.
     repository: metaray
     # The tag. For the hooks, empty means the chart's appVersion.
     tag: ''
+    # Pins the image, as in `sha256:…`. It counts instead of the tag.
+    digest: ''
     # When the kubelet pulls it.
     pullPolicy: IfNotPresent
   # How many pods run.
@@ -130,8 +132,8 @@ hooks:
   priorityClassName: ''
   # `info` logs each decision that changes something.
   logLevel: info
-  # The address to listen on. Use `::` on an IPv6 cluster.
-  bindAddress: 0.0.0.0
+  # The address to listen on. `*` is every address of IPv4 and IPv6.
+  bindAddress: '*'
   # A Secret with tls.crt, tls.key and ca.crt for metaray-hooks.<namespace>.svc. It turns on HTTPS.
   tlsSecretName: ''
 
@@ -139,10 +141,12 @@ hooks:
 metacontroller:
   # The container's image.
   image:
-    # The image without its tag.
+    # The image with its registry, and without its tag.
     repository: ghcr.io/metacontroller/metacontroller
     # The tag. For the hooks, empty means the chart's appVersion.
     tag: v4.17.2
+    # Pins the image, as in `sha256:…`. It counts instead of the tag.
+    digest: ''
     # When the kubelet pulls it.
     pullPolicy: IfNotPresent
   # How many pods run.
@@ -196,10 +200,12 @@ proxy:
   enabled: true
   # Stock nginx 1.20 or later, with `sh` and `openssl`, as in its image for Debian.
   image:
-    # The image without its tag.
-    repository: nginx
+    # The image with its registry, and without its tag.
+    repository: docker.io/library/nginx
     # The tag. For the hooks, empty means the chart's appVersion.
     tag: '1.28'
+    # Pins the image, as in `sha256:…`. It counts instead of the tag.
+    digest: ''
     # When the kubelet pulls it.
     pullPolicy: IfNotPresent
   # The container's requests and limits.

@@ -111,6 +111,8 @@ def cluster_of(version, pod, **fields):
         ("2.9.3", "rayproject/ray:2.61.0", (2, 9)),
         (" v2.61", "trainer:1.4.0", (2, 61)),
         ("nightly", "mirror:5000/rayproject/ray-ml:2.55.0-py311@sha256:1", (2, 55)),
+        ("", "docker.io/rayproject/ray:2.61.0", (2, 61)),
+        ("", "[fd00::1]:5000/ray:2.55.0", (2, 55)),
         ("", "trainer:2.55.0", None),
         ("", "rayproject/ray:1.13.0", None),
         ("2", "rayproject/ray:latest", None),

@@ -17,9 +17,11 @@ Free = dict[str, Any]
 
 class Image(Model):
     repository: str
-    """The image without its tag."""
+    """The image with its registry, and without its tag."""
     tag: str = ""
     """The tag. For the hooks, empty means the chart's appVersion."""
+    digest: Annotated[str, Crd(pattern="^(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128})?$")] = ""
+    """Pins the image, as in `sha256:…`. It counts instead of the tag."""
     pull_policy: Literal["Always", "IfNotPresent", "Never"] = "IfNotPresent"
     """When the kubelet pulls it."""
 
@@ -58,8 +60,8 @@ class Workload(Model):
 class Hooks(Workload):
     log_level: Literal["info", "error"] = "info"
     """`info` logs each decision that changes something."""
-    bind_address: str = "0.0.0.0"
-    """The address to listen on. Use `::` on an IPv6 cluster."""
+    bind_address: str = "*"
+    """The address to listen on. `*` is every address of IPv4 and IPv6."""
     tls_secret_name: str = ""
     """A Secret with tls.crt, tls.key and ca.crt for metaray-hooks.<namespace>.svc. It turns on HTTPS."""
 
@@ -83,7 +85,7 @@ class NetworkPolicy(Model):
 class Proxy(Model):
     enabled: bool = True
     """Without it Metacontroller caches every pod and Secret, and takes minutes to recover from an outage."""
-    image: Image = Image(repository="nginx", tag="1.28")
+    image: Image = Image(repository="docker.io/library/nginx", tag="1.28")
     """Stock nginx 1.20 or later, with `sh` and `openssl`, as in its image for Debian."""
     resources: Free = {"requests": {"cpu": "50m", "memory": "16Mi"}, "limits": {"memory": "128Mi"}}
     """The container's requests and limits."""

@@ -1,6 +1,7 @@
 """Counts through its steps, and after a lost attempt goes on at the last checkpoint.
 
-metaray run --image rayproject/ray:2.61.0 --volume runs:/runs --retry-on Disrupted -- python train.py /runs/first 600
+metaray run --image docker.io/rayproject/ray:2.61.0 --volume runs:/runs --retry-on Disrupted \\
+    -- python train.py /runs/first 600
 """
 
 import json

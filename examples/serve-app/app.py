@@ -1,4 +1,4 @@
-"""In this folder: metaray deploy web app:app --image rayproject/ray:2.61.0"""
+"""In this folder: metaray deploy web app:app --image docker.io/rayproject/ray:2.61.0"""
 
 import os
 

@@ -4,8 +4,9 @@ installCrds: true
 proxy:
   enabled: true
   image:
-    repository: nginx
+    repository: docker.io/library/nginx
     tag: '1.28'
+    digest: ''
     pullPolicy: IfNotPresent
   resources:
     requests:

@@ -74,6 +74,12 @@ securityContext:
 {{- end }}
 {{- end }}
 
+{{/* It takes the values of one image. */}}
+{{- define "metaray.image" -}}
+image: "{{ .repository }}{{ with .tag }}:{{ . }}{{ end }}{{ with .digest }}@{{ . }}{{ end }}"
+imagePullPolicy: {{ .pullPolicy }}
+{{- end }}
+
 {{- define "metaray.restricted" -}}
 securityContext:
   allowPrivilegeEscalation: false

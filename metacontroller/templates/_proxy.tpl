@@ -24,8 +24,7 @@ kubeconfig: |
 {{- end }}
 
 {{- define "metaray.proxyImage" -}}
-image: {{ printf "%s:%s" .Values.proxy.image.repository .Values.proxy.image.tag | quote }}
-imagePullPolicy: {{ .Values.proxy.image.pullPolicy }}
+{{ include "metaray.image" .Values.proxy.image }}
 workingDir: /run/proxy
 resources:
   {{- toYaml .Values.proxy.resources | nindent 2 }}

@@ -60,11 +60,10 @@ spec:
               metaray.io/component: hooks
       containers:
         - name: hooks
-          image: {{ printf "%s:%s" $hooks.image.repository ($hooks.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ $hooks.image.pullPolicy }}
+          {{- include "metaray.image" (merge dict $hooks.image (dict "tag" .Chart.AppVersion)) | nindent 10 }}
           args:
             - serve
-            - --host={{ $hooks.bindAddress }}
+            - {{ print "--host=" $hooks.bindAddress | quote }}
             - --config=/etc/metaray/settings/settings.yaml
             - --token-file=/etc/metaray/caller/token
             - --log-level={{ $hooks.logLevel }}

@@ -39,8 +39,7 @@ spec:
       {{- end }}
       containers:
         - name: metacontroller
-          image: {{ printf "%s:%s" $own.image.repository $own.image.tag | quote }}
-          imagePullPolicy: {{ $own.image.pullPolicy }}
+          {{- include "metaray.image" $own.image | nindent 10 }}
           command: [/usr/bin/metacontroller]
           args:
             - --leader-election

@@ -145,10 +145,8 @@ class Kube:
         return done.stdout
 
     def apply_example(self, name):
-        text = (ROOT / f"examples/{name}.yaml").read_text()
-        self.kubectl(
-            "apply", "-f", "-", stdin=text.replace("rayproject/ray:2.61.0", IMAGE).replace("2.61.0", RAY_VERSION)
-        )
+        text = (ROOT / f"examples/{name}.yaml").read_text().replace("docker.io/rayproject/ray:2.61.0", IMAGE)
+        self.kubectl("apply", "-f", "-", stdin=text.replace("2.61.0", RAY_VERSION))
 
     def python_in(self, pod, program):
         return self.kubectl("exec", pod["metadata"]["name"], "-c", "ray", "--", "python", "-c", program)

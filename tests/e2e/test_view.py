@@ -416,7 +416,8 @@ def test_the_commands_that_use_a_cluster_or_a_pool_work(ray, page, tmp_path):
             assert httpx.get(f"{address}api/gcs_healthz", trust_env=False).text == "success"
         with new_namespace() as kube:
             viewer.open(f"/?namespace={kube.namespace}")
-            assert "Resources" in viewer.paste(viewer.offered()["Run a job"].replace("rayproject/ray:2.61.0", IMAGE))
+            first_job = viewer.offered()["Run a job"].replace("docker.io/rayproject/ray:2.61.0", IMAGE)
+            assert "Resources" in viewer.paste(first_job)
             kube.create(pool(spare=0))
             until(lambda: holds(kube.get(RAY_CLUSTER_POOL, "small"), "Ready"), "the pool")
             viewer.open(f"/{kube.namespace}/rayclusterpools/small")

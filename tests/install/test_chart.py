@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 
@@ -69,6 +70,32 @@ def test_no_pod_of_the_chart_gets_service_variables_that_could_pass_for_settings
     assert [pod["enableServiceLinks"] for pod in pods] == [False, False]
 
 
+def containers(objects):
+    pods = [obj["spec"]["template"]["spec"] for obj in of_kind(objects, "Deployment")]
+    return {c["name"]: c for pod in pods for c in (*pod.get("initContainers", []), *pod["containers"])}
+
+
+def test_every_published_image_names_its_registry():
+    """CRI-O refuses a short name."""
+    files = [*generate.ROOT.glob("examples/*.*"), *generate.ROOT.glob("docs/*.md"), generate.ROOT / "README.md"]
+    text = "".join(path.read_text() for path in (*files, generate.PLAIN, generate.ROOT / "Dockerfile"))
+    images = set(re.findall(r"""(?:image"?[:= ]|IMAGE=) ?"?([a-z][-\w./]*):\w""", text))
+    assert {image for image in images if not re.match(r"[^/]+\.\w+/", image)} == {"metaray"}  # yours to build
+    assert len(images) >= 6
+
+
+@needs_helm
+def test_each_image_takes_a_digest_and_the_hooks_any_address():
+    digest = "sha256:" + "a" * 64
+    pinned = ",".join(f"{part}.image.digest={digest}" for part in ("hooks", "metacontroller", "proxy"))
+    found = containers(generate.render(f"--set={pinned},hooks.bindAddress=::"))
+    unpinned = containers(PLAIN.values())
+    assert {name: c["image"] for name, c in found.items()} == {
+        name: f"{c['image']}@{digest}" for name, c in unpinned.items()
+    }
+    assert ("--host=::" in found["hooks"]["args"], "--host=*" in unpinned["hooks"]["args"]) == (True, True)
+
+
 @needs_helm
 def test_the_chart_adds_optional_kinds_only_where_they_are_installed():
     def children(*arguments):
@@ -136,6 +163,7 @@ def test_for_one_namespace_only_roles_grant_rights_on_what_is_in_namespaces():
         ("watchNamespace=a,proxy.enabled=false", "watchNamespace: needs metacontroller.install and proxy.enabled"),
         ("watchNamespace=a,settings.watchNamespace=b", "settings.watchNamespace: must be empty"),
         ("admissionPolicy.action=Block", "action"),
+        ("proxy.image.digest=abc", "digest"),
     ],
 )
 def test_values_that_cannot_work_are_refused(values, complaint):
@@ -181,6 +209,8 @@ def test_the_charts_own_directory_has_the_crds_and_works_with_the_values_of_the_
     """Flux takes that directory alone, and `helm upgrade --reuse-values` those values alone."""
     chart = shutil.copytree(generate.CHART, tmp_path / "chart", symlinks=True)
     values = yaml.safe_load((chart / "values.yaml").read_text())
+    for part in ("hooks", "metacontroller"):
+        del values[part]["image"]["digest"]
     (chart / "values.yaml").write_text(
         json.dumps({k: v for k, v in values.items() if k not in chart_values.newer_values()})
     )

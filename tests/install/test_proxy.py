@@ -21,7 +21,7 @@ import pytest
 from metaray.kube import kinds
 from tests.certificates import make_certificate, make_intermediate, server_context
 from tests.e2e.kube import until
-from tests.servers import serving
+from tests.servers import needs_ipv6, serving
 from tools import dev, dev_proxy
 
 pytestmark = pytest.mark.skipif(not shutil.which("nginx"), reason="nginx is not on PATH")
@@ -44,11 +44,11 @@ def echo(request):
 def start(tmp_path):
     with ExitStack() as stack:
 
-        def started(api_name="DNS:kubernetes.default.svc", issuer=None, api_server=echo, **variables):
+        def started(api_name="DNS:kubernetes.default.svc", issuer=None, api_server=echo, host="127.0.0.1", **variables):
             certificate, key = make_certificate(tmp_path, api_name, "api", issuer)
             ca = issuer[0] if issuer else certificate
             servers = stack.enter_context(ExitStack())
-            api = servers.enter_context(serving(api_server, tls=server_context(certificate, key)))
+            api = servers.enter_context(serving(api_server, host, tls=server_context(certificate, key)))
             hooks = servers.enter_context(serving(echo))
             cluster = {"server": f"https://{api}", "certificate-authority-data": base64.b64encode(ca.read_bytes())}
             kubeconfig = {"clusters": [{"cluster": cluster}], "users": [{"user": {}}]}
@@ -130,6 +130,15 @@ def test_a_ca_may_be_an_intermediate_among_others(start, tmp_path):
     with serving(echo, tls=server_context(*make_certificate(tmp_path, "DNS:localhost", "hooks", issuer))) as address:
         proxy = start(issuer=issuer, HOOKS=address.replace("127.0.0.1", "localhost"), HOOKS_CA=bundle)
         assert (proxy.api.get("/api/v1/pods").status_code, proxy.hooks.post("/").status_code) == (200, 200)
+
+
+@needs_ipv6
+def test_both_servers_may_have_ipv6_addresses(start):
+    """The API server's comes without brackets, as in KUBERNETES_SERVICE_HOST."""
+    with serving(echo, "::1") as hooks:
+        proxy = start(api_server=lambda request: (200, request.headers["Host"]), host="::1", HOOKS=hooks)
+        assert re.fullmatch(r"\[::1\]:\d+", proxy.api.get("/api/v1/pods").json())
+        assert proxy.hooks.post("/").status_code == 200
 
 
 def test_a_kind_whose_crd_is_gone_is_still_discovered_and_has_no_objects(start):

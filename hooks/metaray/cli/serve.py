@@ -22,7 +22,13 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", show_default=True, envvar="METARAY_HOST", help="The address to listen on.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    envvar="METARAY_HOST",
+    help="The address to listen on. `*` is every address of IPv4 and IPv6.",
+)
 @click.option(
     "--port",
     default=8000,
@@ -71,11 +77,12 @@ def serve(
     tls = _tls(tls_cert, tls_key)
     live = Live(connection.connect(kubeconfig, context), settings) if reads_cluster else None
     app = create_app(settings, live, _token(token_file) if token_file else None)
-    logs.log.info("Serving on %s:%s%s", host, port, "" if live else ". No cluster is read: requests are taken as true")
+    address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    logs.log.info("Serving on %s%s", address, "" if live else ". No cluster is read: requests are taken as true")
     warm_up(settings)
     uvicorn.run(
         app,
-        host=host,
+        host="" if host == "*" else host,  # asyncio then listens on each family that the machine has
         port=port,
         ssl_context_factory=(lambda *_: tls) if tls else None,
         log_config=None,

@@ -29,7 +29,7 @@ _EXTRAS = Extras(events=True, output_lines=300)
 _OBJECT_SECONDS, _PART_SECONDS = 5, 3
 """How long a page waits for its object, and for each other part."""
 _IDLE_SECONDS = 120
-_IMAGE = "rayproject/ray:2.61.0"
+_IMAGE = "docker.io/rayproject/ray:2.61.0"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",

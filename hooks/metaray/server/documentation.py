@@ -8,7 +8,7 @@ from metaray.kube.json import Json
 from metaray.protocol.request import CompositeRequest, DecoratorRequest
 from metaray.routes import Route
 
-_POD = {"spec": {"containers": [{"name": "ray", "image": "rayproject/ray:2.55.0"}]}}
+_POD = {"spec": {"containers": [{"name": "ray", "image": "docker.io/rayproject/ray:2.55.0"}]}}
 _CLUSTER = {
     "headGroupSpec": {"template": _POD},
     "workerGroupSpecs": [{"groupName": "small", "replicas": 1, "template": _POD}],
