@@ -1,0 +1,81 @@
+# shellcheck shell=bash
+# Builds the images that the chart's pods run on, for the tests of the installation.
+
+CHECKOUT=$(realpath "${SELF%/*}/../..")
+
+# pack_image NAME ROOT CONFIG_JSON: makes the image's layer of ROOT, and removes ROOT.
+pack_image() {
+  rm -rf "${IMAGES:?}/$1"
+  mkdir -p "$IMAGES/$1"
+  tar --create --file "$IMAGES/$1/layer.tar" --directory "$2" --numeric-owner .
+  rm -rf "$2"
+  describe_image "$1" "$3"
+}
+
+build_nginx_image() {
+  local root=$DIR/build
+  [[ -f $IMAGES/nginx/config.json ]] && return
+  rm -rf "$root"
+  build_base_system "$root" nginx openssl
+  pack_image nginx "$root" '{"StopSignal": "SIGQUIT", "Env": ["PATH=/usr/sbin:/usr/bin"]}'
+}
+
+# Like the official image, it has Python and pip in /usr/local, and no compiled modules.
+build_python_image() {
+  local root=$DIR/build
+  [[ -f $IMAGES/python/config.json ]] && return
+  rm -rf "$root"
+  build_base_system "$root"
+  rm -rf "${root:?}/usr/local"
+  conda_create "$root/usr/local" --relocate-prefix /usr/local --no-pyc "python=$PYTHON_VERSION" pip
+  pack_image python "$root" '{"Cmd": ["python3"], "Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin", "LANG=C.UTF-8"]}'
+}
+
+# What the Dockerfile builds, on the image of Python above.
+build_metaray_image() {
+  local root=$DIR/build
+  build_python_image
+  rm -rf "$root"
+  mkdir "$root"
+  tar --extract --file "$IMAGES/python/layer.tar" --directory "$root"
+  local install=("$TOOLS/bin/uv" pip install --quiet --no-deps --compile-bytecode --link-mode copy
+    --cache-dir "$DIR/cache/uv" --python "$root/usr/local/bin/python")
+  "${install[@]}" --requirement "$CHECKOUT/requirements.lock"
+  "${install[@]}" --refresh-package metaray "$CHECKOUT"
+  grep -rlIZ "$root" "$root/usr/local/bin" | xargs -0 sed -i "s|$root||"
+  pack_image metaray "$root" '{
+    "User": "65532:65532", "Entrypoint": ["metaray"], "Cmd": ["serve"],
+    "Env": ["PATH=/usr/local/bin:/usr/bin", "PYTHONDONTWRITEBYTECODE=1", "PYTHONUNBUFFERED=1"]}'
+}
+
+# Runs from cmd_program, and reads its variables.
+build_program_image() {
+  local root=$DIR/build
+  rm -rf "$root"
+  build_base_system "$root"
+  mkdir -p "$root${path%/*}"
+  cp "$file" "$root$path"
+  pack_image "program-${file##*/}" "$root" '{"User": "65532:65532", "Entrypoint": ["'"$path"'"], "Env": ["PATH=/usr/bin"]}'
+}
+
+cmd_nginx() {
+  (($#)) || set -- docker.io/library/nginx:1.28
+  provide_image build_nginx_image nginx "$@"
+}
+
+cmd_python() {
+  (($#)) || set -- "docker.io/library/python:$PYTHON_VERSION-slim"
+  provide_image build_python_image python "$@"
+}
+
+cmd_metaray() {
+  (($#)) || set -- "metaray:$(sed -n 's/^version = "\(.*\)"$/\1/p' "$CHECKOUT/pyproject.toml")"
+  provide_image build_metaray_image metaray "$@"
+}
+
+cmd_program() {
+  [[ $# =~ ^[23]$ && -x $1 ]] || die "program needs an executable file, a NAME:TAG and, if you like, a path in the image"
+  local file=$1 path=${3:-/usr/bin/${1##*/}}
+  [[ $path =~ ^(/[A-Za-z0-9_][A-Za-z0-9._-]*)+$ ]] || die "not a plain, absolute path: $path"
+  provide_image build_program_image "program-${file##*/}" "$2"
+}
