@@ -3581,6 +3581,7 @@ spec:
                         type: object
                         additionalProperties:
                           type: string
+                        nullable: true
                       resources:
                         description: The logical resources that each node offers to Ray, in place of those derived from the
                           container's.
@@ -7331,6 +7332,7 @@ spec:
                           type: object
                           additionalProperties:
                             type: string
+                          nullable: true
                         resources:
                           description: The logical resources that each node offers to Ray, in place of those derived from
                             the container's.

@@ -3590,6 +3590,7 @@ spec:
                     type: object
                     additionalProperties:
                       type: string
+                    default: {}
                   resources:
                     description: The logical resources that each node offers to Ray, in place of those derived from the container's.
                     type: object
@@ -7336,6 +7337,7 @@ spec:
                       type: object
                       additionalProperties:
                         type: string
+                      default: {}
                     resources:
                       description: The logical resources that each node offers to Ray, in place of those derived from the
                         container's.

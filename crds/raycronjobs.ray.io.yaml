@@ -3590,6 +3590,7 @@ spec:
                             type: object
                             additionalProperties:
                               type: string
+                            nullable: true
                           resources:
                             description: The logical resources that each node offers to Ray, in place of those derived from
                               the container's.
@@ -7340,6 +7341,7 @@ spec:
                               type: object
                               additionalProperties:
                                 type: string
+                              nullable: true
                             resources:
                               description: The logical resources that each node offers to Ray, in place of those derived from
                                 the container's.
@@ -12796,6 +12798,7 @@ spec:
                                 type: object
                                 additionalProperties:
                                   type: string
+                                nullable: true
                               resources:
                                 type: object
                                 additionalProperties:
@@ -13086,6 +13089,7 @@ spec:
                                   type: object
                                   additionalProperties:
                                     type: string
+                                  nullable: true
                                 resources:
                                   type: object
                                   additionalProperties:

@@ -3579,6 +3579,7 @@ spec:
                         type: object
                         additionalProperties:
                           type: string
+                        nullable: true
                       resources:
                         description: The logical resources that each node offers to Ray, in place of those derived from the
                           container's.
@@ -7329,6 +7330,7 @@ spec:
                           type: object
                           additionalProperties:
                             type: string
+                          nullable: true
                         resources:
                           description: The logical resources that each node offers to Ray, in place of those derived from
                             the container's.
@@ -13433,6 +13435,7 @@ spec:
                         type: object
                         additionalProperties:
                           type: string
+                        nullable: true
                       resources:
                         type: object
                         additionalProperties:
@@ -13704,6 +13707,7 @@ spec:
                           type: object
                           additionalProperties:
                             type: string
+                          nullable: true
                         resources:
                           type: object
                           additionalProperties:

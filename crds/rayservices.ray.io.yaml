@@ -3564,6 +3564,7 @@ spec:
                         type: object
                         additionalProperties:
                           type: string
+                        nullable: true
                       resources:
                         description: The logical resources that each node offers to Ray, in place of those derived from the
                           container's.
@@ -7314,6 +7315,7 @@ spec:
                           type: object
                           additionalProperties:
                             type: string
+                          nullable: true
                         resources:
                           description: The logical resources that each node offers to Ray, in place of those derived from
                             the container's.
@@ -10365,6 +10367,7 @@ spec:
                         type: object
                         additionalProperties:
                           type: string
+                        nullable: true
                       resources:
                         type: object
                         additionalProperties:
@@ -10636,6 +10639,7 @@ spec:
                           type: object
                           additionalProperties:
                             type: string
+                          nullable: true
                         resources:
                           type: object
                           additionalProperties:

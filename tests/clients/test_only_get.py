@@ -12,7 +12,7 @@ from fastapi.testclient import TestClient
 from metaray.clients.connection import connect
 from metaray.clients.live import Live
 from metaray.kube import kinds
-from metaray.reconcile.facts import AskProxy, AskRay, Get, List, Query, ReadLog
+from metaray.reconcile.facts import AskProxy, AskRay, Get, HasGroup, List, Query, ReadLog
 from metaray.server.app import create_app
 from metaray.settings import Settings
 from tests.servers import serving, write_kubeconfig
@@ -46,6 +46,7 @@ def questions(port):
         *[List(kinds.POD, "slow", "a=b")] * 2,
         AskRay("team", "demo-head-svc", port, "api/jobs/a"),
         AskRay("team", "demo-head-svc", port, "api/serve/applications/", "secret"),
+        HasGroup("kueue.x-k8s.io"),
         ReadLog("team", "submitter", "ray", 100),
         AskProxy("team", "head", "127.0.0.1", port),
     ]

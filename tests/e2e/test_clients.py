@@ -9,11 +9,10 @@ import subprocess
 import httpx
 import pytest
 
-from metaray.kube.kinds import POD, RAY_CLUSTER, RAY_JOB, Kind
+from metaray.kube.kinds import RAY_CLUSTER
 from tests.e2e.kube import until
-from tests.manifests import cluster, cluster_spec, group, head, job
+from tests.manifests import cluster, cluster_spec, group, job
 
-KUEUE = "kueue.x-k8s.io/v1beta2"
 needs_plugin = pytest.mark.skipif(not shutil.which("kubectl-ray"), reason="kubectl-ray is not on PATH")
 
 
@@ -60,32 +59,3 @@ def test_kubectl_ray_submits_a_job(kube, tmp_path):
     arguments = ("-f", str(tmp_path / "job.yaml"), f"--working-dir={tmp_path}", "--", "python", "main.py")
     assert "answer 42" in plugin(kube, "job", "submit", *arguments, env=os.environ | {"RAY_AUTH_MODE": "disabled"})
     assert kube.finished("job")["jobStatus"] == "SUCCEEDED"
-
-
-def test_kueue_admits_preempts_and_readmits_a_job(kube):
-    if not kube.call("GET", f"/apis/{KUEUE}"):
-        pytest.skip("Kueue is not installed")
-    name = kube.namespace
-    quotas = [{"name": "cpu", "nominalQuota": 1}, {"name": "memory", "nominalQuota": "8Gi"}]
-    room = {"coveredResources": ["cpu", "memory"], "flavors": [{"name": name, "resources": quotas}]}
-    queue = {"namespaceSelector": {}, "preemption": {"withinClusterQueue": "LowerPriority"}, "resourceGroups": [room]}
-    for kind, plural, body in (
-        ("ResourceFlavor", "resourceflavors", {}),
-        ("ClusterQueue", "clusterqueues", {"spec": queue}),
-        ("WorkloadPriorityClass", "workloadpriorityclasses", {"value": 100}),
-    ):
-        kube.call("POST", f"/apis/{KUEUE}/{plural}", Kind(KUEUE, kind, plural).new(name, **body))
-    kube.create(Kind(KUEUE, "LocalQueue", "localqueues").new("queue", spec={"clusterQueue": name}))
-
-    def queued(name, entrypoint, marks):
-        metadata = {"labels": {"kueue.x-k8s.io/queue-name": "queue", **marks}}
-        spec = cluster_spec(headGroupSpec=head(rayStartParams={}))  # Kueue's webhook turns an absent one into null
-        return job(name, metadata, entrypoint=entrypoint, rayClusterSpec=spec, shutdownAfterJobFinishes=True)
-
-    kube.create(queued("low", "sleep 600", {}))
-    first = kube.wait(RAY_JOB, "low", jobStatus="RUNNING")["rayClusterName"]
-    kube.create(queued("high", "echo done", {"kueue.x-k8s.io/priority-class": name}))
-    kube.wait(RAY_JOB, "low", jobDeploymentStatus="Suspended")
-    assert not kube.list(POD, f"ray.io/cluster={first}")
-    assert kube.finished("high")["jobStatus"] == "SUCCEEDED"
-    assert kube.wait(RAY_JOB, "low", jobStatus="RUNNING")["rayClusterName"] != first

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from metaray.install import controllers
 from metaray.kube import kinds, labels
-from metaray.reconcile.facts import AskProxy, AskRay, Get, ReadLog
+from metaray.reconcile.facts import AskProxy, AskRay, Get, HasGroup, ReadLog
 from metaray.settings import Settings
 from tests.manifests import condition
 from tests.world.loop import Loop
@@ -29,6 +29,8 @@ class World:
         self.node = Node(self.store)
         self.loop = Loop(self.store, Settings.model_validate(settings), self._answer)
         self.after_each_step = lambda: None
+        self.api_groups = set()
+        """Those of the neighbours that are installed."""
         self.store.create(kinds.NAMESPACE.new(NAMESPACE))
         self.store.create(controllers.janitor())
 
@@ -122,6 +124,8 @@ class World:
         if isinstance(query, Get):
             found = self.store.get(query.kind, query.name)
             return found if found and found["metadata"].get("namespace", "") == query.namespace else None
+        if isinstance(query, HasGroup):
+            return query.name in self.api_groups
         if isinstance(query, ReadLog):
             return self.node.logs.get(query.pod) if query.namespace == NAMESPACE else None
         if isinstance(query, AskRay):

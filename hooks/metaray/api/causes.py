@@ -19,6 +19,8 @@ class Cause(StrEnum):
     RETRY_BACK_OFF = "RetryBackOff"
     QUEUED = "Queued"
     POOL_FULL = "PoolFull"
+    AWAITING_ADMISSION = "AwaitingAdmission"
+    NO_LOCAL_QUEUE = "NoLocalQueue"
     SUSPENDED = "Suspended"
     IDLE_SUSPENDED = "IdleSuspended"
     AWAITING_SUBMISSION = "AwaitingSubmission"
@@ -78,6 +80,7 @@ _PASSING = {
     Cause.RETRY_BACK_OFF,
     Cause.QUEUED,
     Cause.POOL_FULL,
+    Cause.AWAITING_ADMISSION,
     Cause.AWAITING_DOWNLOAD,
     Cause.DOWNLOADING,
 }

@@ -47,7 +47,7 @@ PROVISIONED = "RayClusterProvisioned"
 class GroupSpec(Model):
     template: Annotated[PodTemplate, InPods]
     """The group's pods. Ray runs in the first container."""
-    ray_start_params: Annotated[Strings, InPods] = {}
+    ray_start_params: Annotated[Strings, InPods, Crd(nullable=True)] = {}
     """Flags for `ray start`, without their dashes. The shell reads the values as they are written."""
     resources: Annotated[Strings, InPods] = {}
     """The logical resources that each node offers to Ray, in place of those derived from the container's."""

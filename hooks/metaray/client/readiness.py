@@ -10,7 +10,6 @@ from metaray.view.owner_tree import Resource
 
 STALL_SECONDS = 60
 """In this time a pull or a container is tried again more than once."""
-_KUEUES_QUEUE = "kueue.x-k8s.io/queue-name"
 
 
 class Readiness:
@@ -45,8 +44,10 @@ def _is_ready(status: ParentStatus) -> bool:
 def _final_cause(resource: Resource, status: ParentStatus) -> str | None:
     if status.condition("SpecValid"):
         return Cause.INVALID_SPEC.value
+    if status.wait and status.wait.cause is Cause.NO_LOCAL_QUEUE:
+        return Cause.NO_LOCAL_QUEUE.value
     if state.is_closed_pool(resource):
         return Cause.POOL_FULL.value
-    if state.asks_for_suspension(resource) and _KUEUES_QUEUE not in resource.meta.labels:
+    if state.asks_for_suspension(resource) and not state.is_in_a_kueue_queue(resource):
         return Cause.SUSPENDED.value
     return None

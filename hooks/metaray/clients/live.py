@@ -5,7 +5,7 @@ from metaray.clients.kubernetes import Connection, Kubernetes
 from metaray.clients.ray import Ray
 from metaray.clients.recent_lists import RecentLists
 from metaray.kube.json import Json
-from metaray.reconcile.facts import AskProxy, Get, List, Query, RayReply, ReadLog
+from metaray.reconcile.facts import AskProxy, Get, HasGroup, List, Query, RayReply, ReadLog
 from metaray.settings import Settings
 
 
@@ -16,13 +16,15 @@ class Live:
         self._joint_lists = JointLists(self.kubernetes.list)
         self._recent_lists = RecentLists(self.kubernetes.list)
 
-    async def answer(self, query: Query) -> Json | list[Json] | RayReply | str | None:
+    async def answer(self, query: Query) -> Json | list[Json] | RayReply | str | bool | None:
         if isinstance(query, Get):
             return await self.kubernetes.get(query)
         if isinstance(query, List) and query.may_be_old:
             return await self._recent_lists.items(query)
         if isinstance(query, List):
             return await self._joint_lists.items(query)
+        if isinstance(query, HasGroup):
+            return bool(await self.kubernetes.read(f"/apis/{query.name}"))
         if isinstance(query, ReadLog):
             return await self.kubernetes.log(query)
         if isinstance(query, AskProxy):

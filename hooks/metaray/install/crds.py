@@ -40,6 +40,18 @@ _AGE = _column("age", ".metadata.creationTimestamp", "date")
 _CAUSE = _column("cause", ".status.cause")
 
 
+def _default_start_params(cluster: Json) -> None:
+    """Kueue's webhook turns an absent `rayStartParams` into null, so the other kinds allow that.
+
+    Ray's autoscaler reads a RayCluster, and fails on a null there. The API server puts a default in its place.
+    """
+    groups = cluster["properties"]
+    for group in (groups["headGroupSpec"], groups["workerGroupSpecs"]["items"]):
+        params = group["properties"]["rayStartParams"]
+        del params["nullable"]
+        params["default"] = {}
+
+
 @dataclass(frozen=True)
 class Definition:
     kind: Kind
@@ -57,13 +69,15 @@ class Definition:
 
     @cached_property
     def schema(self) -> Json:
-        properties = {
+        properties: Json = {
             "apiVersion": {"type": "string"},
             "kind": {"type": "string"},
             "metadata": {"type": "object"},
             "spec": {"description": "What is asked for.", **schema_of(self.spec)},
             "status": {"description": "What there is, and what it waits for.", **schema_of(self.status)},
         }
+        if self.kind is kinds.RAY_CLUSTER:
+            _default_start_params(properties["spec"])
         return {"description": self.description, "type": "object", "properties": properties}
 
     def manifest(self) -> Json:

@@ -58,6 +58,7 @@ CREATION_ID = "metaray.io/creation-id"
 WATCH_NAMESPACE = "metaray.io/watch-namespace"
 HOOKS_URL = "metaray.io/hooks-url"
 
+KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
 CONTROLLER_UID = "controller-uid"
 JOB_UID = "batch.kubernetes.io/controller-uid"
 LAST_APPLIED = "metacontroller.k8s.io/last-applied-configuration"

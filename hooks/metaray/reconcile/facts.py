@@ -38,6 +38,13 @@ class List:
 
 
 @dataclass(frozen=True)
+class HasGroup:
+    """Whether the API server has an API group. Everyone may ask that."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class ReadLog:
     """The last lines of a container's log, or None if they cannot be read."""
 
@@ -81,7 +88,7 @@ class RayReply:
     """False where no question was sent, so that the lack of an answer says nothing about Ray."""
 
 
-Query = Get | List | ReadLog | AskRay | AskProxy
+Query = Get | List | HasGroup | ReadLog | AskRay | AskProxy
 Read = Callable[[Query], Any]
 
 
@@ -97,6 +104,8 @@ class Facts:
     def ask(self, query: Get) -> Json | None: ...
     @overload
     def ask(self, query: List) -> list[Json]: ...
+    @overload
+    def ask(self, query: HasGroup) -> bool: ...
     @overload
     def ask(self, query: ReadLog) -> str | None: ...
     @overload

@@ -8,7 +8,7 @@ from metaray.kube.kinds import Kind
 from metaray.protocol.objects import Object
 from metaray.protocol.pod import Pod
 from metaray.protocol.request import CompositeRequest
-from metaray.reconcile.facts import Facts, Get, List, Query, RayReply, ReadLog
+from metaray.reconcile.facts import Facts, Get, HasGroup, List, Query, RayReply, ReadLog
 
 
 class RequestFacts(Facts):
@@ -27,6 +27,8 @@ class RequestFacts(Facts):
             return self._get(query)
         if isinstance(query, List):
             return self._list(query)
+        if isinstance(query, HasGroup):
+            return False
         if isinstance(query, ReadLog):
             return None
         return RayReply(error="no cluster is configured", was_asked=False)

@@ -23,8 +23,6 @@ from metaray.view.owner_tree import Resource
 SMALL_JOB = ("--no-working-dir", "--", "ray", "status")
 """The end of a `metaray run` that works in any folder, and sends none of it."""
 
-_KUEUES_QUEUE = "kueue.x-k8s.io/queue-name"
-
 
 @dataclass(frozen=True)
 class Command:
@@ -104,7 +102,7 @@ class Commands:
         """The outermost, since its children follow it."""
         ray_objects = (resource for resource in self._root.with_descendants() if resource.kind in kinds.RAY)
         suspended = next(filter(state.asks_for_suspension, ray_objects), None)
-        if suspended and _KUEUES_QUEUE not in suspended.meta.labels:
+        if suspended and not state.is_in_a_kueue_queue(suspended):
             purpose = "Resume it" if suspended is self._root else f"Resume {suspended.kind.name} {suspended.meta.name}"
             fields = [field for field in ("suspend", "idleSuspend") if dig(suspended.json, "spec", field)]
             yield self._patch(purpose, suspended, dict.fromkeys(fields, False))
@@ -211,7 +209,7 @@ def _has_a_running_driver(root: Resource) -> bool:
 
 
 def _may_be_suspended(root: Resource) -> bool:
-    if _KUEUES_QUEUE in root.meta.labels:  # that field is Kueue's to set
+    if state.is_in_a_kueue_queue(root):
         return False
     if root.kind is not kinds.RAY_JOB:
         return True

@@ -217,6 +217,9 @@ def _of_wait(resource: Resource, status: ParentStatus) -> Explanation | None:
     wait, waiting = status.wait, status.condition(WAITING)
     if not wait or not waiting:
         return None
+    if wait.cause is Cause.SUSPENDED and state.is_in_a_kueue_queue(resource):
+        advice = "Kueue resumes it once its quota has room, and its Workload says what is lacking"
+        return replace(Explanation.of_wait(wait, Health.AT_REST), advice=advice)
     if wait.cause in _SUSPENSIONS and state.asks_for_suspension(resource):
         return Explanation.of_wait(wait, Health.AT_REST)
     if wait.cause is Cause.SUSPENDED:  # its cluster is, and does not resume by itself

@@ -11,7 +11,7 @@ from metaray.api.raycronjob import RayCronJobStatus
 from metaray.api.rayjob import RayJobStatus
 from metaray.api.rayservice import RayServiceStatus
 from metaray.api.serve_versions import Outcome, ServeVersion
-from metaray.kube import kinds
+from metaray.kube import kinds, labels
 from metaray.kube.json import dig
 from metaray.protocol.objects import Object
 from metaray.protocol.pod import Pod
@@ -65,6 +65,11 @@ def other_manager(resource: Resource) -> str:
 
 def asks_for_suspension(resource: Resource) -> bool:
     return bool(dig(resource.json, "spec", "suspend") or dig(resource.json, "spec", "idleSuspend"))
+
+
+def is_in_a_kueue_queue(resource: Resource) -> bool:
+    """Then `suspend` is Kueue's to set. Kueue admits no job with a `clusterSelector`."""
+    return labels.KUEUE_QUEUE in resource.meta.labels and not dig(resource.json, "spec", "clusterSelector")
 
 
 def is_closed_pool(resource: Resource) -> bool:

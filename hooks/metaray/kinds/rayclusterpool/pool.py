@@ -19,6 +19,7 @@ from metaray.kube import kinds, labels
 from metaray.kube.kinds import Kind
 from metaray.protocol.objects import Meta
 from metaray.protocol.request import Parent
+from metaray.reconcile import kueue
 from metaray.reconcile.draft import Draft
 from metaray.reconcile.sync import Sync
 
@@ -68,7 +69,21 @@ class Pool:
         cluster = self.observed(spare)
         if not cluster or is_fit(self.sync, cluster):
             return None
+        if admission := self.admission(spare):
+            return admission
         return build_job.wait_of(self.sync, cluster) if has_ready_pods(cluster) else cluster.not_ready
+
+    def admission(self, spare: Meta) -> Wait | None:
+        """What a spare waits for while Kueue holds it, or the Job that builds its environment."""
+        cluster = self.observed(spare)
+        if not cluster:
+            return None
+        if cluster.cluster.spec.suspend:
+            return kueue.admission_or_lack_of_a_queue(self.sync, "RayCluster", spare)
+        job = build_job.find(self.sync, cluster)
+        if job and job.spec.get("suspend"):
+            return kueue.admission_or_lack_of_a_queue(self.sync, "Job", job.metadata)
+        return None
 
     def drop(self, spare: Meta, reason: str) -> None:
         self.spares.remove(spare)
@@ -89,6 +104,8 @@ def is_fit(sync: Sync, cluster: ObservedCluster | None) -> bool:
 def has_ready_pods(cluster: ObservedCluster) -> bool:
     """`state` stays `ready` when a worker is lost, so the condition decides."""
     is_current = cluster.status.observed_generation == cluster.cluster.meta.generation
+    if cluster.cluster.spec.suspend:
+        return False
     return is_current and cluster.is_ready and cluster.status.is_condition_true("Ready")
 
 

@@ -10,8 +10,9 @@ from metaray.kinds.raycluster.features import auth_options
 from metaray.kinds.rayclusterpool import grants, ray_settings, runtime_env
 from metaray.kinds.rayclusterpool.pool import Pool, serial
 from metaray.kube import kinds, labels, names
-from metaray.kube.json import Json, digest
+from metaray.kube.json import Json, dig, digest
 from metaray.protocol.objects import Meta
+from metaray.reconcile import kueue
 from metaray.reconcile.timers import RunningTimer
 
 _CREATED_AT_ONCE = 50
@@ -29,6 +30,8 @@ def drop_unfit(pool: Pool, spec: RayClusterPoolSpec) -> None:
         for spare in [s for s in pool.spares if s.annotations.get(key) != current.get(key)]:
             pool.drop(spare, f"{field} has changed")
             pool.status.replacements = 0
+    for spare in [s for s in pool.spares if _was_made_for_another_queue(pool, s)]:
+        pool.drop(spare, "the pool is in another of Kueue's queues")
     broken = []
     for spare in pool.spares:
         timers = _run_timers(pool, spare)
@@ -66,7 +69,7 @@ def scale(pool: Pool, spec: RayClusterPoolSpec, spare: int) -> None:
     most = len(pool.clusters) + spare + len(pool.queue) if spec.max_clusters is None else spec.max_clusters
     staying = [c for c in pool.clusters if not c.is_terminating and not pool.draft.drops(kinds.RAY_CLUSTER, c.name)]
     wanted = max(min(spare + len(pool.queue), most - (len(staying) - len(pool.spares))), 0)
-    best_first = sorted(pool.spares, key=lambda cluster: not pool.is_ready(cluster))
+    best_first = sorted(pool.spares, key=lambda cluster: (not pool.is_ready(cluster), bool(pool.admission(cluster))))
     for surplus in best_first[wanted:]:
         pool.drop(surplus, "the pool has more spares than it needs")
     count = min(wanted - len(pool.spares), most - len(pool.clusters), _CREATED_AT_ONCE)
@@ -84,7 +87,7 @@ def note_serials(pool: Pool) -> None:
 def _run_timers(pool: Pool, spare: Meta) -> list[RunningTimer]:
     """Those after which a spare is replaced. A first start may take long, since it may wait for a node and an image."""
     cluster = pool.observed(spare)
-    if not cluster:
+    if not cluster or pool.admission(spare):  # a new one would lose this one's place in Kueue's queue
         return []
     is_building = pool.is_building(spare)
     wait = pool.not_ready(spare) if is_building else cluster.status.wait
@@ -101,6 +104,12 @@ def _run_timers(pool: Pool, spare: Meta) -> list[RunningTimer]:
         pool.draft.run_timer(f"{name}/{spare.name}", min(limit * factor, _LONGEST).total_seconds())
         for name, limit in limits.items()
     ]
+
+
+def _was_made_for_another_queue(pool: Pool, spare: Meta) -> bool:
+    """Kueue lets no running cluster change its queue. The live label may be a webhook's."""
+    applied = dig(spare.last_applied, "metadata", "labels")
+    return bool(applied) and applied.get(labels.KUEUE_QUEUE, "") != kueue.queue_of(pool.sync.meta)
 
 
 def _waits_its_turn(pool: Pool, spare: Meta) -> bool:

@@ -34,6 +34,9 @@ def wait_of(pool: Pool, spec: RayClusterPoolSpec) -> Wait | None:
     unready = [wait for wait in map(pool.not_ready, pool.spares) if wait]
     if stuck := next((wait for wait in unready if wait.cause.needs_a_person), None):
         return stuck
+    held = [pool.admission(spare) for spare in pool.spares if not pool.is_ready(spare)]
+    if held and all(held):
+        return held[0]
     if building := next(filter(pool.is_building, pool.spares), None):
         return pool.not_ready(building)
     if not all(map(pool.is_ready, pool.spares)) or any(change.action == "Create" for change in pool.draft.changes):

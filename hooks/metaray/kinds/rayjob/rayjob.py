@@ -165,6 +165,12 @@ class RayJob:
         self._close_attempt(Diagnosis(FailureCause.STOPPED, message))
         self._finish(State.FAILED, Reason.APP_FAILED, message)
 
+    def refuse(self, message: str) -> None:
+        """Ends a job that no further attempt could submit either."""
+        self._close_attempt(Diagnosis(FailureCause.SUBMISSION_FAILED, message))
+        self.status.failed = min(self.status.failed + 1, INT32_MAX)
+        self._finish(State.FAILED, Reason.SUBMISSION_FAILED, message)
+
     def fail(self, failure: Failure) -> None:
         """Fails the attempt, and the job with it unless `failurePolicy` or `backoffLimit` allows another."""
         status = self.status

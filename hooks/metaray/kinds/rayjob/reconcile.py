@@ -7,6 +7,7 @@ from metaray.kinds.rayjob.attempt import attempt_spec, deadlines, records, statu
 from metaray.kinds.rayjob.hand_over import receipt
 from metaray.kinds.rayjob.output import saving
 from metaray.kinds.rayjob.rayjob import STARTING, UNDER_WAY, RayJob
+from metaray.kinds.rayjob.sources import under_kueue
 from metaray.kinds.rayjob.states import ending, initializing, running
 from metaray.kinds.rayjob.submission import inputs
 from metaray.kube import kinds
@@ -45,7 +46,10 @@ def _start(rayjob: RayJob) -> None:
         return
     if not rayjob.has_valid_spec:
         return
-    if rayjob.spec.suspend:
+    if under_kueue.holds_the_new_job(rayjob):
+        rayjob.begin(1)
+        rayjob.refuse(under_kueue.refusal(rayjob))
+    elif rayjob.spec.suspend:
         rayjob.enter(State.SUSPENDED)
         rayjob.waiting = Wait(Cause.SUSPENDED, "The job is suspended")
         rayjob.draft.drop_unwanted(kinds.VOLCANO_POD_GROUP, "the job is suspended")
@@ -93,5 +97,7 @@ def _interrupt_if_due(rayjob: RayJob) -> None:
         stop_request.carry_out(rayjob)
     elif rayjob.spec.suspend and not rayjob.has_ended_in_ray:
         rayjob.suspend()
+    elif under_kueue.holds_its_children(rayjob):
+        rayjob.refuse(under_kueue.refusal(rayjob))
     else:
         deadlines.enforce(rayjob)

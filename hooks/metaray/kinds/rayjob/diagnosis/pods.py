@@ -11,6 +11,7 @@ from metaray.kinds.rayjob.rayjob import RayJob
 from metaray.kube import kinds, labels
 from metaray.kube.json import dig
 from metaray.protocol.pod import Pod
+from metaray.reconcile import kueue
 
 _CLOCK_SKEW = timedelta(seconds=2)
 _DRAIN = timedelta(seconds=30)
@@ -36,7 +37,17 @@ class Pods:
 
     @cached_property
     def _losses(self) -> list[PodLoss]:
-        return [loss for loss in self._all_losses if is_during_the_attempt(self._rayjob, loss)]
+        return [self._explained(loss) for loss in self._all_losses if is_during_the_attempt(self._rayjob, loss)]
+
+    def _explained(self, loss: PodLoss) -> PodLoss:
+        """A suspension deletes every pod."""
+        observed = self._rayjob.live_cluster if loss.cause == FailureCause.DISRUPTED else None
+        if not observed or not observed.cluster.spec.suspend:
+            return loss
+        why = f"RayCluster {self._cluster} is suspended"
+        if kueue.admission(self._sync, "RayCluster", observed.cluster.meta):
+            why = f"Kueue has evicted RayCluster {self._cluster}"
+        return loss.model_copy(update={"message": f"{loss.message}. {why}"})
 
     def head_loss(self) -> PodLoss | None:
         """The first one. A job ends with it."""

@@ -31,8 +31,9 @@ class SharedCluster(ClusterSource):
 
     def acquire(self) -> None:
         """No event tells us when the cluster becomes ready."""
-        rayjob = self.rayjob
-        if rayjob.state != State.INITIALIZING or (rayjob.cluster and rayjob.cluster.is_ready):
+        rayjob, cluster = self.rayjob, self.rayjob.cluster
+        is_usable = cluster and cluster.is_ready and not cluster.cluster.spec.suspend
+        if rayjob.state != State.INITIALIZING or is_usable:
             return
         seconds = max(rayjob.attempt_seconds / 30, _QUICKEST_POLL_SECONDS)
         rayjob.draft.poll_after(min(seconds, _SLOWEST_POLL_SECONDS))

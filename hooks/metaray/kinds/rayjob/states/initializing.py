@@ -6,6 +6,7 @@ from metaray.kinds.rayjob.attempt import attempt_spec, job_id, records
 from metaray.kinds.rayjob.rayjob import STARTING, RayJob
 from metaray.kinds.rayjob.submission import inputs
 from metaray.kube import kinds
+from metaray.reconcile import kueue
 
 _EARLY_JOB_SECONDS = 2
 
@@ -66,6 +67,11 @@ def _why_the_cluster_is_unusable(rayjob: RayJob) -> Wait | None:
     cluster = rayjob.cluster
     if not cluster:
         return rayjob.waiting or rayjob.source.absence()
+    if cluster.cluster.spec.suspend and not rayjob.source.makes_cluster:  # it counts as ready until its pods have gone
+        if admission := kueue.admission(rayjob.sync, "RayCluster", cluster.cluster.meta):
+            return admission
+        if cluster.is_ready:
+            return Wait(Cause.SUSPENDED, f"RayCluster {cluster.name} is being suspended")
     if not cluster.is_ready:
         return cluster.not_ready
     if not cluster.dashboard_address:

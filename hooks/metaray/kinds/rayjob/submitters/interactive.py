@@ -6,6 +6,7 @@ from metaray.api.base import Problem
 from metaray.api.rayjob import RayJobSpec, State
 from metaray.kinds.rayjob.attempt import failure_policy
 from metaray.kinds.rayjob.submitters.base import Submitter
+from metaray.reconcile import kueue
 
 
 class InteractiveSubmitter(Submitter):
@@ -23,7 +24,8 @@ class InteractiveSubmitter(Submitter):
     @staticmethod
     def suspension_problems(spec: RayJobSpec) -> Iterator[Problem]:
         if spec.shares_a_cluster:
-            yield Problem(("suspend",), "cannot be combined with clusterSelector in InteractiveMode")
+            complaint = "cannot be combined with clusterSelector in InteractiveMode"
+            yield Problem(("suspend",), f"{complaint}. If Kueue has set it, see {kueue.DOCS}")
 
     @staticmethod
     def runs_our_program(spec: RayJobSpec) -> bool:
