@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from metaray.agents.pool_environment import has_other_packages
 from metaray.agents.requirements import lines_of
 from metaray.cli.main import main
-from metaray.client import NotFound, Pool, readiness
+from metaray.client import KubectlError, NotFound, Pool, readiness
 from metaray.kube.kinds import POD, RAY_CLUSTER, RAY_CLUSTER_POOL, SECRET
 from tests.manifests import pool, pooled_job
 
@@ -49,6 +49,20 @@ def test_a_pool_that_exists_is_left_as_it_is(world, command):
     assert world.one(RAY_CLUSTER_POOL)["spec"] == before
 
 
+@pytest.mark.parametrize("refused", ["RayClusterPool", "Secret"])
+def test_a_refusal_is_passed_on_and_leaves_no_pool(world, kubectl, command, monkeypatch, refused):
+    create = kubectl.create
+
+    def refuse(given, obj):
+        if obj["kind"] == refused:
+            raise KubectlError("kubectl create failed: forbidden")
+        return create(given, obj)
+
+    monkeypatch.setattr(kubectl, "create", refuse)
+    done = command("pool", "create", "small", IMAGE, "-e", "A=b")
+    assert (done.exit_code, "failed: for" in done.stderr, world.all(RAY_CLUSTER_POOL)) == (1, True, []), done.output
+
+
 def test_it_says_why_no_spare_comes_and_that_the_pool_stays(world, command, monkeypatch):
     monkeypatch.setattr(readiness, "STALL_SECONDS", 0)
     world.store.refusals = {"Pod": "exceeded quota"}
@@ -65,9 +79,9 @@ def test_one_spare_is_enough(world, client):
     (found,) = client.list("pool")
     assert (type(found), found.queued, found.cause) == (Pool, 0, "QuotaExceeded")
     found.wait_for_a_spare(timeout=0)
-    found.delete()
+    found.remove()
     with pytest.raises(NotFound):
-        found.delete()
+        found.remove()
 
 
 def test_variables_reach_every_ray_container_from_a_secret_that_goes_with_the_pool(world, client):

@@ -47,7 +47,7 @@ def load(dumped):
     by_uid = {obj["metadata"]["uid"]: obj for obj in dumped["objects"]}
     store.objects.clear()
     for obj in dumped["objects"]:
-        store.keep(obj)
+        store.keep(store.as_read(obj))
     store.now, store._serial = datetime.fromisoformat(dumped["now"]), itertools.count(dumped["serial"])
     store.writes.clear()
     world.loop._tokens += dumped["serial"]  # or a new random token would equal a stored one

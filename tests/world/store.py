@@ -166,9 +166,14 @@ class Store:
         self.writes.append((verb, *key_of(obj)))
         return obj
 
-    def _defaulted(self, obj):
+    def as_read(self, obj):
+        """The API server fills in a CRD's defaults as it reads from etcd too, so a new default is no edit."""
         if self.fills_defaults and (schema := SCHEMAS.get(key_of(obj)[0])):
             _fill_defaults(obj, schema)
+        return obj
+
+    def _defaulted(self, obj):
+        obj = self.as_read(obj)
         if obj["kind"] == kinds.SERVICE.name:
             obj["spec"] = {"type": "ClusterIP", "clusterIP": "10.96.0.9", **obj.get("spec", {})}
             for port in obj["spec"].get("ports", []):

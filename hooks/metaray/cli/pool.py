@@ -101,7 +101,7 @@ def delete(name: str, **options: Any) -> None:
     """
     with connected(options) as client:
         found = client.pool(_pool_name(name))
-        found.delete()
+        found.remove()
         click.echo(f"{found} is deleted")
         if found.queued:
             say(f"The jobs in its queue ({found.queued}) now wait for another pool of that name, or to be stopped.")

@@ -32,10 +32,10 @@ class Pool(Resource):
             self.refresh()
         return int(dig(self._json, "status", "queued") or 0)
 
-    def delete(self) -> None:
+    def remove(self) -> None:
         """Its spares go with it, and the jobs that hold a cluster keep that. Raises `NotFound` if it is gone."""
         self.refresh()
-        self._session.kubectl(self.namespace).delete(self._kind, self.name)
+        self._session.kubectl(self.namespace).remove(self._kind, self.name)
         self._is_deleted = True
 
 

@@ -77,7 +77,7 @@ class Kubectl:
         patch = json.dumps({"metadata": {"annotations": annotations}})
         self.run("patch", _target(kind, name), "--type=merge", f"--patch={patch}", "--output=name")
 
-    def delete(self, kind: Kind, name: str) -> None:
+    def remove(self, kind: Kind, name: str) -> None:
         self.run("delete", _target(kind, name), "--wait=false")
 
     def command(self, *arguments: str) -> list[str]:

@@ -12,6 +12,8 @@ from metaray.run import job_secrets
 from metaray.run.errors import RunError
 from metaray.run.preparation import Prepared
 
+_KINDS = {kind.name: kind for kind in kinds.RAY}
+
 
 def create(kubectl: Kubectl, creator: Creator, prepared: Prepared, keep: Callable[[Json], None]) -> None:
     """Hands the whole job to `keep`, or leaves none, even if it is interrupted. `kubectl` has the job's namespace.
@@ -63,7 +65,7 @@ def _create(kubectl: Kubectl, creator: Creator, obj: Json) -> Json:
 
 def _find(kubectl: Kubectl, wanted: Json) -> Json | None:
     """The job, if it is the one that we have sent, and no other of its name."""
-    found = kubectl.get(kinds.kind_of(wanted), wanted["metadata"]["name"])
+    found = kubectl.get(_KINDS[wanted["kind"]], wanted["metadata"]["name"])
     ours = wanted["metadata"]["annotations"][labels.CREATION_ID]
     return found if dig(found, "metadata", "annotations", labels.CREATION_ID) == ours else None
 
@@ -80,10 +82,10 @@ def _withdraw(kubectl: Kubectl, wanted: Json, *, is_created: bool) -> str:
 
 def _delete(kubectl: Kubectl, job: Json, why: str) -> str:
     """Returns what has become of the job."""
-    kind = kinds.kind_of(job)
+    kind = _KINDS[job["kind"]]
     name = f"{kind.plural}.{kind.group}/{job['metadata']['name']}"
     try:
-        kubectl.delete(kind, job["metadata"]["name"])
+        kubectl.remove(kind, job["metadata"]["name"])
     except Exception as error:
         return f"{why}, and {name} could not be deleted again: {error}"
     return f"{why}, so {name} is deleted again"
