@@ -75,6 +75,24 @@ def test_a_suspended_service_is_not_waited_for(web):
     assert "set spec.suspend to false" in web.deploy("app:app", code="two", exits=1).stderr
 
 
+def test_kueues_admission_is_nobody_elses_change(world, web, meanwhile):
+    def hold(obj):
+        if obj["kind"] == "RayService":
+            obj["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": "default"}
+            obj["spec"]["rayClusterConfig"]["suspend"] = True
+
+    def admit(obj):
+        obj["spec"]["rayClusterConfig"]["suspend"] = False
+        template = obj["spec"]["rayClusterConfig"]["headGroupSpec"]["template"]
+        template["metadata"] = {"labels": {"kueue.x-k8s.io/podset": "head"}}
+        template["spec"]["nodeSelector"] = {"flavor": "spot"}
+
+    world.store.webhook = hold
+    meanwhile += [lambda: None, lambda: web.change(admit)]
+    assert "serves at" in web.create().stdout
+    assert world.head["spec"]["nodeSelector"] == {"flavor": "spot"}
+
+
 @pytest.mark.parametrize(("event", "said"), [("edit", "Someone else has changed"), ("deletion", "was deleted before")])
 def test_a_version_that_someone_replaces_is_not_reported_as_serving(web, meanwhile, event, said):
     web.create()

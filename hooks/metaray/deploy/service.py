@@ -12,6 +12,7 @@ from metaray.kube import kinds
 from metaray.kube.json import Json, digest
 from metaray.kube.kinds import Kind
 from metaray.protocol.objects import Meta
+from metaray.reconcile import kueue
 from metaray.reconcile.facts import Get
 from metaray.reconcile.sync import ReadSpec, read_spec
 
@@ -60,8 +61,10 @@ class Service:
 
     @property
     def asked_for(self) -> str:
-        """Changes with each edit of the spec that makes another version."""
+        """Changes with each edit of the spec that makes another version, but for those by which Kueue admits it."""
         spec = self.spec.model
+        if spec and kueue.queue_of(self.meta):
+            spec = _without_placement(spec)
         return release.version_hash(spec, spec.working_dir_from, spec.env_from) if spec else digest(self.spec.json)
 
     def asks_for(self, api: Api, version: ServeVersion) -> bool:
@@ -78,3 +81,12 @@ class Service:
     def metadata_of(self, api: Api, kind: Kind, name: str) -> Json | None:
         """An object beside it, without its content."""
         return api.run(api.reader.get(Get(kind, self.meta.namespace, name, metadata_only=True)))
+
+
+def _without_placement(spec: RayServiceSpec) -> RayServiceSpec:
+    """Kueue adds labels, annotations and a flavor's `nodeSelector` to each pod template."""
+    copy = spec.model_copy(deep=True)
+    for group in copy.ray_cluster_config.groups:
+        group.template.pop("metadata", None)
+        group.pod_spec.pop("nodeSelector", None)
+    return copy
