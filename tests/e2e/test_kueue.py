@@ -153,6 +153,10 @@ def test_light_without_queue_names_a_pool_and_a_job_say_that_kueue_manages_all(k
     assert (code, "manageJobsWithoutQueueName" in said) == (1, True)
     code, _, said = metaray("run", "--pool=small", "--", "true")
     assert (code, "manageJobsWithoutQueueName" in said, kube.list(POD)) == (1, True, [])
+    kube.create(
+        job("own", QUEUED, rayClusterSpec=LIGHT, shutdownAfterJobFinishes=True, submissionMode="InteractiveMode")
+    )
+    kube.wait(RAY_JOB, "own", 60, jobDeploymentStatus="Waiting")
 
 
 def test_a_pool_runs_jobs_in_a_default_queue_with_the_exemption_and_a_preemption_is_told(
@@ -162,7 +166,9 @@ def test_a_pool_runs_jobs_in_a_default_queue_with_the_exemption_and_a_preemption
     assert metaray("pool", "create", "small", *SMALL)[0] == 0
     as_a_spare = queue.admitted()
     running = start("run", "--pool=small", "--name=job", "--", "sleep", "600")
-    kube.wait(RAY_JOB, "job", jobStatus="RUNNING")
+    name = kube.wait(RAY_JOB, "job", jobStatus="RUNNING")["rayClusterName"]
+    code, out, _ = metaray("run", f"--cluster={name}", "--", "echo", "shared")
+    assert (code, "shared\n" in out) == (0, True)
     assert (queue.admitted(), len(as_a_spare)) == (as_a_spare, 1)
     queue.preempt("default")
     said = running.communicate(timeout=150)[1]

@@ -39,7 +39,7 @@ def refusal(rayjob: RayJob) -> str:
     own_cluster = "Give the job a cluster of its own, as with metaray run --image"
     if not queue:
         why = "The job has no queue, so Kueue holds it for its setting manageJobsWithoutQueueName"
-        remedy = f"{own_cluster}, or use a namespace that Kueue does not manage"
+        remedy = f"{own_cluster}, and the label {labels.KUEUE_QUEUE}. Or use a namespace that Kueue does not manage"
     elif queue == _DEFAULT_QUEUE:
         why = f"The job is in the LocalQueue {queue}, which takes every job that names no other"
         remedy = f"{own_cluster}, or have an administrator exempt jobs with a clusterSelector from Kueue's webhook"
