@@ -150,6 +150,18 @@ def test_a_spare_that_waits_for_kueue_is_kept(world, quota, held):
     assert names(world.all(RAY_CLUSTER)) == spares
 
 
+def test_a_submitters_pod_that_kueue_gates_is_not_said_to_lack_a_node(world):
+    Kueue(world)
+    world.apply(pool())
+    world.node.runs_helpers = world.node.starts_pods = False
+    run = world.apply(pooled_job())
+    gated = {"type": "PodScheduled", "status": "False", "reason": "SchedulingGated"}
+    world.store.webhook = lambda pod: pod["metadata"]["labels"].update(QUEUED["labels"])
+    world.node.add_pod(world.one(JOB), conditions=[gated])
+    world.run(10)
+    assert (run.status["cause"], "reach Ray. Pod pod-" in why(run).message) == ("AwaitingAdmission", True)
+
+
 def test_spares_follow_the_pools_queue(world):
     Kueue(world, manages_all=True)
     small = world.apply(pool())

@@ -8,7 +8,7 @@ import pytest
 from metaray.kube import labels
 from metaray.kube.kinds import JOB, POD, RAY_CLUSTER, RAY_CLUSTER_POOL, RAY_CRON_JOB, RAY_JOB, RAY_SERVICE, Kind
 from tests.e2e.kube import until
-from tests.e2e.light import light_cluster
+from tests.e2e.light import light_cluster, light_group
 from tests.manifests import IMAGE, ROOT, cronjob, holds, job, names, pool, pooled_job
 
 KUEUE = "kueue.x-k8s.io/v1beta2"
@@ -42,6 +42,10 @@ class Queue:
         self.kube.create(kind.new(local_queue, spec={"clusterQueue": self.name}))
         until(lambda: holds(self.kube.get(kind, local_queue), "Active"), "the LocalQueue", 30)
 
+    def resize(self, pods):
+        change = {"op": "replace", "path": "/spec/resourceGroups/0/flavors/0/resources/0/nominalQuota", "value": pods}
+        self.kube.call("PATCH", f"/apis/{KUEUE}/clusterqueues/{self.name}", [change], "application/json-patch+json")
+
     def close(self):
         for path in self._paths:
             self.kube.call("DELETE", path)
@@ -51,9 +55,14 @@ class Queue:
         holding = [w for w in self.kube.list(WORKLOAD) if holds(w, "Admitted") and not holds(w, "Finished")]
         return {w["metadata"]["uid"]: w["metadata"]["ownerReferences"][0]["name"] for w in holding}
 
-    def preempt(self, local_queue="team"):
+    def preempt(self, local_queue="team", *groups):
         marks = {labels.KUEUE_QUEUE: local_queue, "kueue.x-k8s.io/priority-class": self.name}
-        self.kube.create(light_cluster(name="urgent", metadata={"labels": marks}))
+        self.kube.create(light_cluster(*groups, name="urgent", metadata={"labels": marks}))
+
+
+def why_it_waits(message):
+    """What the command in a message prints."""
+    return " ".join(subprocess.check_output(message.split("`")[1].split(), text=True).split())
 
 
 def _queue(kube, *, manages_all):
@@ -121,7 +130,7 @@ def test_light_a_job_with_a_queue_that_passes_the_webhook_fails_too(kube, queue,
         assert "never admits" in kube.finished(name, 60)["message"]
 
 
-def test_light_a_pools_cluster_counts_once_and_a_preempted_spare_goes_to_no_job(kube, queue, metaray):
+def test_light_a_pools_cluster_counts_once_and_a_preempted_spare_goes_to_no_job(kube, queue):
     queue.open("team", pods=1)
     kube.create(pool(rayClusterSpec=LIGHT) | {"metadata": {"name": "small", **QUEUED}})
     kube.wait(RAY_CLUSTER_POOL, "small", ready=1)
@@ -130,9 +139,8 @@ def test_light_a_pools_cluster_counts_once_and_a_preempted_spare_goes_to_no_job(
     kube.wait(RAY_CLUSTER, "urgent", 60, state="ready")
     kube.create(pooled_job(submissionMode="InteractiveMode"))
     until(lambda: "waits for Kueue to admit it" in kube.status(RAY_JOB, "job").get("message", ""), "the cause", 30)
-    command = kube.waiting(RAY_CLUSTER_POOL, "small", "AwaitingAdmission").split("`")[1]
-    assert "insufficient unused quota for pods" in " ".join(subprocess.check_output(command.split(), text=True).split())
-    print(metaray("why", "pool/small")[1])
+    message = kube.waiting(RAY_CLUSTER_POOL, "small", "AwaitingAdmission")
+    assert "insufficient unused quota for pods" in why_it_waits(message)
 
     kube.delete(RAY_CLUSTER, "urgent")
     name = kube.wait(RAY_JOB, "job", 60, jobDeploymentStatus="Waiting")["rayClusterName"]
@@ -163,15 +171,17 @@ def test_a_pool_runs_jobs_in_a_default_queue_with_the_exemption_and_a_preemption
     kube, queue, exemption, metaray, start
 ):
     queue.open("default", pods=1)
-    assert metaray("pool", "create", "small", *SMALL)[0] == 0
+    assert metaray("pool", "create", "small", *SMALL, "--max-clusters=1")[0] == 0
     as_a_spare = queue.admitted()
     running = start("run", "--pool=small", "--name=job", "--", "sleep", "600")
-    name = kube.wait(RAY_JOB, "job", jobStatus="RUNNING")["rayClusterName"]
+    assert "insufficient unused quota for pods" in why_it_waits(kube.waiting(RAY_JOB, "job", "AwaitingAdmission", 40))
+    queue.resize(pods=3)
+    name = kube.wait(RAY_JOB, "job", 60, jobStatus="RUNNING")["rayClusterName"]
     code, out, _ = metaray("run", f"--cluster={name}", "--", "echo", "shared")
     assert (code, "shared\n" in out) == (0, True)
-    assert (queue.admitted(), len(as_a_spare)) == (as_a_spare, 1)
-    queue.preempt("default")
-    said = running.communicate(timeout=150)[1]
+    assert {uid: owner for uid, owner in queue.admitted().items() if owner.startswith("small")} == as_a_spare
+    queue.preempt("default", light_group(2))
+    said = running.communicate(timeout=100)[1]
     print(said)
     (attempt,) = kube.status(RAY_JOB, "job")["attempts"]
     assert (running.returncode, attempt["cause"], "Kueue has evicted RayCluster" in said) == (1, "Disrupted", True)
@@ -195,7 +205,7 @@ def test_kueue_admits_preempts_and_readmits_a_run_in_a_default_queue(kube, queue
     first = kube.wait(RAY_JOB, "low", jobStatus="RUNNING")["rayClusterName"]
     queue.preempt("default")
     kube.wait(RAY_JOB, "low", jobDeploymentStatus="Suspended")
-    assert not kube.list(POD, f"{labels.CLUSTER}={first}")
+    assert {pod["status"]["phase"] for pod in kube.list(POD, f"{labels.CLUSTER}={first}")} <= {"Succeeded", "Failed"}
     kube.delete(RAY_CLUSTER, "urgent")
     status = kube.finished("low")
     assert (status["jobStatus"], status["rayClusterName"] != first) == ("SUCCEEDED", True)

@@ -19,7 +19,7 @@ def queue_of(meta: Meta) -> str:
 
 
 def admission(sync: Sync, kind: str, suspended: Meta) -> Wait | None:
-    """The wait for a suspended object, if that is in one of Kueue's queues."""
+    """The wait for a suspended object or a gated pod, if that is in one of Kueue's queues."""
     queue = queue_of(suspended)
     if not queue or not is_installed(sync):
         return None

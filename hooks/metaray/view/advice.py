@@ -19,7 +19,7 @@ ADVICE = {
     Cause.RETRY_BACK_OFF: "mend what the attempts fail for, or wait if that will pass",
     Cause.QUEUED: WAIT,
     Cause.POOL_FULL: "wait for a job to give up its cluster, or raise maxClusters",
-    Cause.AWAITING_ADMISSION: "wait for room in Kueue's quota, or ask for less",
+    Cause.AWAITING_ADMISSION: "wait for room in Kueue's quota, or make some",
     Cause.NO_LOCAL_QUEUE: "",
     Cause.SUSPENDED: "set spec.suspend to false to go on",
     Cause.IDLE_SUSPENDED: "",

@@ -91,7 +91,9 @@ def _run_timers(pool: Pool, spare: Meta) -> list[RunningTimer]:
         return []
     is_building = pool.is_building(spare)
     wait = pool.not_ready(spare) if is_building else cluster.status.wait
-    if not wait or (wait.cause is Cause.UNSCHEDULABLE and _waits_its_turn(pool, spare)):
+    if not wait or wait.cause is Cause.AWAITING_ADMISSION:
+        return []
+    if wait.cause is Cause.UNSCHEDULABLE and _waits_its_turn(pool, spare):
         return []
     has_lost_readiness = not is_building and cluster.status.is_condition_true(PROVISIONED)
     limits = {"Starting": _BUILDING if is_building else _SLOW}

@@ -5,7 +5,7 @@ from metaray.kube import containers, kinds, labels
 from metaray.kube.json import Json, dig, json_object
 from metaray.protocol.objects import Object, first_name
 from metaray.protocol.pod import Pod
-from metaray.reconcile import sync_errors
+from metaray.reconcile import kueue, sync_errors
 from metaray.reconcile.draft import Draft
 from metaray.reconcile.facts import List
 from metaray.reconcile.sync import Sync
@@ -37,6 +37,8 @@ def why_not_running(sync: Sync, job: Object) -> Wait | None:
         return None
     if pods := of_job(sync, job):
         pod = min(pods, key=lambda pod: (not pod.is_alive, pod.name))
+        if pod.is_gated and (admission := kueue.admission(sync, "Pod", pod.metadata)):
+            return admission
         if pod.stuck or pod.is_running:
             return pod.stuck
         return Wait(Cause.STARTING, f"Pod {pod.name} has not started yet")
