@@ -33,15 +33,18 @@ build_python_image() {
 
 # What the Dockerfile builds, on the image of Python above.
 build_metaray_image() {
-  local root=$DIR/build
+  local root=$DIR/build base=$IMAGES/metaray
   build_python_image
+  # The last image has the dependencies compiled already.
+  [[ -f $base/config.json ]] || base=$IMAGES/python
   rm -rf "$root"
   mkdir "$root"
-  tar --extract --file "$IMAGES/python/layer.tar" --directory "$root"
-  local install=("$TOOLS/bin/uv" pip install --quiet --no-deps --compile-bytecode --link-mode copy
-    --cache-dir "$DIR/cache/uv" --python "$root/usr/local/bin/python")
+  tar --extract --file "$base/layer.tar" --directory "$root"
+  local python=$root/usr/local/bin/python
+  local install=("$TOOLS/bin/uv" pip install --quiet --no-deps --link-mode copy --cache-dir "$DIR/cache/uv" --python "$python")
   "${install[@]}" --requirement "$CHECKOUT/requirements.lock"
-  "${install[@]}" --refresh-package metaray "$CHECKOUT"
+  "${install[@]}" --reinstall-package metaray "$CHECKOUT"
+  "$python" -m compileall -qq -j 0 -s "$root" -p / "$root/usr/local/lib/python$PYTHON_VERSION/site-packages"
   grep -rlIZ "$root" "$root/usr/local/bin" | xargs -0 sed -i "s|$root||"
   pack_image metaray "$root" '{
     "User": "65532:65532", "Entrypoint": ["metaray"], "Cmd": ["serve"],
