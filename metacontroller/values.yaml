@@ -12,6 +12,8 @@ settings:
   deleteRayJobAfterJobFinishes: false
   # The DNS domain of Services.
   clusterDomain: cluster.local
+  # With `IPv6`, Ray's dashboard and Serve listen on both families. Empty means that of the API server's address.
+  ipFamily: ''
   # The namespaces to serve, separated by commas. Empty means all.
   watchNamespace: ''
   # The scheduler of all Ray pods: `volcano`, `yunikorn`, `kai-scheduler` or `scheduler-plugins`.

@@ -1,7 +1,8 @@
 """The operator's settings. Those that KubeRay has keep its names."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, field_validator
 
@@ -54,6 +55,8 @@ class Settings(Model):
     """Makes `shutdownAfterJobFinishes` delete the RayJob too."""
     cluster_domain: Annotated[str, Env("CLUSTER_DOMAIN"), Field(pattern=r"^[a-z0-9]([-a-z0-9.]*)$")] = "cluster.local"
     """The DNS domain of Services."""
+    ip_family: Annotated[Literal["", "IPv4", "IPv6"], Env("IP_FAMILY")] = ""
+    """With `IPv6`, Ray's dashboard and Serve listen on both families. Empty means that of the API server's address."""
     watch_namespace: Annotated[str, Env("WATCH_NAMESPACE")] = ""
     """The namespaces to serve, separated by commas. Empty means all."""
     batch_scheduler: Annotated[
@@ -122,6 +125,11 @@ class Settings(Model):
         if unknown := sorted(gates.keys() - GATES):
             raise ValueError(f"{unknown[0]} is not a feature gate")
         return gates
+
+    def on_cluster(self, api_server: str) -> Self:
+        """In a pod, the API server's URL has the address of a Service, and so the family that Services get."""
+        family = "IPv6" if ":" in (urlsplit(api_server).hostname or "") else "IPv4"
+        return self.model_copy(update={"ip_family": self.ip_family or family})
 
     def gate(self, name: str) -> bool:
         return self.feature_gates.get(name, GATES[name])

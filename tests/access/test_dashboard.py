@@ -246,6 +246,7 @@ def test_a_head_without_a_dashboard_and_a_port_in_use_are_named(world, kubectl, 
         ({"args": ["ray start --head --dashboard-host=0.0.0.0"]}, ("127.0.0.1", "8265")),
         ({"command": ["ray", "start", "--dashboard-port", "9000"]}, ("127.0.0.1", "9000")),
         ({"args": ["ray start --dashboard-host=$POD_IP --dashboard-port='9000'"]}, ("10.0.0.7", "9000")),
+        ({"args": ["ray start --dashboard-host= --dashboard-port=9000"]}, ("127.0.0.1", "9000")),
         ({"args": ["ray start --dashboard-host=::"]}, ("::1", "8265")),
         (
             {"args": ["ray start --dashboard-port=$PORT"], "ports": [{"name": "dashboard", "containerPort": 9001}]},

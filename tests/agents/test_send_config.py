@@ -7,6 +7,7 @@ import pytest
 from metaray.kube.kinds import GATEWAY, HTTP_ROUTE, JOB
 from tests.agents import child_job
 from tests.manifests import cluster_spec, group, serve_config, service
+from tests.world import World
 
 SHOP = {"name": "shop", "import_path": "shop:app", "args": {"price": 1}}
 
@@ -59,6 +60,22 @@ def test_it_replaces_another_config_and_text_arrives_as_typed(world, tmp_path):
     _, sender = create(world, serveConfigV2=json.dumps({"applications": [application]}))
     assert child_job.run(sender, serve, tmp_path).code == 0
     assert [config["applications"] for config in serve.puts] == [[application]]
+
+
+@pytest.mark.parametrize(
+    ("family", "written", "sent"),
+    [
+        ("IPv4", None, None),
+        ("IPv6", None, {"host": "::"}),
+        ("IPv6", {"host": "0.0.0.0", "request_timeout_s": 5}, {"host": "::", "request_timeout_s": 5}),
+        ("IPv6", {"host": "::1"}, {"host": "::1"}),
+    ],
+)
+def test_serve_listens_on_the_family_of_its_service(tmp_path, family, written, sent):
+    config = {"applications": [SHOP]} | ({"http_options": written} if written else {})
+    (_, sender), serve = create(World(ipFamily=family), serveConfigV2=json.dumps(config)), Serve()
+    assert child_job.run(sender, serve, tmp_path).code == 0
+    assert [config.get("http_options") for config in serve.puts] == [sent]
 
 
 def test_it_waits_for_the_dashboard_and_tries_again_after_a_failure(world, tmp_path):

@@ -75,7 +75,11 @@ def serve(
     if reads_cluster and host not in _LOOPBACK and not token_file:
         raise click.UsageError(f"--token-file is required to serve a cluster on {host}")
     tls = _tls(tls_cert, tls_key)
-    live = Live(connection.connect(kubeconfig, context), settings) if reads_cluster else None
+    live = None
+    if reads_cluster:
+        cluster = connection.connect(kubeconfig, context)
+        settings = settings.on_cluster(cluster.server)
+        live = Live(cluster, settings)
     app = create_app(settings, live, _token(token_file) if token_file else None)
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     logs.log.info("Serving on %s%s", address, "" if live else ". No cluster is read: requests are taken as true")

@@ -34,6 +34,8 @@ def want(
     pod_spec = job["spec"]["template"]["spec"]
     (container,) = pod_spec["containers"]
     order = {**order, "address": cluster.dashboard_address}
+    if sync.settings.ip_family == "IPv6":
+        order["config"] = _on_both_families(order["config"])
     if version:
         order |= _mount_inputs(version, pod_spec, container)
     container["command"] = containers.python(sync.settings.shell, program(*MODULES), compact(order))
@@ -54,6 +56,14 @@ def has_ended(rayservice: RayService, job: Object) -> bool:
         return True
     is_late = sync.seconds_since(job.metadata.creation_timestamp or sync.now) > _LATE_SECONDS
     return is_late and bool(helper_pods.exits(sync, job))
+
+
+def _on_both_families(config: Json) -> Json:
+    """Serve's own default is IPv4 alone. The config keeps its id, and malformed options stay for Ray to refuse."""
+    options = config.get("http_options") or {}
+    if not isinstance(options, dict) or options.get("host") not in (None, "0.0.0.0"):
+        return config
+    return config | {"http_options": options | {"host": "::"}}
 
 
 def _mount_inputs(version: ServeVersion, pod_spec: Json, container: Json) -> Json:

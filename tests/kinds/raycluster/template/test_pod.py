@@ -24,6 +24,12 @@ def worker_of(world, **fields):
     return world.workers[0]
 
 
+def test_the_dashboard_listens_on_both_families_where_services_have_ipv6_addresses():
+    world = World(ipFamily="IPv6")
+    world.apply(cluster())
+    assert "--dashboard-host=" in flags_of(world.head)
+
+
 def test_the_start_lines_follow_from_the_containers(world):
     worker = worker_of(world)
     common = ["--memory=3221225472", "--metrics-export-port=8080"]

@@ -27,7 +27,8 @@ def start_line(cluster: Cluster, group: GroupSpec) -> str:
 def start_params(cluster: Cluster, group: GroupSpec) -> dict[str, str]:
     params = {parameter: str(ray_ports.DEFAULTS[parameter]) for parameter in (ray_ports.METRICS, ray_ports.AGENT)}
     if group.is_head:
-        params["dashboard-host"] = "0.0.0.0"
+        # With no host the dashboard listens on both families. On `::`, nothing in the pod would reach it at 127.0.0.1.
+        params["dashboard-host"] = "" if cluster.settings.ip_family == "IPv6" else "0.0.0.0"
     else:
         params["address"] = f"{cluster.head_host}:{cluster.gcs_port}"
     params |= params_of_node(group) | {"block": "true"}
