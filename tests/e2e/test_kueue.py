@@ -174,6 +174,7 @@ def test_a_pool_runs_jobs_in_a_default_queue_with_the_exemption_and_a_preemption
     assert metaray("pool", "create", "small", *SMALL, "--max-clusters=1")[0] == 0
     as_a_spare = queue.admitted()
     running = start("run", "--pool=small", "--name=job", "--", "sleep", "600")
+    kube.wait(RAY_JOB, "job", 30, attempt=1)
     assert "insufficient unused quota for pods" in why_it_waits(kube.waiting(RAY_JOB, "job", "AwaitingAdmission", 40))
     queue.resize(pods=3)
     name = kube.wait(RAY_JOB, "job", 60, jobStatus="RUNNING")["rayClusterName"]
