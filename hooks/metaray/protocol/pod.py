@@ -173,6 +173,16 @@ class Pod(Model):
         return not self.metadata.is_terminating and not self.is_dead
 
     @property
+    def is_scheduled(self) -> bool:
+        scheduled = self.condition("PodScheduled")
+        return self.is_running or bool(scheduled and scheduled.status == "True")
+
+    @property
+    def finds_no_node(self) -> bool:
+        scheduled = self.condition("PodScheduled")
+        return bool(scheduled and scheduled.reason == "Unschedulable")
+
+    @property
     def is_gated(self) -> bool:
         """Whether a queue, such as Kueue's, holds it at a scheduling gate."""
         scheduled = self.condition("PodScheduled")

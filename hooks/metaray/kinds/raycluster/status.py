@@ -5,8 +5,9 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from metaray.api.base import INT32_MAX
-from metaray.api.causes import Cause, Wait
+from metaray.api.causes import Cause, Wait, most_pressing
 from metaray.api.raycluster import PROVISIONED, HeadInfo, RayClusterStatus
+from metaray.kinds.raycluster.features import schedulers, tls_options
 from metaray.kinds.raycluster.pods import losses, readiness, upgrade_strategy
 from metaray.kinds.raycluster.pods.owned import OwnedPods
 from metaray.kinds.raycluster.pods.suspension import SUSPENDED, SUSPENDING
@@ -84,7 +85,7 @@ def wait_for_pods(
     sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus, from_ray: Wait | None
 ) -> NotReady | None:
     """`from_ray` is why workers are unready, if Ray has said that."""
-    return _suspension(cluster, owned, status) or _wait_until_ready(sync, draft, owned, status, from_ray)
+    return _suspension(cluster, owned, status) or _wait_until_ready(sync, draft, cluster, owned, status, from_ray)
 
 
 def report_state(sync: Sync, waiting: NotReady | None, status: RayClusterStatus) -> None:
@@ -163,8 +164,17 @@ def _suspension(cluster: Cluster, owned: OwnedPods, status: RayClusterStatus) ->
     return None
 
 
+def _hindrance(sync: Sync, draft: Draft, cluster: Cluster, unready: list[Pod]) -> Wait | None:
+    """What keeps pods from starting. A gang's scheduler and cert-manager know more of that than the pods show."""
+    stuck = next((pod.stuck for pod in unready if pod.stuck), None)
+    if stuck and stuck.cause is not Cause.UNSCHEDULABLE:
+        return stuck
+    unplaced = schedulers.why_unplaced(sync, draft, cluster, unready) or stuck
+    return most_pressing([unplaced, tls_options.why_uncertified(sync, draft, cluster, unready)])
+
+
 def _wait_until_ready(
-    sync: Sync, draft: Draft, owned: OwnedPods, status: RayClusterStatus, from_ray: Wait | None
+    sync: Sync, draft: Draft, cluster: Cluster, owned: OwnedPods, status: RayClusterStatus, from_ray: Wait | None
 ) -> NotReady | None:
     heads = [pod for pod in owned.heads if owned.stays(pod)]
     if len(heads) > 1:
@@ -176,9 +186,10 @@ def _wait_until_ready(
     awaited = (pod for pod in workers if not pod.is_ready and pod.name not in idle)
     unready_workers = sorted(awaited, key=lambda pod: pod.name)
     unready = unready_heads + unready_workers
-    for pod in unready:
-        if stuck := pod.stuck:
-            return NotReady("PodStuck", stuck)
+    if wait := _hindrance(sync, draft, cluster, unready):
+        if wait.cause.needs_a_person:
+            return NotReady("PodStuck", wait)
+        return NotReady("HeadNotReady" if unready_heads else "WorkersNotReady", wait)
     if not heads or not status.is_condition_true("HeadPodReady"):  # workers cannot be ready without their head
         message = f"Waiting for the head, {heads[0].name}, to be ready" if heads else "Waiting for the head to be ready"
         wait = readiness.wait_for_unready(sync, draft, unready_heads)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from metaray.api.base import Problem
+from metaray.kinds.raycluster import room
 from metaray.kinds.raycluster.features.base import Feature, RayPod
 from metaray.kinds.raycluster.ray_release import RayRelease
 from metaray.kinds.raycluster.raycluster import Cluster
@@ -104,7 +105,7 @@ def _sidecar(sync: Sync, cluster: Cluster) -> Json:
         "command": cluster.settings.shell,
         "args": [start],
         "env": [*env, *options.env],
-        "resources": sync.within_limits(containers.resources(("500m", "512Mi"))),
+        "resources": sync.within_limits(room.AUTOSCALER),
         **present(envFrom=options.env_from, volumeMounts=options.volume_mounts),
         **pick(options.as_json(), *_OVERRIDES),
     }

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from metaray.api.base import Problem
+from metaray.kinds.raycluster import room
 from metaray.kinds.raycluster.features.base import Feature, RayPod, gate_problems
 from metaray.kinds.raycluster.raycluster import Cluster
 from metaray.kube import containers, labels
@@ -11,7 +12,6 @@ from metaray.kube.json import Json, present
 
 _NAME = "ray-history-collector"
 _PORT = 8084
-_RESOURCES = containers.resources(("50m", "64Mi"), ("200m", "256Mi"))
 _EVENTS = ",".join(
     f"{event}_EVENT"
     for event in (
@@ -59,7 +59,7 @@ def configure(pod: RayPod) -> None:
         "image": options.image or cluster.settings.collector_image,
         "imagePullPolicy": options.image_pull_policy or "IfNotPresent",
         "env": [*env, *options.env],
-        "resources": options.resources or pod.sync.within_limits(_RESOURCES),
+        "resources": options.resources or pod.sync.within_limits(room.HISTORY_COLLECTOR),
         **present(securityContext=options.security_context),
     }
     containers.append_absent(pod.ray, "env", *(variable(*item) for item in _RAY_ENV.items()))

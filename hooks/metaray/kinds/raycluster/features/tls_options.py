@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 from metaray.api.base import Problem
 from metaray.api.causes import Cause, Wait
-from metaray.kinds.raycluster import child_names
+from metaray.kinds.raycluster import child_names, room
+from metaray.kinds.raycluster.features import certificates
 from metaray.kinds.raycluster.features.base import INSTALL_IT, Feature, RayPod, gate_problems
 from metaray.kinds.raycluster.raycluster import Cluster
 from metaray.kube import containers, kinds, labels
 from metaray.kube.containers import env_entry, field_variable, variable
 from metaray.kube.json import Json, pick
 from metaray.kube.schema import Path
+from metaray.protocol.pod import Pod
 from metaray.protocol.request import Controller
 from metaray.reconcile.draft import Draft
 from metaray.reconcile.sync import Sync
@@ -49,7 +51,7 @@ def configure(pod: RayPod) -> None:
         **pick(group.ray_container, "image", "imagePullPolicy", "securityContext"),
         "command": containers.python(cluster.settings.shell, _WAIT_FOR_ADDRESS),
         "env": [field_variable("POD_IP", "status.podIP")],
-        "resources": pod.sync.within_limits(containers.resources(("50m", "64Mi"))),
+        "resources": pod.sync.within_limits(room.CERTIFICATE_WAITER),
     }
     spec["initContainers"] = [wait, *spec.get("initContainers", [])]
     volume = {"name": _VOLUME, "secret": {"secretName": child_names.leaf_secret(cluster.name, group.node_type)}}
@@ -82,12 +84,25 @@ def provide_certificates(sync: Sync, draft: Draft, cluster: Cluster) -> Wait | N
         chain.append((kinds.CERTIFICATE, name, f"{role}-certificate", _leaf(sync, cluster, role, issuer)))
     for kind, name, component, spec in chain:
         draft.want(kind.new(name, cluster.labels | {"app.kubernetes.io/component": component}, spec=spec), "TLS is on")
+    certificates.let_secrets_go_last(sync, draft)
     if sync.children.pods:  # each new pod's address has a leaf reissued, and the pod waits for that itself
         return None
     for name in leaves.values():
         certificate = sync.children.get(kinds.CERTIFICATE, name)
         if not certificate or not certificate.true_condition("Ready"):
-            return Wait(Cause.CREATING, f"Waiting for cert-manager to issue Certificate {name}")
+            issuing = Wait(Cause.CREATING, f"Waiting for cert-manager to issue Certificate {name}")
+            in_order = [child_names.authority_certificate(cluster.name), name]
+            return certificates.why_overdue(sync, draft, in_order) or issuing
+    return None
+
+
+def why_uncertified(sync: Sync, draft: Draft, cluster: Cluster, unready: list[Pod]) -> Wait | None:
+    """For pods that wait for a certificate with their address, if that is overdue."""
+    waiting = [pod for pod in unready if is_on(cluster) and pod.status.pod_ip and not pod.is_running]
+    for role in child_names.NODE_TYPES:
+        pod = next((pod for pod in waiting if pod.metadata.labels.get(labels.NODE_TYPE) == role), None)
+        if pod and (why := certificates.why_overdue(sync, draft, [child_names.leaf_certificate(cluster.name, role)])):
+            return Wait(Cause.STARTING, f"Pod {pod.name} waits for a certificate with its address").because(why)
     return None
 
 

@@ -8,7 +8,6 @@ from metaray.api.raycluster import PROVISIONED, RayClusterStatus
 from metaray.kinds.raycluster.pods.owned import OwnedPods
 from metaray.kinds.raycluster.raycluster import Cluster
 from metaray.kube import labels
-from metaray.protocol.pod import Pod
 from metaray.reconcile.sync import Sync
 
 MOST_WORKERS = 16
@@ -26,10 +25,11 @@ def may_start(sync: Sync, cluster: Cluster, owned: OwnedPods, status: RayCluster
 
 def give_way(owned: OwnedPods, status: RayClusterStatus) -> bool:
     """Drops them if they may be in the head's way. Returns whether their successors have to wait for them to go."""
-    if status.is_condition_true(PROVISIONED) or any(_is_scheduled(head) for head in owned.heads):
+    if status.is_condition_true(PROVISIONED) or any(head.is_scheduled for head in owned.heads):
         return False
     early = [pod for pod in owned.workers if labels.BEFORE_HEAD in pod.metadata.labels]
-    if _is_head_refused(status) or (any(map(_finds_no_node, owned.heads)) and any(map(_is_scheduled, early))):
+    has_lost_its_room = any(head.finds_no_node for head in owned.heads) and any(pod.is_scheduled for pod in early)
+    if _is_head_refused(status) or has_lost_its_room:
         owned.drop(filter(owned.stays, early), "the head needs the room first")
     return not all(map(owned.stays, early))
 
@@ -37,13 +37,3 @@ def give_way(owned: OwnedPods, status: RayClusterStatus) -> bool:
 def _is_head_refused(status: RayClusterStatus) -> bool:
     failure = status.condition("ReplicaFailure")
     return bool(failure and failure.reason == "FailedCreateHeadPod")
-
-
-def _is_scheduled(pod: Pod) -> bool:
-    scheduled = pod.condition("PodScheduled")
-    return pod.is_running or bool(scheduled and scheduled.status == "True")
-
-
-def _finds_no_node(pod: Pod) -> bool:
-    scheduled = pod.condition("PodScheduled")
-    return bool(scheduled and scheduled.reason == "Unschedulable")

@@ -3,7 +3,7 @@
 from copy import deepcopy
 
 from metaray.api.raycluster import GroupSpec
-from metaray.kinds.raycluster import ray_ports
+from metaray.kinds.raycluster import ray_ports, room
 from metaray.kinds.raycluster.features.base import RayPod
 from metaray.kinds.raycluster.features.registry import FEATURES
 from metaray.kinds.raycluster.ray_auth import RayAuth
@@ -70,7 +70,7 @@ def _head_waiter(sync: Sync, cluster: Cluster, group: GroupSpec) -> Json:
         **pick(group.ray_container, "image", "imagePullPolicy", "securityContext", "env"),
         "command": cluster.settings.shell,
         "args": [_WAIT_FOR_HEAD, cluster.head_host, cluster.gcs_port],
-        "resources": sync.within_limits(containers.resources(("200m", "256Mi"))),
+        "resources": sync.within_limits(room.HEAD_WAITER),
     }
 
 

@@ -1,6 +1,7 @@
 """The container that runs `agents/submit.py`, wherever it stands."""
 
 from metaray.kinds.inputs import env_from, working_dir
+from metaray.kinds.raycluster import room
 from metaray.kinds.raycluster.helpers.programs import program
 from metaray.kinds.raycluster.raycluster import Cluster
 from metaray.kinds.rayjob.attempt import job_id
@@ -10,9 +11,9 @@ from metaray.kube import containers, kinds, labels
 from metaray.kube.containers import literal, variable
 from metaray.kube.json import Json, compact, dig
 
-NAME = "ray-job-submitter"
+NAME = room.SUBMITTER_NAME
 JOB_ID = "RAY_JOB_SUBMISSION_ID"
-RESOURCES = containers.resources(("500m", "200Mi"), ("1", "1Gi"))  # Kueue reserves exactly this
+RESOURCES = room.SUBMITTER
 _FOR_FILES = ("package", "requirements", "named_files")
 _FOR_EVERY_JOB = ("dashboard", "expand", "hiding", "variables", "log_tail", "submit")
 MODULES = (*_FOR_FILES, *_FOR_EVERY_JOB)

@@ -55,8 +55,13 @@ class K8sJobSubmitter(ChildJobSubmitter):
         return helper_jobs.template_beside_head(cluster, follower)
 
     def add_to_gang(self, cluster: Cluster, template: Json) -> None:
-        if self.rayjob.source.makes_cluster:
-            schedulers.of(cluster, self.rayjob.sync.controller).mark(cluster, SUBMITTER_GROUP, template)
+        rayjob, scheduler = self.rayjob, schedulers.of(cluster, self.rayjob.sync.controller)
+        if not rayjob.source.makes_cluster:
+            return
+        head_name = rayjob.cluster.status.head.pod_name if rayjob.cluster else ""
+        head = rayjob.sync.get_object(kinds.POD, head_name) if head_name else None
+        if not head or not scheduler.leaves_out(cluster, head.metadata):
+            scheduler.mark(cluster, SUBMITTER_GROUP, template)
 
     def job_id(self) -> str:
         """That of a Job that exists. It may be KubeRay's, or older than a status that was lost."""

@@ -3,11 +3,16 @@
 from collections.abc import Iterator
 
 from metaray.api.base import Problem
-from metaray.api.raycluster import RayClusterSpec
+from metaray.api.causes import Wait
+from metaray.kinds.raycluster import room
 from metaray.kinds.raycluster.raycluster import Cluster
 from metaray.kube import quantity
 from metaray.kube.json import Json
 from metaray.kube.quantity import Amounts
+from metaray.protocol.objects import Meta
+from metaray.protocol.pod import Pod
+from metaray.reconcile.draft import Draft
+from metaray.reconcile.sync import Sync
 
 GANG_LABEL = "ray.io/gang-scheduling-enabled"
 SUBMITTER_GROUP = "submittergroup"
@@ -20,6 +25,14 @@ class Scheduler:
 
     def mark(self, cluster: Cluster, group_name: str, pod: Json) -> None:
         """Hands a pod, or a pod template, to this scheduler."""
+
+    def leaves_out(self, cluster: Cluster, pod: Meta) -> bool:
+        """Whether a pod that exists is no member of the gang, as one that is older than the setting."""
+        return False
+
+    def why_unplaced(self, sync: Sync, draft: Draft, cluster: Cluster, unplaced: list[Pod]) -> Wait | None:
+        """Why pods have no node, where the first of them does not say that itself."""
+        return None
 
     def job_gang(self, cluster: Cluster, submitter: Json | None) -> list[Json]:
         """A RayJob's children that describe its gang, with room for the submitter's pod spec."""
@@ -40,11 +53,11 @@ def copy_labels(cluster: Cluster, pod: Json, keys: dict[str, str]) -> None:
             pod["metadata"]["labels"][on_pod] = value
 
 
-def gang_size(spec: RayClusterSpec, *, smallest: bool) -> tuple[int, Amounts]:
+def gang_size(cluster: Cluster, *, smallest: bool) -> tuple[int, Amounts]:
     """The pods and resources of the head with the desired workers, or with the fewest allowed."""
     counts = [1]
-    for group in spec.worker_group_specs:
+    for group in cluster.spec.worker_group_specs:
         replicas = group.min_replicas if smallest else group.desired_replicas
         counts.append(0 if group.suspend else replicas * group.hosts)
-    each = (quantity.of_containers(group.containers) for group in spec.groups)
+    each = (room.of_group(cluster, group) for group in cluster.spec.groups)
     return sum(counts), quantity.total(zip(each, counts, strict=True))

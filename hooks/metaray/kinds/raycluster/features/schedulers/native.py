@@ -24,7 +24,7 @@ class Native(Scheduler):
         if not self.is_gang(cluster):
             return []
         label_set = {labels.CLUSTER: cluster.name}
-        pods, _ = gang_size(cluster.spec, smallest=cluster.spec.enable_in_tree_autoscaling)
+        pods, _ = gang_size(cluster, smallest=cluster.spec.enable_in_tree_autoscaling)
         policy = {"schedulingPolicy": {"gang": {"minCount": pods}}}
         workload = {
             "controllerRef": {"apiGroup": "ray.io", "kind": "RayCluster", "name": cluster.name},

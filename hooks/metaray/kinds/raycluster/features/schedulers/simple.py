@@ -16,7 +16,7 @@ class Plugins(Scheduler):
     def gang(self, cluster: Cluster) -> list[Json]:
         if GANG_LABEL not in cluster.meta.labels:
             return []
-        pods, amounts = gang_size(cluster.spec, smallest=False)
+        pods, amounts = gang_size(cluster, smallest=False)
         spec = {"minMember": pods, "minResources": quantity.texts(amounts)}
         return [kinds.PLUGINS_POD_GROUP.new(cluster.name, spec=spec)]
 
