@@ -3,7 +3,7 @@
 from metaray.api.base import Condition
 from metaray.api.causes import Cause, Wait
 from metaray.api.rayjob import RayJobSpec, RayJobStatus, State
-from metaray.kinds.rayjob import child_names, reconcile, stop_request
+from metaray.kinds.rayjob import child_names, gang, reconcile, stop_request
 from metaray.kinds.rayjob import status as reports
 from metaray.kinds.rayjob.attempt import attempt_spec, edits
 from metaray.kinds.rayjob.cleanup import finalize, settling
@@ -88,6 +88,7 @@ class RayJobDefinition(Definition[RayJobSpec, RayJobStatus]):
         if not rayjob:
             return None
         reconcile.advance(rayjob)
+        gang.drop_if_unused(rayjob)
         self.validated.ignored.extend(edits.too_late(rayjob))
         self._settle(rayjob)
         return rayjob.waiting

@@ -65,8 +65,6 @@ def _work(rayjob: RayJob) -> None:
     if rayjob.cluster:
         rayjob.status.ray_cluster_status = rayjob.cluster.status.summary()
         records.note_cluster(rayjob.status, rayjob.cluster.status, rayjob.status.start_time)
-        if rayjob.cluster.cluster.spec.is_suspended and rayjob.cluster.status.state == "suspended":
-            rayjob.draft.drop_unwanted(kinds.VOLCANO_POD_GROUP, "the cluster is suspended")
     if rayjob.state in STARTING:
         initializing.catch_up(rayjob)
     if rayjob.state in STARTING:
