@@ -19,9 +19,9 @@ def issue(world):
 
 def test_a_cert_manager_that_does_not_run_is_named(world):
     demo = world.apply(cluster(group(), tlsOptions=TLS))
-    world.run(20)
+    assert world.writes_during(15) == []
     assert (demo.status["cause"], demo.condition("Stalled")) == ("Creating", None)
-    world.run(20)
+    world.run(30)
     assert demo.condition("Stalled")["message"] == (
         "cert-manager has not looked at Certificate ray-ca-certificate-demo. Check that its controller runs"
     )
@@ -35,7 +35,7 @@ def test_a_certificate_that_is_not_issued_has_cert_managers_words(world):
     failure = {"type": "Issuing", "status": "False", "message": "The certificate request has failed"}
     authority = world.store.get(CERTIFICATE, "ray-ca-certificate-demo")
     world.node.set_status(authority, conditions=[{"type": "Ready", "status": "False", "message": "No Secret"}, failure])
-    world.run(40)
+    world.run(45)
     assert demo.status["reason"] == (
         "cert-manager has not issued Certificate ray-ca-certificate-demo: The certificate request has failed"
     )
@@ -48,7 +48,7 @@ def test_a_later_worker_says_that_it_waits_for_its_certificate(world):
     demo.patch_group(replicas=1)
     (worker,) = world.workers
     world.node.set_status(worker, podIP="10.0.1.1")
-    world.run(40)
+    world.run(45)
     assert demo.condition("Stalled")["message"] == (
         f"Pod {worker['metadata']['name']} waits for a certificate with its address. "
         "cert-manager has not looked at Certificate ray-worker-cert-demo. Check that its controller runs"

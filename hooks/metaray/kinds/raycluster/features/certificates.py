@@ -1,5 +1,7 @@
 """What cert-manager makes of a cluster's Certificates."""
 
+from datetime import timedelta
+
 from metaray.api.causes import Cause, Wait
 from metaray.kube import kinds
 from metaray.kube.json import Json
@@ -9,7 +11,9 @@ from metaray.reconcile import unchanged
 from metaray.reconcile.draft import Draft
 from metaray.reconcile.sync import Sync
 
-_PATIENCE_SECONDS = 30
+_FIRST_ISSUE = timedelta(seconds=20)
+"""No timer runs in a Certificate's first moments, so that a cluster's usual start writes none to its status."""
+_PATIENCE_SECONDS = 20
 """A private authority needs no one's consent, and so issues within seconds."""
 
 
@@ -22,6 +26,10 @@ def why_overdue(sync: Sync, draft: Draft, names: list[str]) -> Wait | None:
         ready = _current_readiness(certificate)
         if ready.get("status") == "True":
             continue
+        expected = (certificate.metadata.creation_timestamp or sync.now) + _FIRST_ISSUE
+        if sync.now < expected:
+            draft.requeue_at(expected)
+            return None
         timer = f"Issuing/{name}/{certificate.metadata.generation}"  # each new address starts the issuing anew
         if not draft.run_timer(timer, _PATIENCE_SECONDS).has_run_out:
             return None
