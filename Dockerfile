@@ -5,7 +5,7 @@ FROM ${BASE_IMAGE} AS build
 USER 0
 RUN python -m venv /opt/metaray
 COPY requirements.lock /src/
-RUN /opt/metaray/bin/pip install --no-cache-dir --no-deps --requirement /src/requirements.lock
+RUN /opt/metaray/bin/pip install --no-cache-dir --no-deps --require-hashes --requirement /src/requirements.lock
 COPY pyproject.toml README.md /src/
 COPY hooks /src/hooks
 RUN /opt/metaray/bin/pip install --no-cache-dir --no-deps /src && /opt/metaray/bin/pip uninstall --yes pip setuptools

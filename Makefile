@@ -2,10 +2,14 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run test setup dev e2e e2e-install e2e-upgrade drills mutants bench generate lock
+.PHONY: install uninstall run test setup dev e2e e2e-install e2e-upgrade drills mutants bench generate lock
 
-run: setup
+run: .venv/command
 	$(BIN)/metaray serve --offline --port $(PORT)
+
+# `make install ARGS=--help` lists the options.
+install uninstall: .venv/command
+	@$(BIN)/python -m tools.installer $@ $(ARGS)
 
 # Each test process and each command that a test starts would compile the source anew.
 # Three processes keep two cores busy, since some tests wait for a server or a browser.
@@ -19,10 +23,16 @@ test: setup
 
 setup: .venv/ready
 
-.venv/ready: requirements-dev.lock pyproject.toml
+# The command, without the tools that the tests need.
+.venv/command: requirements.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "metaray needs Python 3.11 or later; name one with PYTHON=")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-deps --requirement requirements-dev.lock --editable .
+	$(BIN)/pip install --quiet --no-deps --require-hashes --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+.venv/ready: .venv/command requirements-dev.lock
+	$(BIN)/pip install --quiet --no-deps --requirement requirements-dev.lock
 	touch $@
 
 dev: setup
@@ -51,6 +61,7 @@ generate: setup
 
 # Needs uv.
 lock:
-	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.lock
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --generate-hashes \
+		-o requirements.lock
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra dev \
 		--constraint requirements.lock -o requirements-dev.lock

@@ -137,6 +137,27 @@ hooks:
   # A Secret with tls.crt, tls.key and ca.crt for metaray-hooks.<namespace>.svc. It turns on HTTPS.
   tlsSecretName: ''
 
+# How the hooks run on a stock image after `make install`. An image that you name in `hooks.image` comes first.
+wheel:
+  # Any image with `python` 3.11 or later, and pip 22.3 or later.
+  image:
+    # The image with its registry, and without its tag.
+    repository: docker.io/library/python
+    # The tag. For the hooks, empty means the chart's appVersion.
+    tag: 3.11-slim
+    # Pins the image, as in `sha256:…`. It counts instead of the tag.
+    digest: ''
+    # When the kubelet pulls it.
+    pullPolicy: IfNotPresent
+  # The package index from which each pod installs the dependencies. It may hold no credentials.
+  indexUrl: https://pypi.org/simple
+  # A Secret with the index's `username` and `password`, its `ca.crt`, or all three.
+  indexSecretName: ''
+  # The hash of the code in the ConfigMaps, which `make install` sets. Empty means `hooks.image`.
+  sha256: ''
+  # How many ConfigMaps there are, which `make install` sets too.
+  parts: 0
+
 # The Deployment that watches and applies.
 metacontroller:
   # The container's image.

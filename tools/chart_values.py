@@ -13,6 +13,7 @@ from metaray.kube.json import Json
 from metaray.settings import GATES, Settings
 
 Free = dict[str, Any]
+INDEX_URL = "^https?://[^/@?# ]+(/[^?# ]*)?$"
 
 
 class Image(Model):
@@ -64,6 +65,19 @@ class Hooks(Workload):
     """The address to listen on. `*` is every address of IPv4 and IPv6."""
     tls_secret_name: str = ""
     """A Secret with tls.crt, tls.key and ca.crt for metaray-hooks.<namespace>.svc. It turns on HTTPS."""
+
+
+class Wheel(Model):
+    image: Image = Image(repository="docker.io/library/python", tag="3.11-slim")
+    """Any image with `python` 3.11 or later, and pip 22.3 or later."""
+    index_url: Annotated[str, Crd(pattern=INDEX_URL)] = "https://pypi.org/simple"
+    """The package index from which each pod installs the dependencies. It may hold no credentials."""
+    index_secret_name: str = ""
+    """A Secret with the index's `username` and `password`, its `ca.crt`, or all three."""
+    sha256: Annotated[str, Crd(pattern="^([0-9a-f]{64})?$")] = ""
+    """The hash of the code in the ConfigMaps, which `make install` sets. Empty means `hooks.image`."""
+    parts: Annotated[int, Crd(minimum=0)] = 0
+    """How many ConfigMaps there are, which `make install` sets too."""
 
 
 class Metacontroller(Workload):
@@ -129,6 +143,8 @@ class Values(Model):
     """The operator's settings. docs/settings.md describes them."""
     hooks: Hooks = Hooks(image=Image(repository="metaray"), replicas=2, resources=_resources("100m", "128Mi", "1Gi"))
     """The Deployment that decides."""
+    wheel: Wheel = Wheel()
+    """How the hooks run on a stock image after `make install`. An image that you name in `hooks.image` comes first."""
     metacontroller: Metacontroller = Metacontroller(
         image=Image(repository="ghcr.io/metacontroller/metacontroller", tag="v4.17.2"),
         replicas=1,
@@ -149,7 +165,8 @@ class Values(Model):
 
 def newer_values() -> Json:
     """The defaults of the values that the first release lacked."""
-    return Values().model_dump(include={"watch_namespace", "install_crds", "proxy", "admission_policy", "monitoring"})
+    newer = {"watch_namespace", "install_crds", "wheel", "proxy", "admission_policy", "monitoring"}
+    return Values().model_dump(include=newer)
 
 
 def values_yaml(model: Model | None = None, indent: str = "") -> str:

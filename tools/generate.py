@@ -73,7 +73,7 @@ def generated() -> dict[str, str]:
 
 def plain_header() -> str:
     """Names the chart that the plain manifests were rendered from, so that a test without Helm sees a change."""
-    patterns = ("Chart.yaml", "values.yaml", "generated/*.*", "proxy/*", "templates/*")
+    patterns = ("Chart.yaml", "values.yaml", "generated/*.*", "proxy/*", "wheel/*.py", "templates/*")
     content = b"".join(path.read_bytes() for pattern in patterns for path in sorted(CHART.glob(pattern)))
     return f"# {NOTICE}\n# The chart with its default values: {hashlib.sha256(content).hexdigest()[:16]}\n"
 

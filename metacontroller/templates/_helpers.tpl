@@ -74,10 +74,11 @@ securityContext:
 {{- end }}
 {{- end }}
 
-{{/* It takes the values of one image. */}}
+{{/* The lines of a container that follow from the values of its image. If it fails, its status tells why. */}}
 {{- define "metaray.image" -}}
 image: "{{ .repository }}{{ with .tag }}:{{ . }}{{ end }}{{ with .digest }}@{{ . }}{{ end }}"
 imagePullPolicy: {{ .pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
 
 {{- define "metaray.restricted" -}}

@@ -1,5 +1,6 @@
 {{- include "metaray.checkValues" . }}
 {{- $hooks := .Values.hooks }}
+{{- $hasWheel := include "metaray.hasWheel" . }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -46,8 +47,11 @@ spec:
       labels:
         {{- merge (include "metaray.hookLabels" . | fromYaml) $hooks.podLabels | toYaml | nindent 8 }}
       annotations:
-        {{- $checksum := dict "metaray.io/settings" (toJson .Values.settings | sha256sum) }}
-        {{- merge $checksum $hooks.podAnnotations | toYaml | nindent 8 }}
+        {{- $annotations := dict "metaray.io/settings" (toJson .Values.settings | sha256sum) }}
+        {{- if $hasWheel }}
+          {{- $_ := set $annotations "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "installed,scratch" }}
+        {{- end }}
+        {{- merge $annotations $hooks.podAnnotations | toYaml | nindent 8 }}
     spec:
       serviceAccountName: metaray-hooks
       {{- include "metaray.placement" $hooks | nindent 6 }}
@@ -58,9 +62,18 @@ spec:
           labelSelector:
             matchLabels:
               metaray.io/component: hooks
+      {{- if $hasWheel }}
+      initContainers:
+        {{- include "metaray.wheelInitContainer" . | nindent 8 }}
+      {{- end }}
       containers:
         - name: hooks
+          {{- if $hasWheel }}
+          {{- include "metaray.image" .Values.wheel.image | nindent 10 }}
+          command: [/opt/metaray/bin/python, -u, /opt/metaray/bin/metaray]
+          {{- else }}
           {{- include "metaray.image" (merge dict $hooks.image (dict "tag" .Chart.AppVersion)) | nindent 10 }}
+          {{- end }}
           args:
             - serve
             - {{ print "--host=" $hooks.bindAddress | quote }}
@@ -103,7 +116,13 @@ spec:
             {{- if $hooks.tlsSecretName }}
             - {name: tls, mountPath: /etc/metaray/tls, readOnly: true}
             {{- end }}
+            {{- if $hasWheel }}
+            - {name: installed, mountPath: /opt/metaray, readOnly: true}
+            {{- end }}
       volumes:
+        {{- if $hasWheel }}
+        {{- include "metaray.wheelVolumes" . | nindent 8 }}
+        {{- end }}
         - name: settings
           configMap: {name: metaray-settings}
         - name: caller

@@ -24,7 +24,7 @@ from metaray.view import owner_tree
 
 _LEAST_FLAGS = {"client-go-qps": 100, "client-go-burst": 100, "events-qps": 1}
 _FIRST_CALL = timedelta(minutes=1)
-_UPGRADE = "Run `helm upgrade`, or apply `metaray manifests`"
+_UPGRADE = "Run `make install` or `helm upgrade`, or apply `metaray manifests`"
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,8 @@ class _Checks:
 
     def controllers(self) -> Iterator[str]:
         if self._namespace and self._operators.installations and self._operators.serving(self._namespace) is None:
-            yield f"No installation serves {self._namespace}. Install one with `--set watchNamespace={self._namespace}`"
+            advice = f"Install one with `make install ARGS=--watch-namespace={self._namespace}`"
+            yield f"No installation serves {self._namespace}. {advice}"
         for own, wanted in product(self._installations, controllers.controllers("")):
             kind = crds.COMPOSITE if wanted["kind"] == crds.COMPOSITE.name else crds.DECORATOR
             name = wanted["metadata"]["name"] + controllers.suffix(own)
@@ -174,7 +175,8 @@ class _Checks:
         else:
             lacking = rbac.lacking(needed, everywhere)
         if lacking:
-            yield f"The ServiceAccount {account} of {workload.name} may not {first_few(lacking)}. Run `helm upgrade`"
+            advice = "Run `make install` or `helm upgrade`"
+            yield f"The ServiceAccount {account} of {workload.name} may not {first_few(lacking)}. {advice}"
 
     def _hooks_of(self, own: str) -> list[operators.Workload]:
         return [workload for workload in self._operators.hooks if workload.watch_namespace == own]

@@ -75,8 +75,7 @@ def stop_metaray(found: Operators, only: str) -> Step:
 
 
 def install_metaray(only: str) -> Step:
-    where = f"-n metaray-{only[:55].rstrip('-')} --set watchNamespace={only}" if only else "-n metaray"
-    install = f"helm install metaray ./metacontroller {where} --create-namespace --take-ownership --force-conflicts"
+    install = f"make install ARGS=--watch-namespace={only}" if only else "make install"
     return Step(f"Then install metaray, over KubeRay's CRDs: {install}", [])
 
 

@@ -1,0 +1,1 @@
+"""`make install` and `make uninstall`. They change the cluster only through the user's kubectl and helm."""
