@@ -86,7 +86,7 @@ def test_migrate_takes_one_namespace_from_kuberay(world, api, metaray, watched, 
     commands = commands_of(metaray("migrate", "-n", "team", *flags, "-o", "json"))
     assert [command[0] for command in commands[:5]] == ["scale", "wait", "patch", "scale", "label"]
     assert (arguments_given(commands), commands[3][-1]) == ([["--qps=5", "--watch-namespace=other"]], "--replicas=1")
-    assert "--set watchNamespace=team" in metaray("migrate", "-n", "team", *flags).stdout
+    assert "make install ARGS=--watch-namespace=team" in metaray("migrate", "-n", "team", *flags).stdout
 
 
 def test_migrate_leaves_a_kuberay_alone_that_serves_other_namespaces(api, metaray):
