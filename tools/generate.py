@@ -80,13 +80,11 @@ def plain_header() -> str:
 
 def render(*arguments: str) -> list[Json]:
     """The chart's objects, less the CRDs."""
-    shown = [path.name for path in sorted((CHART / "templates").glob("*.yaml")) if path.name != "ray-crds.yaml"]
-    command = ["helm", "template", "metaray", str(CHART), "--namespace=metaray", *arguments]
+    command = ["helm", "template", "metaray", str(CHART), "--namespace=metaray", "--set=installCrds=false", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise ValueError(done.stderr)
-    parts = (part for part in done.stdout.split("---\n# Source: ")[1:] if Path(part.split()[0]).name in shown)
-    return [document.value for part in parts for document in yaml.documents(f"# {part}") if document.value]
+    return [document.value for document in yaml.documents(done.stdout) if document.value]
 
 
 if __name__ == "__main__":
