@@ -11,7 +11,8 @@ from click.testing import CliRunner
 from metaray.cli.main import main
 from metaray.install import crds
 from metaray.kube import labels
-from metaray.kube.kinds import POD, RAY_CLUSTER, SERVICE
+from metaray.kube.kinds import POD, RAY_CLUSTER, SECRET, SERVICE
+from metaray.run.job_secrets import owned_by
 from tests.manifests import cluster, cronjob, group, job, service
 from tools import generate
 
@@ -115,6 +116,15 @@ def test_doctor_finds_a_metacontroller_that_does_not_start_or_never_reaches_the_
     assert "has never reached the hooks" in metaray("doctor").stdout
     janitor["status"] = {"observedGeneration": 1}
     assert metaray("doctor").exit_code == 0
+
+
+def test_the_code_that_deploy_has_sent_is_no_unclaimed_child(world, api, installed, metaray):
+    world.apply(service())
+    (shop,) = (obj for obj in world.store.objects.values() if obj["kind"] == "RayService")
+    code = owned_by(shop, SECRET.new("shop-code"))
+    code["metadata"]["namespace"] = shop["metadata"]["namespace"]
+    api.extra.append(code)
+    assert (metaray("doctor").exit_code, "shop-code" in metaray("migrate").stdout) == (0, False)
 
 
 def test_doctor_finds_each_fault(world, api, installed, metaray):

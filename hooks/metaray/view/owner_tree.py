@@ -49,6 +49,9 @@ class Resource:
             return False
         if self.kind is kinds.RAY_CLUSTER_POOL and labels.HOLDER in child.meta.labels:  # on its way to a job
             return False
+        is_input = child.kind is kinds.SECRET and child.meta.owner_references and not child.meta.controller
+        if self.kind is kinds.RAY_SERVICE and is_input:  # as from `metaray deploy`, owned only to be deleted
+            return False
         return child.meta.labels.get(labels.CONTROLLER_UID) != self.meta.uid
 
     def stale_finalizers(self, installation: str | None) -> list[str]:
