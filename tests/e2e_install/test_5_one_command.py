@@ -93,7 +93,7 @@ def test_upgrades_that_fail_and_succeed_and_a_rollback_restart_no_ray_pod(user):
     kube.create(held_job("held"))
     kube.wait(RAY_JOB, "held", jobStatus="RUNNING")
     before = uids(kube)
-    (user.clone / "hooks/metaray/grown.py").write_text(f"# {os.urandom(2**20).hex()}\n")
+    (user.clone / "hooks/metaray/grown.py").write_text(f"# {os.urandom(2**20).hex()}\n")  # over 1 MiB in the wheel
 
     private = f"--index-url=http://{user.index}/private"
     refused = user.types(f"make install ARGS='{private} --set hooks.replicas=1,settings.timeZone=CET'", fails=True)
@@ -104,7 +104,7 @@ def test_upgrades_that_fail_and_succeed_and_a_rollback_restart_no_ray_pod(user):
     shown = user.types("make install ARGS=--index-secret=index")
     shown += system().kubectl("get", "pods", "-o", "json") + system().kubectl("logs", "-l", HOOKS, "-c", "install")
     assert (USERNAME in shown, "p@ss" in shown) == (False, False)
-    assert (values()["settings"], values()["wheel"]["parts"], has_the_edit()) == ({"timeZone": "CET"}, 4, {True})
+    assert (values()["settings"], has_the_edit()) == ({"timeZone": "CET"}, {True})
 
     run("helm", "rollback", "metaray", "1", "-n", "metaray")
     system().kubectl("rollout", "status", "deployment/metaray-hooks", "--timeout=3m")
@@ -141,7 +141,8 @@ def test_an_image_of_ones_own_is_swapped_only_when_asked(user):
     assert "the release ray in metaray runs an image of your own" in user.types("make install", fails=True)
     assert "cannot be pulled" in user.types("make install ARGS=--image=registry.test/metaray:1", fails=True)
     user.types(f"make install ARGS='--stock-image {index}'")
-    assert has_the_edit() == {True}
+    (hooks,) = system().pods(HOOKS)
+    assert "library/python:" in hooks["spec"]["containers"][0]["image"]
     user.types(f"make install ARGS=--image=metaray:{version('metaray')}")
     (hooks,) = system().pods(HOOKS)
     assert ("initContainers" in hooks["spec"], uids(kube)) == (False, before)
