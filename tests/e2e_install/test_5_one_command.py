@@ -139,7 +139,8 @@ def test_an_image_of_ones_own_is_swapped_only_when_asked(user):
     before = uids(kube)
 
     assert "the release ray in metaray runs an image of your own" in user.types("make install", fails=True)
-    assert "cannot be pulled" in user.types("make install ARGS=--image=registry.test/metaray:1", fails=True)
+    no_registry = f"--image={user.index}/metaray:1"
+    assert "cannot be pulled" in user.types(f"make install ARGS={no_registry}", fails=True)
     user.types(f"make install ARGS='--stock-image {index}'")
     (hooks,) = system().pods(HOOKS)
     assert "library/python:" in hooks["spec"]["containers"][0]["image"]

@@ -112,7 +112,7 @@ def _intention(installation: Installation) -> str:
 
 
 def _ways_on(cluster: Cluster, installation: Installation) -> str:
-    again = "The pods keep trying. Run `make install` again when the cause is mended."
+    again = "The pods keep trying. Run the command again when the cause is mended."
     if installation.metadata:
         return f"{again} Or go back: {cluster.helm.line('rollback', installation.release)}"
     return f"{again} Or remove them: {cluster.make('uninstall', *installation.options)}"
