@@ -41,7 +41,7 @@ def user(tmp_path_factory):
         run("kubectl", "config", "set-context", "--current", "--namespace", kube.namespace, "--kubeconfig", kubeconfig)
         inherited = ("PYTHONPATH", "PIP_", "MAKE", "MFLAGS", "ARGS")
         environment = {name: value for name, value in os.environ.items() if not name.startswith(inherited)}
-        environment |= {"KUBECONFIG": str(kubeconfig), "PIP_TRUSTED_HOST": NODE}
+        environment |= {"KUBECONFIG": str(kubeconfig), "PIP_TRUSTED_HOST": index}
         environment |= dict.fromkeys(("PIP_INDEX_URL", "METARAY_INDEX_URL"), f"http://{index}/simple")
 
         def types(script, *, fails=False):
