@@ -71,7 +71,7 @@ def test_ray_speaks_mutual_tls_with_a_first_and_a_later_worker_and_leaves_no_key
 def test_a_certificate_that_is_not_issued_is_named_and_no_pod_is_created(kube):
     kube.create(RESOURCE_QUOTA.new("none", spec={"hard": {"count/certificaterequests.cert-manager.io": "0"}}))
     kube.create(light_cluster(tlsOptions=TLS))
-    message = kube.waiting(RAY_CLUSTER, "demo", "ContainerNotStarted", 60)
+    message = kube.waiting(RAY_CLUSTER, "demo", "CertificateNotIssued", 60)
     assert message.startswith("cert-manager has not issued Certificate ray-ca-certificate-demo: ")
     assert kube.pods() == []
     kube.delete(RAY_CLUSTER, "demo")

@@ -45,6 +45,7 @@ class Cause(StrEnum):
     CRASH_LOOP = "CrashLoopBackOff"
     CONTAINER_FAILED = "ContainerFailed"
     CONTAINER_NOT_STARTED = "ContainerNotStarted"
+    CERTIFICATE_NOT_ISSUED = "CertificateNotIssued"
     POD_NOT_READY = "PodNotReady"
     SEVERAL_HEADS = "SeveralHeads"
     HEAD_RESTART_DISABLED = "HeadRestartDisabled"

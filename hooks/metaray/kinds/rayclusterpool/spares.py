@@ -116,6 +116,8 @@ def _was_made_for_another_queue(pool: Pool, spare: Meta) -> bool:
 
 def _waits_its_turn(pool: Pool, spare: Meta) -> bool:
     """A queue lets the oldest pods through first, so a spare that is replaced might never get its turn."""
+    if pool.sync.settings.batch_scheduler and not pool.is_building(spare):
+        return True
     label = labels.HELPER_OF if pool.is_building(spare) else labels.CLUSTER
     return any(pod.is_gated for pod in pool.sync.list_pods({label: spare.name}))
 

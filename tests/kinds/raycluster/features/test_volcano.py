@@ -161,6 +161,14 @@ def test_a_spare_keeps_its_pod_group_when_a_job_takes_it(world):
     assert "schedulerName" not in world.one(JOB)["spec"]["template"]["spec"]
 
 
+def test_a_spare_that_waits_for_volcano_keeps_its_place(world):
+    world.node.starts_pods = False
+    world.apply(pool())
+    hold_back(world, "Pending")
+    world.run(1000)
+    assert world.written("delete", RAY_CLUSTER) == []
+
+
 def test_a_cluster_that_is_older_than_the_setting_is_no_gang_until_all_its_pods_are_new():
     world = World()
     demo = world.apply(cluster(group(2)))

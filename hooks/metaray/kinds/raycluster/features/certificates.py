@@ -38,7 +38,7 @@ def why_overdue(sync: Sync, draft: Draft, names: list[str]) -> Wait | None:
         else:
             words = _condition(certificate, "Issuing").get("message") or ready.get("message", "")
             message = with_detail(f"cert-manager has not issued Certificate {name}", str(words))
-        return Wait(Cause.CONTAINER_NOT_STARTED, message)
+        return Wait(Cause.CERTIFICATE_NOT_ISSUED, message)
     return None
 
 
