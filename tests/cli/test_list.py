@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from metaray.cli.main import main
 from metaray.clients import informer
 from metaray.clients.blocking import opened
+from metaray.kube import kinds
 from metaray.view.listing import Lister
 from tests.manifests import cluster, cronjob, job, pool, service
 from tests.world.endings import exits
@@ -76,7 +77,8 @@ def test_watching_ends_with_one_clear_error_when_the_credentials_expire(world, a
     world.apply(cluster())
 
     def expire_at_the_watch(request):
-        if "watch" in request.path:
+        have_all_been_listed = len(set(api.lists)) >= len(kinds.RAY) - 1  # but this one
+        if "watch" in request.path and have_all_been_listed:
             api.refusal = 401, {"message": "Unauthorized"}
         return 200, {"items": [], "metadata": {"resourceVersion": "0"}}
 

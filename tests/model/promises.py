@@ -49,8 +49,10 @@ def owner_of(job_id):
 
 
 def _head_as_written(spare):
-    """Without the one variable that its pool may add."""
+    """Without the one variable that its pool may add, and the empty flags that the CRD gives by default."""
     head = deepcopy(spare["spec"]["headGroupSpec"])
+    if head["rayStartParams"] == {}:
+        del head["rayStartParams"]
     ray = head["template"]["spec"]["containers"][0]
     if ray.get("env") == [{"name": "RAY_enable_worker_prestart", "value": "1"}]:
         del ray["env"]

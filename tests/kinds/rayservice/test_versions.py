@@ -192,7 +192,7 @@ def test_the_last_version_comes_back_when_nothing_serves_and_the_new_one_is_stuc
     world.node.starts_pods = True
     world.run(5)
     assert (outcomes(shop), shop.status["servingVersion"]) == ({1: "Served", 2: "Failed"}, 1)
-    assert "rayStartParams" not in world.one(RAY_CLUSTER)["spec"]["headGroupSpec"]
+    assert world.one(RAY_CLUSTER)["spec"]["headGroupSpec"]["rayStartParams"] == {}
 
 
 def test_a_version_that_waits_for_a_cluster_goes_in_place_once_the_user_allows_it(world):
