@@ -9006,3 +9006,5 @@ spec:
               selector:
                 description: The label of the pool's clusters, for the `scale` subresource.
                 type: string
+            default:
+              observedGeneration: -1

@@ -9105,6 +9105,8 @@ spec:
                 required:
                 - podName
                 - specHash
+            default:
+              observedGeneration: -1
   - name: v1alpha1
     served: true
     storage: false

@@ -13243,6 +13243,15 @@ spec:
               settledHash:
                 description: Set once nothing is left to do for a finished job. An edit of the job no longer matches it.
                 type: string
+            default:
+              conditions:
+              - type: Reconciling
+                status: 'True'
+                reason: New
+                message: No controller has handled it yet
+                lastTransitionTime: '1970-01-01T00:00:00Z'
+              succeeded: 0
+              failed: 0
   - name: v1alpha1
     served: true
     storage: false

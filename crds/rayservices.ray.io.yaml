@@ -10177,6 +10177,8 @@ spec:
                   lost its head.
                 type: integer
                 format: int32
+            default:
+              observedGeneration: -1
   - name: v1alpha1
     served: true
     storage: false

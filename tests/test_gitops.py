@@ -8,7 +8,8 @@ import pytest
 
 from metaray.kube import labels
 from metaray.kube.kinds import INGRESS, RAY_CLUSTER
-from tests.manifests import ROOT, cluster, cluster_spec, cronjob, group, head, holds, job, service, template
+from metaray.protocol.objects import Object
+from tests.manifests import ROOT, cluster, cluster_spec, cronjob, group, head, holds, job, pool, service, template
 from tests.world import World
 
 UNSCHEDULABLE = [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]
@@ -78,11 +79,30 @@ def test_the_conditions_say_how_it_stands(case):
     assert found == {"Current": [], "InProgress": ["Reconciling"], "Failed": ["Stalled"]}[verdict]
 
 
-@pytest.mark.skipif(not shutil.which("kstatus"), reason="kstatus is not on PATH")
+needs_kstatus = pytest.mark.skipif(not shutil.which("kstatus"), reason="kstatus is not on PATH")
+
+
+def kstatus(objects):
+    lines = "\n".join(map(json.dumps, objects))
+    return subprocess.run(["kstatus"], input=lines, capture_output=True, text=True, check=True).stdout.split()
+
+
+@needs_kstatus
 def test_kstatus_agrees():
-    objects = "\n".join(json.dumps(make().object) for make, _ in CASES.values())
-    verdicts = subprocess.run(["kstatus"], input=objects, capture_output=True, text=True, check=True).stdout.split()
+    verdicts = kstatus(make().object for make, _ in CASES.values())
     assert dict(zip(CASES, verdicts, strict=True)) == {case: verdict for case, (_, verdict) in CASES.items()}
+
+
+@needs_kstatus
+def test_kstatus_takes_no_object_for_ready_before_metaray_has_seen_it():
+    assert kstatus(World().store.create(make()) for make in (cluster, job, service, pool)) == ["InProgress"] * 4
+
+
+@pytest.mark.parametrize("make", [cluster, job, service, pool])
+def test_the_default_status_counts_as_none(make):
+    stored = World().store.create(make())
+    assert stored["status"]
+    assert Object.model_validate(stored).status == {}
 
 
 TRACKED = {

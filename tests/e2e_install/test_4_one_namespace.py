@@ -49,7 +49,7 @@ def test_two_installations_serve_their_own_namespaces_and_no_other():
             logs = run("kubectl", "logs", "-n", f"metaray-{kube.namespace}", "-l", "metaray.io/component", "--tail=-1")
             assert "forbidden" not in logs
         untouched = unserved.get(RAY_CLUSTER, "demo")
-        assert ("status" in untouched, unserved.pods()) == (False, [])
+        assert (untouched["status"], unserved.pods()) == ({"observedGeneration": -1}, [])
         assert "finalizers" not in unserved.get(RAY_JOB, "job")["metadata"]
         run(METARAY, "doctor")
         assert "No installation serves" in run(METARAY, "doctor", "-n", unserved.namespace, code=1)

@@ -53,7 +53,7 @@ def _fill_defaults(value, schema):
         _fill_defaults(item, schema["items"])
     for key, inner in schema.get("properties", {}).items() if isinstance(value, dict) else ():
         if "default" in inner:
-            value.setdefault(key, inner["default"])
+            value.setdefault(key, as_sent(inner["default"]))
         if key in value and key != "template":
             _fill_defaults(value[key], inner)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from metaray.api.base import Model
+from metaray.api.default_status import NEW_JOB, NO_GENERATION_OBSERVED
 from metaray.api.janitor import JanitorSpec, JanitorStatus
 from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
 from metaray.api.rayclusterpool import RayClusterPoolSpec, RayClusterPoolStatus
@@ -50,6 +51,7 @@ class Definition:
     has_alpha: bool = True
     scale: Json | None = None
     """Its `scale` subresource."""
+    default_status: Json | None = None
 
     @property
     def name(self) -> str:
@@ -57,13 +59,15 @@ class Definition:
 
     @cached_property
     def schema(self) -> Json:
-        properties = {
+        properties: Json = {
             "apiVersion": {"type": "string"},
             "kind": {"type": "string"},
             "metadata": {"type": "object"},
             "spec": {"description": "What is asked for.", **schema_of(self.spec)},
             "status": {"description": "What there is, and what it waits for.", **schema_of(self.status)},
         }
+        if self.default_status:
+            properties["status"]["default"] = self.default_status
         return {"description": self.description, "type": "object", "properties": properties}
 
     def manifest(self) -> Json:
@@ -101,6 +105,7 @@ RAY = (
             _column("head pod IP", ".status.head.podIP", wide=True),
             _column("head service IP", ".status.head.serviceIP", wide=True),
         ),
+        default_status=NO_GENERATION_OBSERVED,
     ),
     Definition(
         kinds.RAY_JOB,
@@ -116,6 +121,7 @@ RAY = (
             _AGE,
             _CAUSE,
         ),
+        default_status=NEW_JOB,
     ),
     Definition(
         kinds.RAY_SERVICE,
@@ -127,6 +133,7 @@ RAY = (
             _column("num serve endpoints", ".status.numServeEndpoints"),
             _CAUSE,
         ),
+        default_status=NO_GENERATION_OBSERVED,
     ),
     Definition(
         kinds.RAY_CRON_JOB,
@@ -165,6 +172,7 @@ RAY = (
             "statusReplicasPath": ".status.spare",
             "labelSelectorPath": ".status.selector",
         },
+        default_status=NO_GENERATION_OBSERVED,
     ),
 )
 JANITOR = Definition(

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
+from metaray.api import default_status
 from metaray.api.base import Int32, Model, Strings, Time
 from metaray.kube import labels
 from metaray.kube.json import Json, dig, digest, json_object
@@ -92,7 +93,7 @@ class Object(Model):
 
     metadata: Meta
     spec: JsonOrNull = Field(default_factory=dict)
-    status: JsonOrNull = Field(default_factory=dict)
+    status: Annotated[Json, BeforeValidator(default_status.written)] = Field(default_factory=dict)
 
     @property
     def name(self) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from metaray.api import default_status
 from metaray.api.base import OWN_MANAGER, ParentStatus
 from metaray.api.causes import Cause
 from metaray.api.raycluster import RayClusterStatus
@@ -82,7 +83,7 @@ def of_ray_object(resource: Resource, status: ParentStatus) -> State:
         return _named("Terminating")
     if other_manager(resource):
         return _named("Managed elsewhere")
-    if not resource.json.get("status"):
+    if not default_status.written(resource.json.get("status")):
         return _named("New")
     if isinstance(status, RayJobStatus):
         return _named(status.job_deployment_status or "New")
