@@ -73,8 +73,8 @@ def cluster_without_our_crds(root, tool_crd):
         pytest.skip(f"the CRD {tool_crd} is not installed")
     if not GIT_HOST:
         pytest.skip("E2E_GIT_HOST is not set")
-    until(lambda: not ray_objects(), "a cluster without Ray objects", 30)
-    run("kubectl", "delete", "crds", "--ignore-not-found", *OUR_CRDS)
+    until(lambda: all("deletionTimestamp" in obj["metadata"] for obj in ray_objects()), "no Ray object", 30)
+    _remove_metaray()
     with serving_git(root, GIT_HOST) as url:
         try:
             yield Repositories(root, url)
@@ -83,7 +83,7 @@ def cluster_without_our_crds(root, tool_crd):
 
 
 def _remove_metaray():
-    """Also what a failed test has left. The CRDs go since they have the tool's marks."""
+    """With its CRDs, and whatever a failed test has left."""
     everywhere = "clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings"
     run("kubectl", "delete", everywhere, "--selector=app.kubernetes.io/part-of=metaray")
     run("kubectl", "delete", "deployments", "-n", "metaray", "--all", "--cascade=foreground")
