@@ -29,6 +29,10 @@ OUR_CRDS = {f"{definition.kind.plural}.{definition.kind.group}" for definition i
 LIGHT = light_cluster()["spec"]
 ON_SHARED = {"clusterSelector": {labels.CLUSTER: "shared"}}
 OUT_OF_TIME = {"entrypoint": "true", "rayClusterSpec": LIGHT, "activeDeadlineSeconds": 1}
+CLEANED_UP = OUT_OF_TIME | {
+    "deletionStrategy": {"deletionRules": [{"policy": "DeleteCluster", "condition": {"jobDeploymentStatus": "Failed"}}]}
+}
+"""The API server adds a default to the rule, within a list that is applied as a whole."""
 NEW_SETTINGS = {"timeZone": "Europe/Berlin"}
 
 
@@ -108,7 +112,7 @@ def scaled_cluster(max_replicas=2):
 
 def light_objects():
     """Each has children and is healthy, the cron job although its jobs fail."""
-    every_minute = cronjob("* * * * *", jobTemplate=OUT_OF_TIME, failedJobsHistoryLimit=9)
+    every_minute = cronjob("* * * * *", jobTemplate=CLEANED_UP, failedJobsHistoryLimit=9)
     return [scaled_cluster(), pool(rayClusterSpec=LIGHT), every_minute]
 
 
@@ -140,7 +144,7 @@ def suspended_objects():
         light_cluster(name="resting", suspend=True),
         job("resting", rayClusterSpec=LIGHT, suspend=True, shutdownAfterJobFinishes=True),
         service("resting", suspend=True),
-        cronjob(name="resting", suspend=True),
+        cronjob(name="resting", suspend=True, jobTemplate=CLEANED_UP),
     ]
 
 
@@ -159,8 +163,15 @@ def wait_for_children(kube):
 
 def lasting_uids(kube):
     """Of the objects that metaray has no reason to delete."""
-    objects = [obj for kind in (*kinds.RAY, kinds.CONTROLLER_REVISION) for obj in kube.list(kind)]
-    return {obj["metadata"]["uid"] for obj in objects + kube.pods("ray.io/is-ray-node")}
+    objects = kube.list(RAY_CLUSTER, "!ray.io/cronjob-name") + kube.list(kinds.CONTROLLER_REVISION)
+    objects += [obj for kind in kinds.RAY if kind is not RAY_CLUSTER for obj in kube.list(kind)]
+    return {obj["metadata"]["uid"] for obj in objects} | lasting_pods(kube).keys()
+
+
+def lasting_pods(kube):
+    """The UID and the restarts of each Ray pod, but for those of the cron job."""
+    clusters = ",".join(names(kube.list(RAY_CLUSTER, "!ray.io/cronjob-name")))
+    return kube.identities(f"{labels.CLUSTER} in ({clusters})")
 
 
 def assert_the_autoscaler_keeps_its_say(kube, deliver):
@@ -173,13 +184,13 @@ def assert_the_autoscaler_keeps_its_say(kube, deliver):
 
 def assert_an_upgrade_restarts_no_ray_pod(kube, upgrade):
     system = Kube("metaray")
-    before, old_hooks = kube.identities("ray.io/is-ray-node"), names(system.pods("metaray.io/component=hooks"))
+    before, old_hooks = lasting_pods(kube), names(system.pods("metaray.io/component=hooks"))
     upgrade()
     until(lambda: set(old_hooks).isdisjoint(names(system.pods())), "the old hooks to go")
     assert NEW_SETTINGS["timeZone"] in system.get(kinds.CONFIG_MAP, "metaray-settings")["data"]["settings.yaml"]
     run(METARAY, "doctor")
     assert before
-    assert before.items() <= kube.identities("ray.io/is-ray-node").items()
+    assert before.items() <= lasting_pods(kube).items()
 
 
 def endless_job_runs(kube):

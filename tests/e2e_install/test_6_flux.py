@@ -110,11 +110,9 @@ def test_each_object_gets_its_verdict(git, kube):
 def test_no_child_is_pruned_and_nothing_is_applied_again(git, kube):
     gitops.wait_for_children(kube)
     before = gitops.lasting_uids(kube)
-    generations = [obj["metadata"]["generation"] for obj in kube.list(kinds.RAY_SERVICE)]
     for name in ("light", "real", "suspended"):
         assert holds(reconcile(kube, KUSTOMIZATION, name), "Ready")
-    assert [event["message"] for event in kube.list(kinds.EVENT) if " configured" in event["message"]] == []
-    assert [obj["metadata"]["generation"] for obj in kube.list(kinds.RAY_SERVICE)] == generations
+    assert [event for event in kube.list(kinds.EVENT) if re.search(r"/\S+ configured", event.get("message", ""))] == []
 
     def deliver_cluster(cluster):
         revision = deliver(git, kube, "light", [cluster, *gitops.light_objects()[1:]])

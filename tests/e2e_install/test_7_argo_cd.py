@@ -152,7 +152,7 @@ def test_no_child_is_tracked_by_label(argo, kube):
     argo.patch(CONFIG_MAP, "argocd-cm", {"data": {TRACKING: "label"}})
     refresh(argo, "metaray", "light", "real", "running", "failed")
     until(lambda: kube.list(kinds.RAY_CLUSTER_POOL, labels.INSTANCE), "the pool's label", 60)
-    # A cluster gets its parent's labels when it is created. Argo CD puts the job back, which then takes a new spare.
+    # A cluster gets its parent's labels only when it is created, so new ones are needed. Argo CD puts the jobs back.
     kube.kubectl("delete", "rayclusters", "--selector=metaray.io/pool,!metaray.io/job")
     until(lambda: kube.list(kinds.RAY_CLUSTER, f"metaray.io/pool,{labels.INSTANCE}"), "a spare with the label", 60)
     kube.kubectl("delete", "rayjobs", "pooled", "late")
