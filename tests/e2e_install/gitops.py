@@ -154,11 +154,11 @@ def new_objects():
 
 
 def wait_for_children(kube):
-    """Until the pool has given one cluster away and has another, and a job of the cron job has settled."""
+    """Until the pool has given one cluster away and has another, and a job of the cron job has ended."""
     kube.wait(RAY_JOB, "pooled", jobDeploymentStatus="Waiting")
     kube.wait(RAY_CLUSTER_POOL, "small", ready=1, inUse=1)
-    until(lambda: kube.list(RAY_JOB, "ray.io/cronjob-name,metaray.io/settled"), "a job of the cron job", 90)
-    assert kube.list(kinds.CONTROLLER_REVISION)
+    first, *_ = names(until(lambda: kube.list(RAY_JOB, "ray.io/cronjob-name"), "a job of the cron job", 90))
+    until(lambda: kube.get(kinds.CONTROLLER_REVISION, f"{first}-outcome"), "the record of its outcome", 60)
 
 
 def lasting_uids(kube):
