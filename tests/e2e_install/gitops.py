@@ -195,7 +195,7 @@ def assert_an_upgrade_restarts_no_ray_pod(kube, upgrade):
 
 def endless_job_runs(kube):
     (head,) = kube.pods(f"{labels.CLUSTER}=shared")
-    commands = "import psutil; print([process.cmdline() for process in psutil.process_iter()])"
+    commands = "import psutil; print([process.info for process in psutil.process_iter(['cmdline'])])"
     return "['sleep', '9999']" in kube.python_in(head, f"import ray; {commands}")  # Ray brings psutil
 
 
