@@ -149,6 +149,5 @@ def test_deleting_the_release_keeps_the_crds_and_the_ray_objects(kube):
 
 def test_nothing_is_ready_before_metaray_has_seen_it(git, kube):
     deliver(git, kube, "new", gitops.new_objects(), **IMPATIENT)
-    verdicts = complaints(kube, "new")
-    assert verdicts.keys() == {f"{kind.name}/new" for kind in kinds.RAY}
-    assert "Failed" not in verdicts.values()
+    expected = {f"{kind.name}/new": "InProgress" for kind in kinds.RAY} | {"RayCronJob/new": "Unknown"}
+    assert complaints(kube, "new") == expected
