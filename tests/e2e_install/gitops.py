@@ -1,7 +1,7 @@
 """What the tests of Flux and of Argo CD share: the examples of docs/gitops.md, the repositories, and the Ray objects.
 
-They start by deleting metaray's CRDs, unless a Ray object exists. `E2E_GIT_HOST` is an address of this machine that the
-tool can reach, and on the testbed that of the node.
+They start by deleting metaray's CRDs, unless a namespace that stays has a Ray object. `E2E_GIT_HOST` is an address of
+this machine that the tool can reach, and on the testbed that of the node.
 """
 
 import json
@@ -77,7 +77,9 @@ def cluster_without_our_crds(root, tool_crd):
         pytest.skip(f"the CRD {tool_crd} is not installed")
     if not GIT_HOST:
         pytest.skip("E2E_GIT_HOST is not set")
-    until(lambda: all("deletionTimestamp" in obj["metadata"] for obj in ray_objects()), "no Ray object", 30)
+    in_use = run("kubectl", "get", "namespaces", "--field-selector=status.phase=Active", "-o", "name").split()
+    wanted = [obj for obj in ray_objects() if f"namespace/{obj['metadata']['namespace']}" in in_use]
+    assert names(wanted) == [], "deleting the CRDs would delete these"
     _remove_metaray()
     with serving_git(root, GIT_HOST) as url:
         try:
