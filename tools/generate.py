@@ -73,20 +73,18 @@ def generated() -> dict[str, str]:
 
 def plain_header() -> str:
     """Names the chart that the plain manifests were rendered from, so that a test without Helm sees a change."""
-    patterns = ("Chart.yaml", "values.yaml", "generated/*.*", "proxy/*", "templates/*")
+    patterns = ("Chart.yaml", "values.yaml", "generated/*.*", "proxy/*", "wheel/*.py", "templates/*")
     content = b"".join(path.read_bytes() for pattern in patterns for path in sorted(CHART.glob(pattern)))
     return f"# {NOTICE}\n# The chart with its default values: {hashlib.sha256(content).hexdigest()[:16]}\n"
 
 
 def render(*arguments: str) -> list[Json]:
     """The chart's objects, less the CRDs."""
-    shown = [path.name for path in sorted((CHART / "templates").glob("*.yaml")) if path.name != "ray-crds.yaml"]
-    command = ["helm", "template", "metaray", str(CHART), "--namespace=metaray", *arguments]
+    command = ["helm", "template", "metaray", str(CHART), "--namespace=metaray", "--set=installCrds=false", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise ValueError(done.stderr)
-    parts = (part for part in done.stdout.split("---\n# Source: ")[1:] if Path(part.split()[0]).name in shown)
-    return [document.value for part in parts for document in yaml.documents(f"# {part}") if document.value]
+    return [document.value for document in yaml.documents(done.stdout) if document.value]
 
 
 if __name__ == "__main__":
