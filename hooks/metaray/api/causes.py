@@ -19,6 +19,8 @@ class Cause(StrEnum):
     RETRY_BACK_OFF = "RetryBackOff"
     QUEUED = "Queued"
     POOL_FULL = "PoolFull"
+    AWAITING_ADMISSION = "AwaitingAdmission"
+    NO_LOCAL_QUEUE = "NoLocalQueue"
     SUSPENDED = "Suspended"
     IDLE_SUSPENDED = "IdleSuspended"
     AWAITING_SUBMISSION = "AwaitingSubmission"
@@ -43,6 +45,7 @@ class Cause(StrEnum):
     CRASH_LOOP = "CrashLoopBackOff"
     CONTAINER_FAILED = "ContainerFailed"
     CONTAINER_NOT_STARTED = "ContainerNotStarted"
+    CERTIFICATE_NOT_ISSUED = "CertificateNotIssued"
     POD_NOT_READY = "PodNotReady"
     SEVERAL_HEADS = "SeveralHeads"
     HEAD_RESTART_DISABLED = "HeadRestartDisabled"
@@ -78,6 +81,7 @@ _PASSING = {
     Cause.RETRY_BACK_OFF,
     Cause.QUEUED,
     Cause.POOL_FULL,
+    Cause.AWAITING_ADMISSION,
     Cause.AWAITING_DOWNLOAD,
     Cause.DOWNLOADING,
 }

@@ -41,6 +41,18 @@ _AGE = _column("age", ".metadata.creationTimestamp", "date")
 _CAUSE = _column("cause", ".status.cause")
 
 
+def _default_start_params(cluster: Json) -> None:
+    """Kueue's webhook turns an absent `rayStartParams` into null, so the other kinds allow that.
+
+    Ray's autoscaler reads a RayCluster, and fails on a null there. The API server puts a default in its place.
+    """
+    groups = cluster["properties"]
+    for group in (groups["headGroupSpec"], groups["workerGroupSpecs"]["items"]):
+        params = group["properties"]["rayStartParams"]
+        del params["nullable"]
+        params["default"] = {}
+
+
 @dataclass(frozen=True)
 class Definition:
     kind: Kind
@@ -68,6 +80,8 @@ class Definition:
         }
         if self.default_status:
             properties["status"]["default"] = self.default_status
+        if self.kind is kinds.RAY_CLUSTER:
+            _default_start_params(properties["spec"])
         return {"description": self.description, "type": "object", "properties": properties}
 
     def manifest(self) -> Json:
