@@ -9008,3 +9008,5 @@ spec:
               selector:
                 description: The label of the pool's clusters, for the `scale` subresource.
                 type: string
+            default:
+              observedGeneration: -1

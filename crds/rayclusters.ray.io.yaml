@@ -9107,6 +9107,8 @@ spec:
                 required:
                 - podName
                 - specHash
+            default:
+              observedGeneration: -1
   - name: v1alpha1
     served: true
     storage: false

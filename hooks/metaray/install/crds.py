@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from metaray.api.base import Model
+from metaray.api.default_status import NEW_JOB, NO_GENERATION_OBSERVED
 from metaray.api.janitor import JanitorSpec, JanitorStatus
 from metaray.api.raycluster import RayClusterSpec, RayClusterStatus
 from metaray.api.rayclusterpool import RayClusterPoolSpec, RayClusterPoolStatus
@@ -62,6 +63,7 @@ class Definition:
     has_alpha: bool = True
     scale: Json | None = None
     """Its `scale` subresource."""
+    default_status: Json | None = None
 
     @property
     def name(self) -> str:
@@ -76,6 +78,8 @@ class Definition:
             "spec": {"description": "What is asked for.", **schema_of(self.spec)},
             "status": {"description": "What there is, and what it waits for.", **schema_of(self.status)},
         }
+        if self.default_status:
+            properties["status"]["default"] = self.default_status
         if self.kind is kinds.RAY_CLUSTER:
             _default_start_params(properties["spec"])
         return {"description": self.description, "type": "object", "properties": properties}
@@ -115,6 +119,7 @@ RAY = (
             _column("head pod IP", ".status.head.podIP", wide=True),
             _column("head service IP", ".status.head.serviceIP", wide=True),
         ),
+        default_status=NO_GENERATION_OBSERVED,
     ),
     Definition(
         kinds.RAY_JOB,
@@ -130,6 +135,7 @@ RAY = (
             _AGE,
             _CAUSE,
         ),
+        default_status=NEW_JOB,
     ),
     Definition(
         kinds.RAY_SERVICE,
@@ -141,6 +147,7 @@ RAY = (
             _column("num serve endpoints", ".status.numServeEndpoints"),
             _CAUSE,
         ),
+        default_status=NO_GENERATION_OBSERVED,
     ),
     Definition(
         kinds.RAY_CRON_JOB,
@@ -179,6 +186,7 @@ RAY = (
             "statusReplicasPath": ".status.spare",
             "labelSelectorPath": ".status.selector",
         },
+        default_status=NO_GENERATION_OBSERVED,
     ),
 )
 JANITOR = Definition(
