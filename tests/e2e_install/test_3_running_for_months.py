@@ -2,6 +2,7 @@
 
 import json
 import time
+from importlib.metadata import version
 
 import pytest
 
@@ -33,7 +34,8 @@ def kube(tmp_path_factory):
     run("kubectl", "apply", "-f", "-", stdin=json.dumps(ROUTES))
     put_certificate(directory)
     old = release.unpack(directory) / "metacontroller"
-    helm("install", "--take-ownership", "--force-conflicts", "--set=hooks.tlsSecretName=hooks-tls", chart=old)
+    values = f"hooks.tlsSecretName=hooks-tls,hooks.image.tag={version('metaray')}"  # the only image that is loaded
+    helm("install", "--take-ownership", "--force-conflicts", f"--set={values}", chart=old)
     with new_namespace() as client:
         client.create(light_cluster(light_group(1)))
         client.wait(RAY_CLUSTER, "demo", state="ready")
