@@ -8,6 +8,7 @@ import re
 import pytest
 import yaml
 
+from metaray.api.default_status import NEW_JOB, NO_GENERATION_OBSERVED
 from metaray.install import controllers, crds
 from metaray.kube import kinds
 from metaray.kube.schema import breaches, dotted
@@ -48,6 +49,8 @@ def test_every_field_of_kuberay_is_there_described_and_no_stricter():
         theirs = [value for value in schema.get("enum", []) if value != "RollingUpdate"]
         if (row["kind"], step) == ("RayCluster", "rayStartParams"):  # it replaces the null of Kueue's webhook
             row["default"] = "{}"
+        if row["path"] == "status" and row["kind"] != "RayCronJob":  # so that a new object does not read as ready
+            row["default"] = json.dumps(NEW_JOB if row["kind"] == "RayJob" else NO_GENERATION_OBSERVED)
         assert (type_name, default, ",".join(theirs)) == (row["type"], row["default"], row["enum"]), row
         assert schema["description"], row
         assert row["required"] or step not in holder.get("required", []), row

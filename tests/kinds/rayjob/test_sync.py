@@ -1,5 +1,6 @@
 import pytest
 
+from metaray.api.default_status import NEW_JOB
 from metaray.kube import labels
 from metaray.kube.kinds import JOB, POD, RAY_CLUSTER, RAY_JOB, SERVICE
 from tests.manifests import cluster, env_of, job, names, template
@@ -308,7 +309,8 @@ def test_a_submitter_pod_that_is_stuck_is_named_with_the_cause(world):
 
 
 def test_a_job_of_another_manager_is_left_alone(world):
-    assert (world.apply(job(managedBy="kueue.x-k8s.io/multikueue")).status, world.all(RAY_CLUSTER)) == ({}, [])
+    theirs = world.apply(job(managedBy="kueue.x-k8s.io/multikueue"))
+    assert (theirs.status, world.all(RAY_CLUSTER)) == (NEW_JOB, [])
 
 
 def test_a_job_leaves_the_head_service_of_a_cluster_of_its_name_alone(world):

@@ -1,5 +1,6 @@
 import pytest
 
+from metaray.api.default_status import NO_GENERATION_OBSERVED
 from metaray.kube import labels
 from metaray.kube.kinds import POD, SECRET, SERVICE
 from tests.manifests import cluster, group, head, names, template
@@ -72,6 +73,6 @@ def test_a_head_can_have_a_fixed_name(world):
 
 def test_a_cluster_of_another_manager_is_left_alone_and_can_be_deleted(world):
     demo = world.apply(cluster(group(), managedBy="kueue.x-k8s.io/multikueue"))
-    assert (demo.status, world.all(POD), world.all(SERVICE)) == ({}, [], [])
+    assert (demo.status, world.all(POD), world.all(SERVICE)) == (NO_GENERATION_OBSERVED, [], [])
     demo.delete()
     assert demo.object is None
