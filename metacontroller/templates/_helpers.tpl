@@ -81,6 +81,17 @@ imagePullPolicy: {{ .pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
 
+{{/* Puts a component's replicas on different nodes, where there are enough. */}}
+{{- define "metaray.spread" -}}
+topologySpreadConstraints:
+  - topologyKey: kubernetes.io/hostname
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels:
+        metaray.io/component: {{ . }}
+{{- end }}
+
 {{- define "metaray.restricted" -}}
 securityContext:
   allowPrivilegeEscalation: false

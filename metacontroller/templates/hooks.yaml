@@ -55,13 +55,7 @@ spec:
     spec:
       serviceAccountName: metaray-hooks
       {{- include "metaray.placement" $hooks | nindent 6 }}
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              metaray.io/component: hooks
+      {{- include "metaray.spread" "hooks" | nindent 6 }}
       {{- if $hasWheel }}
       initContainers:
         {{- include "metaray.wheelInitContainer" . | nindent 8 }}

@@ -31,6 +31,7 @@ spec:
     spec:
       serviceAccountName: metaray-metacontroller
       {{- include "metaray.placement" $own | nindent 6 }}
+      {{- include "metaray.spread" "metacontroller" | nindent 6 }}
       {{- if $hasProxy }}
       volumes:
         {{- include "metaray.proxyVolumes" . | nindent 8 }}

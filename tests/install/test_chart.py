@@ -75,6 +75,13 @@ def containers(objects):
     return {c["name"]: c for pod in pods for c in (*pod.get("initContainers", []), *pod["containers"])}
 
 
+@pytest.mark.parametrize("component", ["hooks", "metacontroller"])
+def test_replicas_go_to_different_nodes(component):
+    (spread,) = PLAIN["Deployment", f"metaray-{component}"]["spec"]["template"]["spec"]["topologySpreadConstraints"]
+    selected = spread["labelSelector"]["matchLabels"]
+    assert (spread["topologyKey"], selected) == ("kubernetes.io/hostname", {"metaray.io/component": component})
+
+
 def test_every_published_image_names_its_registry():
     """CRI-O refuses a short name."""
     files = [*generate.ROOT.glob("examples/*.*"), *generate.ROOT.glob("docs/*.md"), generate.ROOT / "README.md"]
