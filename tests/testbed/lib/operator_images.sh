@@ -3,15 +3,6 @@
 
 CHECKOUT=$(realpath "${SELF%/*}/../..")
 
-# pack_image NAME ROOT CONFIG_JSON: makes the image's layer of ROOT, and removes ROOT.
-pack_image() {
-  rm -rf "${IMAGES:?}/$1"
-  mkdir -p "$IMAGES/$1"
-  tar --create --file "$IMAGES/$1/layer.tar" --directory "$2" --numeric-owner .
-  rm -rf "$2"
-  describe_image "$1" "$3"
-}
-
 build_nginx_image() {
   local root=$DIR/build
   [[ -f $IMAGES/nginx/config.json ]] && return
