@@ -13,7 +13,6 @@ from metaray.kube.json import Json, compact, dig
 
 NAME = room.SUBMITTER_NAME
 JOB_ID = "RAY_JOB_SUBMISSION_ID"
-RESOURCES = room.SUBMITTER
 _FOR_FILES = ("package", "requirements", "named_files")
 _FOR_EVERY_JOB = ("dashboard", "expand", "hiding", "variables", "log_tail", "submit")
 MODULES = (*_FOR_FILES, *_FOR_EVERY_JOB)

@@ -3,6 +3,7 @@
 from copy import deepcopy
 
 from metaray.api.rayjob import RayJobSpec
+from metaray.kinds.raycluster import room
 from metaray.kinds.raycluster.features import schedulers
 from metaray.kinds.raycluster.features.schedulers.base import SUBMITTER_GROUP
 from metaray.kinds.raycluster.helpers import helper_jobs, helper_pods
@@ -44,14 +45,14 @@ class K8sJobSubmitter(ChildJobSubmitter):
 
     def pod_spec(self) -> Json | None:
         own: Json | None = dig(self.rayjob.spec.submitter_pod_template, "spec")
-        return own or {"containers": [{"resources": container.RESOURCES}]}
+        return own or {"containers": [{"resources": room.SUBMITTER}]}
 
     def pod_template(self, cluster: Cluster) -> Json:
         if own := self.rayjob.spec.submitter_pod_template:
             template: Json = {"metadata": {}, **deepcopy(own)}
             template["spec"].setdefault("restartPolicy", "Never")
             return template
-        follower = helper_jobs.container_like_head(self.rayjob.sync, cluster, container.NAME, container.RESOURCES)
+        follower = helper_jobs.container_like_head(self.rayjob.sync, cluster, container.NAME, room.SUBMITTER)
         return helper_jobs.template_beside_head(cluster, follower)
 
     def add_to_gang(self, cluster: Cluster, template: Json) -> None:

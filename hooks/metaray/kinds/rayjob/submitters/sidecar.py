@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from metaray.api.base import Problem
 from metaray.api.rayjob import RayJobSpec
+from metaray.kinds.raycluster import room
 from metaray.kinds.raycluster.features import auth_options
 from metaray.kinds.raycluster.helpers import helper_jobs, helper_pods
 from metaray.kinds.raycluster.observed import ObservedCluster
@@ -43,7 +44,7 @@ class SidecarSubmitter(Submitter):
 
     def add_to_head(self, cluster: Cluster, head_pod_spec: Json) -> None:
         rayjob, address = self.rayjob, f"127.0.0.1:{cluster.dashboard_port}"
-        sidecar = helper_jobs.container_like_head(rayjob.sync, cluster, container.NAME, container.RESOURCES)
+        sidecar = helper_jobs.container_like_head(rayjob.sync, cluster, container.NAME, room.SUBMITTER)
         inputs = container.mount_inputs(rayjob, head_pod_spec, sidecar)
         container.set_command(rayjob, cluster, sidecar, address, {"follow": True, **inputs})
         container.add_environment(rayjob, sidecar, address)
