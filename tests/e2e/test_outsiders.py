@@ -15,6 +15,15 @@ from tests.world.outsiders import write_back_typed
 QUOTA = Kind("v1", "ResourceQuota", "resourcequotas")
 
 
+def test_a_job_that_multikueue_has_finished_is_not_reconciling(kube):
+    kube.create(job(managedBy="kueue.x-k8s.io/multikueue"))
+    kube.wait(RAY_JOB, "job", 30, observedGeneration=1)
+    patched = kube.patch(RAY_JOB, "job", {"status": {"jobDeploymentStatus": "Complete"}}, "/status")
+    time.sleep(2)
+    assert (kube.get(RAY_JOB, "job"), kube.list(RAY_CLUSTER)) == (patched, [])
+    assert "conditions" not in patched["status"]
+
+
 def test_under_a_quota_every_worker_has_its_head(kube):
     kube.create(QUOTA.new("room", spec={"hard": {"pods": "6"}}))
     until(lambda: kube.status(QUOTA, "room").get("used"), "the quota")

@@ -27,3 +27,9 @@ NEW_JOB: Json = {
 def written(status: object) -> object:
     """What a controller has written, which is nothing as long as the default stands."""
     return {} if status in (None, NO_GENERATION_OBSERVED, NEW_JOB) else status
+
+
+def without_new_condition(job_status: Json) -> Json | None:
+    """For what has been `written` to a job. None if the default's condition is gone already."""
+    others = dict(job_status or NEW_JOB)
+    return others if others.pop("conditions", None) == NEW_JOB["conditions"] else None

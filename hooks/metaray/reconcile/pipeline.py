@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from metaray.api import default_status
 from metaray.api.base import ParentStatus
 from metaray.api.causes import Wait
+from metaray.kube import kinds
 from metaray.kube.json import Json
 from metaray.protocol.response import Answer, NotNow, NotOurs
 from metaray.reconcile import events, health, lifecycle, sync_errors
@@ -20,7 +22,7 @@ def sync_hook(definition: type[AnyDefinition], sync: Sync, *, may_release: bool 
     if sync.meta.is_terminating:
         return finalize_hook(definition, sync)
     if not sync.is_ours:
-        raise NotOurs("another controller is in charge")
+        return _leave_to_its_manager(definition, sync)
     subject = _read(definition, sync)
     if not sync.controller.finalizes and subject.needs_finalizer():
         raise NotNow("it needs a finalizer first, so a label will move it to the controller that adds one")
@@ -45,6 +47,17 @@ def finalize_hook(definition: type[AnyDefinition], sync: Sync) -> Answer:
     if cleanup.is_done:
         return lifecycle.release(sync, subject.draft, status)
     return subject.draft.answer(status, finalized=False)
+
+
+def _leave_to_its_manager(definition: type[AnyDefinition], sync: Sync) -> Answer:
+    """MultiKueue patches a job's status and knows no conditions, so it would leave the default's in place for ever."""
+    is_served_job = definition.kind is kinds.RAY_JOB and sync.settings.serves(sync.meta.namespace)
+    status = default_status.without_new_condition(sync.parent.status) if is_served_job else None
+    if status is None:
+        raise NotOurs("another controller is in charge")
+    draft = Draft(sync, {})
+    draft.note("Remove the default condition: another controller is in charge")
+    return draft.answer(status)
 
 
 def _read(definition: type[AnyDefinition], sync: Sync) -> AnyDefinition:

@@ -308,9 +308,19 @@ def test_a_submitter_pod_that_is_stuck_is_named_with_the_cause(world):
     assert run.status["message"].endswith(f"{world.one(JOB)['metadata']['uid']} is not scheduled: Insufficient cpu")
 
 
-def test_a_job_of_another_manager_is_left_alone(world):
+def test_a_job_of_another_manager_loses_its_default_condition_and_is_then_left_alone(world):
     theirs = world.apply(job(managedBy="kueue.x-k8s.io/multikueue"))
-    assert (theirs.status, world.all(RAY_CLUSTER)) == (NEW_JOB, [])
+    assert (theirs.status, world.all(RAY_CLUSTER)) == ({"succeeded": 0, "failed": 0, "observedGeneration": 1}, [])
+    theirs.patch(suspend=True)
+    assert (theirs.status["observedGeneration"], world.writes_during(60)) == (1, [])
+
+
+def test_what_another_manager_has_patched_into_the_default_status_stays(world):
+    theirs = world.store.create(job(managedBy="kueue.x-k8s.io/multikueue"))
+    world.store.write_status(theirs, NEW_JOB | {"jobDeploymentStatus": "Complete", "succeeded": 1})
+    world.run()
+    expected = {"jobDeploymentStatus": "Complete", "succeeded": 1, "failed": 0, "observedGeneration": 1}
+    assert world.one(RAY_JOB)["status"] == expected
 
 
 def test_a_job_leaves_the_head_service_of_a_cluster_of_its_name_alone(world):
