@@ -173,3 +173,10 @@ def test_a_lost_copy_is_named_and_not_waited_for_in_silence(world, code):
     world.delete(world.head)
     world.run(10)
     assert shop.condition("Ready")["message"] == f"Secret {first}, which version 1 needs, does not exist"
+
+
+def test_sources_may_have_names_as_long_as_kubernetes_allows(world):
+    name = "n" * 253
+    world.store.create(CONFIG_MAP.new(name, data={"SHOP": "one"}))
+    sources = {"workingDirFrom": [{"configMap": {"name": name}}], "envFrom": [{"configMapRef": {"name": name}}]}
+    assert files(serving(world, service(**sources))) == {"SHOP": b"one"}

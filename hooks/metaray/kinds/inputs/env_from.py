@@ -45,7 +45,7 @@ def problems(sources: list[Json]) -> Iterator[Problem]:
         keys = [key for key in _REFERENCES if key in source]
         if len(keys) != 1:
             yield Problem(("envFrom", index), "must set exactly one of configMapRef and secretRef")
-        elif not all(map(names.is_dns_1123, source[keys[0]].get("name", "").split("."))):
+        elif not names.is_dns_subdomain(source[keys[0]].get("name", "")):
             yield Problem(("envFrom", index, keys[0], "name"), "must be the name of an object in the same namespace")
 
 

@@ -41,7 +41,7 @@ def problems(sources: list[FileSource]) -> Iterator[Problem]:
             yield Problem(("workingDirFrom", index), "must set exactly one of configMap and secret")
             continue
         path = ("workingDirFrom", index, "configMap" if source.config_map else "secret")
-        if not all(map(names.is_dns_1123, files.name.split("."))):
+        if not names.is_dns_subdomain(files.name):
             yield Problem((*path, "name"), "must be the name of an object in the same namespace")
         for number, item in enumerate(files.items):
             if item["path"].startswith(("/", "..")) or ".." in PurePosixPath(item["path"]).parts or not item["path"]:
