@@ -140,7 +140,7 @@ class Settings(Model):
         return list(dict.fromkeys(name.strip() for name in self.watch_namespace.split(",") if name.strip()))
 
     def serves(self, namespace: str) -> bool:
-        return not self.watch_namespace or namespace in self.namespaces
+        return not self.namespaces or namespace in self.namespaces
 
     @property
     def shell(self) -> list[str]:

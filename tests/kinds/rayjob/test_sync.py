@@ -4,7 +4,7 @@ from metaray.api.default_status import NEW_JOB
 from metaray.kube import labels
 from metaray.kube.kinds import JOB, POD, RAY_CLUSTER, RAY_JOB, SERVICE
 from tests.manifests import cluster, env_of, job, names, template
-from tests.world import Handle
+from tests.world import Handle, World
 
 SUBMITTING = ["K8sJobMode", "HTTPMode", "SidecarMode"]
 SHARED = {"clusterSelector": {labels.CLUSTER: "demo"}}
@@ -329,3 +329,8 @@ def test_a_job_leaves_the_head_service_of_a_cluster_of_its_name_alone(world):
     world.run(30)
     assert world.store.get(SERVICE, "job-head-svc")["spec"]["selector"][labels.CLUSTER] == "job"
     assert (run.outcome[0], run.condition("ChildFailure"), "pendingChild" in run.status) == ("Running", None, False)
+
+
+@pytest.mark.parametrize("blank", [" ", ","])
+def test_a_blank_list_of_namespaces_means_all(blank):
+    assert World(watchNamespace=blank).apply(job()).outcome[0] == "Running"
