@@ -95,6 +95,20 @@ def test_a_refusal_ends_it_and_rays_words_reach_the_status(world, tmp_path, code
     assert "no such option" in shop.condition("ServeConfigApplied")["message"]
 
 
+def test_a_lasting_error_reaches_the_status_and_is_tried_again(world, tmp_path):
+    (shop, sender), serve = create(world), Serve(failed_puts=[None, (500, b"the controller is dead")])
+    impatient = json.dumps(sender).replace("ERROR_SECONDS = 120", "ERROR_SECONDS = 0")
+    ending = child_job.run(json.loads(impatient), serve, tmp_path)
+    assert (ending.code, len(serve.puts)) == (1, 2)
+    world.run(120)
+    world.node.end_helper(sender, "Failed", ending.termination_message)
+    world.run(60)
+    applied = shop.condition("ServeConfigApplied")
+    assert (applied["reason"], "500: the controller is dead" in applied["message"]) == ("SenderFailed", True)
+    world.run(120)
+    assert world.one(JOB)["metadata"]["uid"] != sender["metadata"]["uid"]
+
+
 def test_in_an_incremental_upgrade_the_old_cluster_keeps_its_applications_and_loses_capacity(world, tmp_path):
     options = {"gatewayClassName": "mesh", "maxSurgePercent": 50, "stepSizePercent": 50, "intervalSeconds": 1}
     strategy = {"type": "NewClusterWithIncrementalUpgrade", "clusterUpgradeOptions": options}

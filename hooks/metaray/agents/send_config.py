@@ -14,6 +14,7 @@ from metaray.agents.serve_inputs import BadInput, ServeInputs
 PATH = "/api/serve/applications/"
 GRACE = "graceful_shutdown_timeout_s"
 UPDATE_SECONDS = 60
+ERROR_SECONDS = 120
 
 
 def with_running_applications(config: dict[str, Any], live: dict[str, Any]) -> dict[str, Any]:
@@ -95,7 +96,7 @@ def send(ray: Dashboard, order: dict[str, Any]) -> None:
         inputs = ServeInputs(order)
     except BadInput as error:
         refuse(str(error), field=error.field)
-    began = time.monotonic()
+    began = last_silence = time.monotonic()
     while True:
         code, text = upload(ray, inputs.packages)
         if code == 200 and not order.get("onlyFiles"):
@@ -105,6 +106,12 @@ def send(ray: Dashboard, order: dict[str, Any]) -> None:
             return
         if code in (400, 501):
             refuse(inputs.hide(text))
+        if not code:
+            last_silence = time.monotonic()
+        elif time.monotonic() - last_silence > ERROR_SECONDS:
+            message = f"Ray keeps answering {code}: {inputs.hide(text)}"
+            write_termination_message(message=message[:2500])
+            sys.exit(message)
         time.sleep(min(0.1 + (time.monotonic() - began) / 100, 5))
 
 

@@ -13,7 +13,8 @@ from metaray.kinds.rayservice.release import Release
 from metaray.kinds.rayservice.versions import sources
 from metaray.kube import kinds
 from metaray.kube.json import Json
-from metaray.protocol.objects import Object
+from metaray.kube.wording import with_detail
+from metaray.protocol.objects import Object, time_in
 from metaray.reconcile import backoff
 
 _CLOCK_SKEW_SECONDS = 5
@@ -80,9 +81,12 @@ def _handle_ended_job(rayservice: RayService, job: Object, config: Json | None, 
             where = report.get("field") or "serveConfigV2: Ray has refused it"
             message = f"spec.{where}: {report.get('message')}"
             return ConfigState(False, "Refused", message, Cause.INVALID_SERVE_CONFIG, is_refused=True)
-        if sync.now < backoff.retry_time(since, born, _RETRY_SECONDS):
+        ended = max(
+            filter(None, (time_in(end.get("finishedAt")) for end in helper_pods.exits(sync, job))), default=born
+        )
+        if sync.now < backoff.retry_time(since, ended, _RETRY_SECONDS):
             draft.hold(kinds.JOB, job.name)
-            return _failed(rayservice, job)
+            return _failed(rayservice, job, str(report.get("message", "")))
     elif config and serve_config.was_sent_after(config, answer, born.timestamp() - _CLOCK_SKEW_SECONDS):
         draft.hold(kinds.JOB, job.name)
         return ConfigState(True, "Applied", f"Job {job.name} has sent the config")
@@ -91,8 +95,9 @@ def _handle_ended_job(rayservice: RayService, job: Object, config: Json | None, 
     return ConfigState(False, "Sending", "Ray does not have the Serve config, so it is sent again")
 
 
-def _failed(rayservice: RayService, job: Object) -> ConfigState:
-    failed = Wait(Cause.CONTAINER_FAILED, f"Job {job.name} has failed to send the Serve config, and will try again")
+def _failed(rayservice: RayService, job: Object, last_words: str) -> ConfigState:
+    message = with_detail(f"Job {job.name} has failed to send the Serve config, and will try again", last_words)
+    failed = Wait(Cause.CONTAINER_FAILED, message)
     stuck = next((pod.stuck for pod in helper_pods.of_job(rayservice.sync, job) if pod.stuck), None)
     wait = failed.because(stuck)
-    return ConfigState(False, "Refused", wait.message, wait.cause)
+    return ConfigState(False, "SenderFailed", wait.message, wait.cause)
