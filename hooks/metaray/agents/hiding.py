@@ -34,7 +34,11 @@ def forms_of(sent: str) -> set[str]:
     values = {sent, sent.replace(NOTHING, "")}
     parts = {part.strip() for value in values for part in (value, *value.splitlines())}
     parts = {part for part in parts if len(part) >= SHORTEST_WORD}
-    return {form for part in parts for form in (part, json.dumps(part)[1:-1], repr(part)[1:-1], quote(part, safe=""))}
+    return {
+        form
+        for part in parts
+        for form in (part, json.dumps(part)[1:-1], repr(part)[1:-1], quote(part, safe="", errors="replace"))
+    }
 
 
 def pattern_of(form: str) -> str:
