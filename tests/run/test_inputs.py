@@ -108,6 +108,18 @@ def test_a_file_of_variables_goes_as_variables_and_not_as_code(folder, monkeypat
     assert environment.variables == {"A": "$1", "B": "two\nlines", "C": "option", "FROM_SHELL": "s", "EMPTY": ""}
 
 
+@pytest.mark.parametrize("working_dir", ["--working-dir=.", "--no-working-dir"])
+def test_a_file_of_variables_is_left_out_of_a_module_too(folder, working_dir):  # noqa: F811
+    (folder / "pkg").mkdir()
+    (folder / "pkg/__init__.py").write_text("")
+    (folder / "pkg/prod.env").write_text("TOKEN=hunter2\n")
+    options = ("--env-file=pkg/prod.env", '--runtime-env={"py_modules": ["pkg"]}')
+    _, code, _ = objects("--pool=small", working_dir, *options)
+    archives = [zipfile.ZipFile(io.BytesIO(base64.b64decode(archive))) for archive in code["data"].values()]
+    sent = [name.rpartition("/")[2] for archive in archives for name in archive.namelist()]
+    assert ("__init__.py" in sent, "prod.env" in sent) == (True, False)
+
+
 @pytest.mark.parametrize("line", ["hunter2", "A='hunter2", "A hunter2"])
 def test_a_bad_line_is_named_and_not_quoted(folder, line):  # noqa: F811
     (folder / "vars").write_text(f"GOOD=1\n\n{line}\n")

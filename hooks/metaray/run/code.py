@@ -66,6 +66,8 @@ def pack(
             code.absent[written] = key
             continue
         selection = _of_path(key, path, excludes, folder)
+        for env_file in env_files:
+            selection.leave_out(env_file, Reason.ENV_FILE)
         if selection.sent != among_sent:
             own_name = Path(os.path.abspath(path)).name  # noqa: PTH100 (a link keeps its name)
             named |= {f"{folder_for(written)}/{own_name}{name}": file for name, file in selection.sent.items()}
