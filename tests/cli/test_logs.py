@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from metaray.clients import informer
 from metaray.kube.kinds import CONTROLLER_REVISION
 from metaray.reconcile.facts import AskRay
 from metaray.view.output import driver_log
@@ -106,6 +107,21 @@ def test_a_reconnect_after_a_rotation_skips_nothing_that_is_left(world, api, met
     else:
         assert (done.exit_code, done.stdout) == (3, text([*LINES[:40], *LINES[94:]]))
         assert "54 lines are missing here" in done.stderr
+
+
+def test_following_ends_when_the_right_to_see_the_job_is_lost(world, api, metaray, monkeypatch):
+    monkeypatch.setattr(informer, "_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(informer, "_WATCH_SECONDS", 1)
+    running(world, api)
+    log = PodLog(world, api, [FIRST, *LINES[:40]])
+
+    def take_the_right():
+        assert log.asked.acquire(timeout=20)
+        api.special["/apis/ray.io/v1/namespaces/team/rayjobs"] = 403, {"message": "rayjobs is forbidden"}
+
+    threading.Thread(target=take_the_right, daemon=True).start()
+    done = metaray("logs", "-f", "job")
+    assert (done.exit_code, "rayjobs is forbidden" in done.stderr) == (1, True)
 
 
 def test_a_failed_read_is_tried_again(world, api, metaray):

@@ -98,8 +98,8 @@ class _Watch:
         waits = {}
         for group in self._groups:
             informer, error = group.informer, group.informer.error
-            if error and (informer.is_logged_out or error.code == 403):
-                raise error
+            if informer.lasting_refusal:
+                raise informer.lasting_refusal
             for obj in list(group.objects):
                 if error and error.code != 404:
                     waits[str(obj)] = f"The connection to Kubernetes is lost. Trying again. {error.reason}"

@@ -19,8 +19,8 @@ A longer silence is an error, and after a still longer one the connection is giv
 _PAUSE_SECONDS = 1
 _POLL_SECONDS = 2
 _REFUSED_SECONDS = 10
-_LOGIN_TRIES = 3
-"""Credentials can be refused for a moment. But each try could start another login."""
+_TRIES = 3
+"""An API server that starts can refuse anybody for a moment. But each try could start another login."""
 
 
 class Informer(Generic[T]):
@@ -47,19 +47,26 @@ class Informer(Generic[T]):
         self.has_tried = asyncio.Event()
         self.has_loaded = False
         self.is_logged_out = False
+        self._refusals = 0
+
+    @property
+    def lasting_refusal(self) -> Unreadable | None:
+        """The error, if it is one of credentials or rights that waiting will not mend."""
+        is_lasting = self._refusals >= _TRIES or not self.has_loaded
+        return self.error if self.error and self.error.code in (401, 403) and is_lasting else None
 
     async def run(self) -> None:
         """It returns only when it is logged out, and may then be run again."""
-        self.is_logged_out, refusals = False, 0
+        self.is_logged_out, self._refusals = False, 0
         while True:
             await self._keep_current()
             code = self.error.code if self.error else 0
-            refusals = refusals + 1 if code in (401, 403, 404) else 0
-            if code == 401 and (refusals >= _LOGIN_TRIES or not self.has_loaded):
+            self._refusals = self._refusals + 1 if code in (401, 403, 404) else 0
+            if code == 401 and self.lasting_refusal:
                 self.is_logged_out = True
                 self._changed.set()
                 return
-            await asyncio.sleep(self._pause(refusals))
+            await asyncio.sleep(self._pause())
 
     async def load(self) -> str:
         """Lists the objects once, or notes the error. Returns the version to watch from."""
@@ -82,9 +89,9 @@ class Informer(Generic[T]):
         self._settle(None)
         return version
 
-    def _pause(self, refusals: int) -> float:
-        if refusals:
-            return min(2 * refusals * _PAUSE_SECONDS, _REFUSED_SECONDS)
+    def _pause(self) -> float:
+        if self._refusals:
+            return min(2 * self._refusals * _PAUSE_SECONDS, _REFUSED_SECONDS)
         return _PAUSE_SECONDS if self._may_watch else _POLL_SECONDS
 
     async def _keep_current(self) -> None:

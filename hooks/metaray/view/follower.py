@@ -48,8 +48,8 @@ class Follower:
         tasks = [asyncio.create_task(self._informer.run()), asyncio.create_task(self._show_waits())]
         try:
             await self._informer.has_tried.wait()
-            if self._informer.error and self._informer.error.code in (401, 403):
-                raise self._informer.error
+            if refusal := self._informer.lasting_refusal:
+                raise refusal
             number = only_attempt or max(self._status.attempt, 1)
             if is_from_the_start and self._status.attempts:
                 number = self._status.attempts[0].number
@@ -100,8 +100,8 @@ class Follower:
             while not (self._is_over() or self._status.attempt > number or self._record(number)):
                 if reading.done():
                     reading.result()  # such as a closed pipe
-                if self._informer.error and self._informer.is_logged_out:
-                    raise self._informer.error
+                if refusal := self._informer.lasting_refusal:
+                    raise refusal
                 await self._changed.wait()
                 self._changed.clear()
             if not self._is_over():
