@@ -13,6 +13,13 @@ def client(api, monkeypatch):
         yield opened
 
 
+def test_a_wait_that_runs_out_during_an_outage_is_a_timeout(client, api, web, folder, kubectl):
+    service = client.deploy("web", "app:app", image="ray:2.61.0")
+    api.refusal = 503, {"message": "etcd is away"}
+    with pytest.raises(Timeout, match="etcd is away"):
+        service.wait(0)
+
+
 def test_a_service_is_deployed_and_rolled_back(client, web, folder, kubectl, capfd):
     service = client.deploy("web", "app:app", image="ray:2.61.0", cpu=1, env={"A": "1"})
     with pytest.raises(Timeout, match="rayservice/web"):

@@ -9,6 +9,7 @@ from metaray.client.logs import Logs, check_tail
 from metaray.client.objects import RayObject
 from metaray.client.relay import Relay
 from metaray.client.session import Session
+from metaray.clients.errors import Unreadable
 from metaray.deploy.serving import Serving
 from metaray.kube import kinds
 from metaray.kube.json import Json
@@ -49,11 +50,17 @@ class Service(RayObject):
             serving = waiting.until_it_serves(self._session.api, wanted, progress, self._written, timeout)
         except TimeoutError:
             lead = f"Gave up after {timeout:g} seconds. Still waiting for"
-            raise Timeout(f"{lead} {self}: {self.refresh()._wait_in_words()}") from None
+            raise Timeout(f"{lead} {self}: {self._present_wait()}") from None
         finally:
             progress.waiting("")
         self.refresh()
         return serving
+
+    def _present_wait(self) -> str:
+        try:
+            return self.refresh()._wait_in_words()
+        except Unreadable as error:
+            return str(error)
 
     def logs(self, *, follow: bool = False, tail: int | None = None) -> Logs:
         """What the replicas print. `tail` counts for the stdout and the stderr of each, and is 1,000 by default."""
@@ -73,7 +80,7 @@ class Service(RayObject):
         return Logs(self._session, read)
 
     def rollback(self, to: int | None = None) -> "Service":
-        """Returns the spec to a version that has served, by default the last. `wait` then waits for that version."""
+        """Undoes the last change, or returns the spec to a version that has served. `wait` then waits for that one."""
         from metaray.deploy import rollback
 
         self.refresh()
