@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from metaray.cli.main import main
 from metaray.install import crds
 from metaray.kube import labels
-from metaray.kube.kinds import POD, RAY_CLUSTER, SECRET, SERVICE
+from metaray.kube.kinds import NETWORK_POLICY, POD, RAY_CLUSTER, SECRET, SERVICE
 from metaray.run.job_secrets import owned_by
 from tests.manifests import cluster, cronjob, group, job, service
 from tools import generate
@@ -50,7 +50,7 @@ def as_kuberay_left_them(world):
 def commands_of(result):
     steps = json.loads(result.stdout)["steps"]
     return [
-        [word for word in shlex.split(line)[1:] if "kubeconfig" not in word]
+        [word for word in shlex.split(line)[1:] if not word.startswith(("--kubeconfig=", "--context="))]
         for step in steps
         for line in step["commands"]
     ]
@@ -116,6 +116,32 @@ def test_doctor_finds_a_metacontroller_that_does_not_start_or_never_reaches_the_
     assert "has never reached the hooks" in metaray("doctor").stdout
     janitor["status"] = {"observedGeneration": 1}
     assert metaray("doctor").exit_code == 0
+
+
+def test_doctor_leaves_the_rate_limits_of_a_metacontroller_that_runs_none_of_ours(api, installed, metaray):
+    theirs = json.loads(json.dumps(KUBERAY).replace("kuberay/operator", "metacontroller/metacontroller"))
+    (container,) = theirs["spec"]["template"]["spec"]["containers"]
+    container["args"] = ["--target-label-selector=app.kubernetes.io/part-of!=metaray"]
+    api.extra.append(theirs)
+    assert metaray("doctor").exit_code == 0
+
+
+def test_doctor_goes_by_the_pods_where_a_network_policy_keeps_it_from_the_hooks(api, installed, metaray):
+    api.special[READYZ] = 503, b"i/o timeout"
+    hooks = installed["Deployment", "metaray-hooks"]
+    hooks["status"] = {"readyReplicas": 2}
+    assert "cannot be reached" in metaray("doctor").stdout
+    policy = "/apis/networking.k8s.io/v1/namespaces/metaray/networkpolicies/metaray-hooks"
+    api.special[policy] = 200, NETWORK_POLICY.new("metaray-hooks")
+    assert metaray("doctor").exit_code == 0
+    hooks["status"] = {"replicas": 2}
+    assert "cannot be reached" in metaray("doctor").stdout
+
+
+def test_every_line_of_a_migration_names_the_context_that_it_was_worked_out_for(world, installed, metaray):
+    world.apply(job())
+    lines = [line for line in metaray("migrate", "--back").stdout.splitlines() if line.startswith("kubectl")]
+    assert {"--context=test" in shlex.split(line) for line in lines} == {True}
 
 
 def test_the_code_that_deploy_has_sent_is_no_unclaimed_child(world, api, installed, metaray):

@@ -1,12 +1,10 @@
 """`metaray migrate`: the commands that hand running objects from one operator to the other."""
 
-import shlex
-
 import click
 
 from metaray.cli.options import cluster_options, namespace_option, output_option, printable, show, warn
 from metaray.clients.blocking import opened
-from metaray.clients.kubectl import Kubectl
+from metaray.clients.context import Context
 from metaray.migrate import migration
 from metaray.migrate.errors import KubeRayCannotServe
 from metaray.migrate.steps import Step
@@ -53,6 +51,7 @@ def migrate(
     if keep_kuberay and not namespace:
         raise click.UsageError("--keep-kuberay needs -n")
     with opened(kubeconfig, context) as api:
+        cluster = api.reader.context
         try:
             if back:
                 planned = migration.to_kuberay(api, namespace, without=without, delete_pools=delete_pools)
@@ -64,14 +63,14 @@ def migrate(
             raise KubeRayCannotServe([printable(refusal) for refusal in error.refusals]) from error
     for warning in planned.warnings:  # on stderr, since the script goes into a file
         warn(warning)
-    kubectl = Kubectl(kubeconfig, context)
     if output:
-        show({"steps": [{"title": step.title, "commands": _lines(kubectl, step)} for step in planned.steps]}, output)
+        show({"steps": [{"title": step.title, "commands": _lines(cluster, step)} for step in planned.steps]}, output)
         return
     click.echo("#!/bin/sh\nset -eu")
     for step in planned.steps:
-        click.echo("\n".join([f"\n# {step.title}", *_lines(kubectl, step)]))
+        click.echo("\n".join([f"\n# {step.title}", *_lines(cluster, step)]))
 
 
-def _lines(kubectl: Kubectl, step: Step) -> list[str]:
-    return [shlex.join(["kubectl", *kubectl.flags, *command]) for command in step.commands]
+def _lines(cluster: Context, step: Step) -> list[str]:
+    """Each names the context, since the current one may be another by the time that the script is run."""
+    return [cluster.command("kubectl", *command) for command in step.commands]

@@ -115,7 +115,8 @@ class _Checks:
                 yield "No Metacontroller is running. Scale it up, or set the chart's value metacontroller.install"
 
     def rate_limits(self) -> Iterator[str]:
-        for workload in self._operators.metacontrollers:
+        serving = [workload for own in self._installations for workload in self._metacontrollers_of(own)]
+        for workload in (workload for workload in self._operators.metacontrollers if workload in serving):
             low = [name for name, least in _LEAST_FLAGS.items() if _number(workload.flag(name)) < least]
             if low:
                 advice = " ".join(f"--{name}={controllers.FLAGS[name]}" for name in low)
@@ -130,8 +131,10 @@ class _Checks:
             try:
                 theirs = self._ask_hooks(URL(url)).get("version")
             except (Unreadable, http.Failed, ValueError) as error:
-                yield f"The hooks at {url} cannot be reached: {error}. Look at their pods and logs"
-                continue
+                theirs = self._release_behind_a_network_policy(own)
+                if not theirs:
+                    yield f"The hooks at {url} cannot be reached: {error}. Look at their pods and logs"
+                    continue
             if theirs != version("metaray"):
                 yield f"The hooks are release {theirs}, and this command is {version('metaray')}. Use the same release"
 
@@ -177,6 +180,14 @@ class _Checks:
         if lacking:
             advice = "Run `make install` or `helm upgrade`"
             yield f"The ServiceAccount {account} of {workload.name} may not {first_few(lacking)}. {advice}"
+
+    def _release_behind_a_network_policy(self, own: str) -> str | None:
+        """The chart's policy can keep the API server out. The kubelet asks the same question, so its word counts."""
+        for workload in self._hooks_of(own):
+            is_ready = dig(workload.json, "status", "readyReplicas")
+            if is_ready and self._api.get(kinds.NETWORK_POLICY, workload.namespace, "metaray-hooks"):
+                return workload.labels.get("app.kubernetes.io/version")
+        return None
 
     def _hooks_of(self, own: str) -> list[operators.Workload]:
         return [workload for workload in self._operators.hooks if workload.watch_namespace == own]
