@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from metaray import operators
+from metaray.clients.blocking import opened
 from metaray.install import admission, controllers, crds, proxy
 from metaray.kube import kinds
 from metaray.kube.json import Json
@@ -42,6 +44,14 @@ def wait_until_served(resources: set[str]) -> set[str]:
             return served
         time.sleep(0.5)
     sys.exit(f"the cluster does not serve {', '.join(sorted(resources - served))}")
+
+
+def refuse_a_served_cluster() -> None:
+    with opened(None, None) as api:
+        found = operators.find(api)
+    for workload in (*found.hooks, *found.kuberay):
+        if workload.is_running:
+            sys.exit(f"{workload.name} runs in {workload.namespace}. `make dev` needs a cluster with no operator")
 
 
 def install(url: str) -> None:
@@ -104,6 +114,7 @@ def commands(port: int) -> Iterator[Commands]:
 def main() -> int:
     if not shutil.which("metacontroller"):
         sys.exit(HOW_TO_GET_IT)
+    refuse_a_served_cluster()
     port = int(os.environ.get("METARAY_LISTEN_PORT", "8000"))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with commands(port) as parts:
