@@ -11,7 +11,7 @@ from pathlib import Path
 from metaray.install import admission, controllers, crds, proxy, rights
 from metaray.kube import kinds, yaml
 from metaray.kube.json import Json, compact
-from tools import chart_values, dashboard, reference
+from tools import chart_values, grafana_dashboard, reference
 
 ROOT = Path(__file__).resolve().parent.parent
 CHART = ROOT / "metacontroller"
@@ -62,7 +62,7 @@ def generated() -> dict[str, str]:
             for d in crds.RAY
         },
         **{f"metacontroller/generated/{name}": compact(found) + "\n" for name, found in proxy.fixed_answers().items()},
-        "metacontroller/monitoring/dashboard.json": json.dumps(dashboard.dashboard(), indent=2) + "\n",
+        "metacontroller/monitoring/dashboard.json": json.dumps(grafana_dashboard.dashboard(), indent=2) + "\n",
         "metacontroller/values.yaml": f"# {NOTICE}\n\n{chart_values.values_yaml()}",
         "metacontroller/values.schema.json": json.dumps(chart_values.values_schema(), indent=2) + "\n",
         "docs/commands.md": f"<!-- {NOTICE} -->\n{reference.commands_page()}",

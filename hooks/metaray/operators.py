@@ -13,7 +13,6 @@ from metaray.kube.yaml import YamlError, embedded_mapping
 from metaray.settings import Settings
 
 _STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")
-_COMPONENT = "metaray.io/component"
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Workload:
 
     @property
     def is_ours(self) -> bool:
-        return _COMPONENT in self.labels
+        return labels.COMPONENT in self.labels
 
     @property
     def watch_namespace(self) -> str:
@@ -97,7 +96,7 @@ def find(api: Api) -> Operators:
         installations=sorted({dig(meta, "labels", labels.WATCH_NAMESPACE) or "" for meta in ours}),
         kuberay=[w for w in workloads if not w.is_ours and _is_kuberay(w)],
         metacontrollers=[w for w in workloads if _is_metacontroller(w)],
-        hooks=[w for w in workloads if w.labels.get(_COMPONENT) == "hooks"],
+        hooks=[w for w in workloads if w.labels.get(labels.COMPONENT) == "hooks"],
     )
 
 

@@ -84,7 +84,7 @@ def _of_kind(definition: type[AnyDefinition]) -> list[Route]:
     }
     if definition.has_finalizer:
         hooks["finalize"] = (pipeline.finalize_hook, f"Clean up after a deleted {kind.name}")
-    if kind in (kinds.RAY_CLUSTER, kinds.RAY_JOB):
+    if kind in (kinds.RAY_CLUSTER, kinds.RAY_JOB):  # their controllers call `finalize` only until they are upgraded
         summary = f"Clean up after a deleted {kind.name}, or release a finalizer that a living one does not need"
         hooks["release"] = (partial(pipeline.sync_hook, may_release=True), summary)
     return [

@@ -12,7 +12,7 @@ from metaray.cli.main import main
 from metaray.install import crds
 from metaray.kube import labels
 from metaray.kube.kinds import NETWORK_POLICY, POD, RAY_CLUSTER, SECRET, SERVICE
-from metaray.run.job_secrets import owned_by
+from metaray.run.input_secrets import owned_by
 from tests.manifests import cluster, cronjob, group, job, service
 from tools import generate
 

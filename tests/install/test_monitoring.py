@@ -15,10 +15,10 @@ from metaray.server import series
 from metaray.server.app import create_app
 from metaray.settings import Settings
 from tests.manifests import ROOT, cluster, cronjob, group, job, service
-from tools import dashboard
+from tools import grafana_dashboard
 
 ALERTS = ROOT / "metacontroller/monitoring/alerts.yaml"
-QUERIES = [panel["targets"][0]["expr"] for panel in dashboard.dashboard()["panels"]]
+QUERIES = [panel["targets"][0]["expr"] for panel in grafana_dashboard.dashboard()["panels"]]
 needs_promtool = pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not on PATH")
 
 

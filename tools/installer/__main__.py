@@ -10,7 +10,8 @@ from pathlib import Path
 import click
 
 from metaray.cli import doctor
-from metaray.cli.options import F, cluster_options, option_group, printable_line
+from metaray.cli.options import F, cluster_options, option_group
+from metaray.cli.printing import printable_line
 from metaray.clients.context import Context
 from metaray.clients.errors import NoCluster, Unreadable
 from metaray.errors import MetarayError

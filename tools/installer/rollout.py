@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from metaray.clients.blocking import DEPLOYMENT
 from metaray.install import controllers
-from metaray.kube import kinds
+from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig
 from metaray.kube.kinds import Kind
 from metaray.protocol.pod import ContainerStatus, Pod
@@ -14,7 +14,6 @@ from tools.installer.errors import InstallError
 from tools.installer.releases import Installation
 
 _REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets")
-_OURS = "metaray.io/component"
 _REVISION, _HASH = "deployment.kubernetes.io/revision", "pod-template-hash"
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _CRASHES = 3
@@ -26,7 +25,7 @@ _IMAGE_VALUES = {"install": "wheel", "certificate": "proxy"}
 
 
 def failing_pods(cluster: Cluster, namespace: str) -> list[str]:
-    pods = map(Pod.model_validate, cluster.api.list(kinds.POD, namespace, _OURS))
+    pods = map(Pod.model_validate, cluster.api.list(kinds.POD, namespace, labels.COMPONENT))
     return [pod.name for pod in pods if failure_of(pod)]
 
 
@@ -34,7 +33,7 @@ def wait(cluster: Cluster, installation: Installation, seconds: int) -> None:
     namespace, start = installation.release.namespace, time.monotonic()
     told: set[str] = set()
     while True:
-        deployments = cluster.api.list(DEPLOYMENT, namespace, _OURS)
+        deployments = cluster.api.list(DEPLOYMENT, namespace, labels.COMPONENT)
         unfinished = [deployment for deployment in deployments if not _is_rolled_out(deployment)]
         awaited = [f"deployment/{deployment['metadata']['name']}" for deployment in unfinished]
         if not awaited and _has_been_called(cluster, installation):
@@ -114,7 +113,7 @@ def _new_pods(cluster: Cluster, deployment: Json) -> Iterator[Pod]:
     if not _is_observed(deployment):
         return
     metadata = deployment["metadata"]
-    selector = f"{_OURS}={metadata['labels'][_OURS]}"
+    selector = f"{labels.COMPONENT}={metadata['labels'][labels.COMPONENT]}"
     for replica_set in cluster.api.list(_REPLICA_SET, metadata["namespace"], selector, metadata_only=True):
         if dig(replica_set, "metadata", "annotations", _REVISION) == dig(metadata, "annotations", _REVISION):
             of_template = f"{selector},{_HASH}={replica_set['metadata']['labels'][_HASH]}"

@@ -4,11 +4,10 @@ That container's own variables have Ray's address and token, and every command i
 """
 
 import re
-import shutil
 from collections.abc import Sequence
 
 from metaray.access.head import Head
-from metaray.clients.kubectl import Kubectl, KubectlError
+from metaray.clients.kubectl import Kubectl
 
 SHELL = ("sh", "-c", "command -v bash >/dev/null && exec bash; exec sh")
 
@@ -18,11 +17,8 @@ _LOGIN_FLAG = re.compile(r"--login|-[a-z]*l[a-z]*")
 
 def line(kubectl: Kubectl, head: Head, command: Sequence[str], *, tty: bool = False) -> list[str]:
     """It passes standard input on, and ends with the command's exit code."""
-    program = shutil.which("kubectl")
-    if not program:
-        raise KubectlError("kubectl is not on PATH. metaray enters a pod only through it")
     options = [f"--container={head.container['name']}", "--stdin", *(["--tty"] if tty else [])]
-    return [program, *kubectl.flags, "exec", head.pod.name, *options, "--", *_login_shell(head), *command]
+    return kubectl.command("exec", head.pod.name, *options, "--", *_login_shell(head), *command)
 
 
 def _login_shell(head: Head) -> list[str]:

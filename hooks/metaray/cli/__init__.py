@@ -1,1 +1,1 @@
-"""The `metaray` command. It only reads: where something must change, it prints how."""
+"""The `metaray` command. It only reads: it hands each change to the user's kubectl, or prints it."""

@@ -10,7 +10,8 @@ from metaray.access import head, loopback
 from metaray.access.dashboard import serving
 from metaray.cli.kubectl import kubectl_of
 from metaray.cli.options import cluster_options, namespace_option
-from metaray.cli.reading import patiently, say
+from metaray.cli.printing import say
+from metaray.cli.reading import patiently
 from metaray.cli.targets import kind_and_name, paths_of
 from metaray.clients.blocking import opened
 

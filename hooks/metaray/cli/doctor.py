@@ -2,7 +2,8 @@
 
 import click
 
-from metaray.cli.options import cluster_options, namespace_option, output_option, printable, show
+from metaray.cli.options import cluster_options, namespace_option, output_option
+from metaray.cli.printing import printable, show
 from metaray.clients.blocking import opened
 from metaray.doctor.checks import Result, check_installation
 

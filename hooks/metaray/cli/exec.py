@@ -7,7 +7,8 @@ import click
 
 from metaray.access import foreground, head, kubectl_exec
 from metaray.cli.kubectl import kubectl_of
-from metaray.cli.options import cluster_options, namespace_option, warn
+from metaray.cli.options import cluster_options, namespace_option
+from metaray.cli.printing import warn
 from metaray.cli.reading import patiently
 from metaray.cli.targets import kind_and_name, paths_of
 from metaray.clients.blocking import opened

@@ -1,7 +1,7 @@
 """A job on the terminal until it ends, for `run`, `wait` and `logs`."""
 
 from metaray.api.attempts import FailureCause
-from metaray.cli.options import say
+from metaray.cli.printing import say
 from metaray.cli.terminal import Terminal, undisturbed
 from metaray.client import Job, JobResult, NoCluster, Unreadable
 from metaray.client.results import DELETED, DOWNLOAD_FAILED

@@ -4,8 +4,6 @@ import click
 
 from metaray.clients.kubectl import Kubectl
 
-__all__ = ["Kubectl", "kubectl_of"]
-
 
 def kubectl_of(kubeconfig: str | None, context: str | None, namespace: str | None) -> Kubectl:
     """Its warnings go to stderr."""

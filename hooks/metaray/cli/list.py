@@ -10,8 +10,9 @@ from datetime import UTC, datetime
 import click
 
 from metaray.api.base import timestamp
-from metaray.cli.options import cluster_options, namespace_option, output_option, printable, selector_option, show
-from metaray.cli.reading import coloured, patiently, say, warn, with_advice
+from metaray.cli.options import cluster_options, namespace_option, output_option, selector_option
+from metaray.cli.printing import printable, say, show, warn
+from metaray.cli.reading import coloured, patiently, with_advice
 from metaray.cli.run_options import reporting_errors
 from metaray.client import listing as listings
 from metaray.clients.blocking import opened
@@ -64,7 +65,7 @@ def list_objects(
             api.run(_watch(api.reader, namespace, wanted, printer))
             return
         listing = api.run(patiently(listings.read(api.reader, namespace, wanted)))
-        warn(listing.notes)
+        warn(*listing.notes)
         printer.first(listing)
         if any(gap.is_a_fault for gap in listing.gaps):
             raise SystemExit(1)
@@ -77,7 +78,7 @@ def _split(words: tuple[str, ...]) -> list[str]:
 async def _watch(reader: Kubernetes, namespace: str, wanted: Filter, printer: "_Printer") -> None:
     with closing(Lister(reader, namespace, wanted)) as lister:
         listing = await patiently(listings.start_watching(reader, lister))
-        warn(listing.notes)
+        warn(*listing.notes)
         if missing := await listings.missing_namespace(reader, listing):
             click.echo(f"Warning: {with_advice(missing)}", err=True)
         printer.first(listing)
@@ -92,7 +93,7 @@ async def _watch(reader: Kubernetes, namespace: str, wanted: Filter, printer: "_
 
 def _report_gaps(before: Listing, after: Listing) -> None:
     known = {gap.subject for gap in _worth_a_warning(before)}
-    warn(gaps.clauses(gap for gap in _worth_a_warning(after) if gap.subject not in known))
+    warn(*gaps.clauses(gap for gap in _worth_a_warning(after) if gap.subject not in known))
     had_a_fault = any(gap.is_a_fault for gap in _worth_a_warning(before))
     if had_a_fault and not any(gap.is_a_fault for gap in after.gaps):
         say("The rows are up to date again")

@@ -3,7 +3,8 @@
 import click
 
 from metaray.cli import following, targets
-from metaray.cli.options import cluster_options, namespace_option, say
+from metaray.cli.options import cluster_options, namespace_option
+from metaray.cli.printing import say
 from metaray.cli.terminal import CommandsClient, connected
 from metaray.client import Logs
 from metaray.kube import kinds

@@ -4,7 +4,8 @@ from urllib.parse import urlsplit
 
 import click
 
-from metaray.cli.options import output_option, show_objects
+from metaray.cli.options import output_option
+from metaray.cli.printing import show_objects
 from metaray.install import admission, controllers, crds
 from metaray.kube import kinds
 from metaray.kube.json import Json

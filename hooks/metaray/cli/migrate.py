@@ -2,7 +2,8 @@
 
 import click
 
-from metaray.cli.options import cluster_options, namespace_option, output_option, printable, show, warn
+from metaray.cli.options import cluster_options, namespace_option, output_option
+from metaray.cli.printing import printable, show, warn
 from metaray.clients.blocking import opened
 from metaray.clients.context import Context
 from metaray.migrate import migration

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from metaray.cli import configuration
-from metaray.cli.options import namespace_option, output_option, printable, show, show_objects, warn
+from metaray.cli.options import namespace_option, output_option
+from metaray.cli.printing import printable, show, show_objects, warn
 from metaray.plan.planning import InvalidManifests, Plan
 
 

@@ -8,7 +8,8 @@ from metaray.api.base import INT32_MAX
 from metaray.api.rayclusterpool import MAX_SPARE
 from metaray.cli import run_options, targets
 from metaray.cli.job_options import label_option, volume_option
-from metaray.cli.options import cluster_options, namespace_option, output_option, say, show_objects
+from metaray.cli.options import cluster_options, namespace_option, output_option
+from metaray.cli.printing import say, show_objects
 from metaray.cli.terminal import connected
 from metaray.client import NotReady, Pool
 from metaray.client.results import DELETED

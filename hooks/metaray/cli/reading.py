@@ -1,4 +1,4 @@
-"""What the commands that show objects share: patience, warnings and colours."""
+"""What the commands that show objects share: patience, advice and colours."""
 
 import asyncio
 from collections.abc import Awaitable, Iterable
@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import click
 
-from metaray.cli.options import printable, printable_line
+from metaray.cli.printing import printable, printable_line, say
 from metaray.view.commands import Command
 from metaray.view.lookup import Missing
 from metaray.view.state import Health
@@ -35,15 +35,6 @@ def with_advice(missing: Missing) -> str:
 
 def command_lines(commands: Iterable[Command]) -> list[str]:
     return [printable_line(f"  {command.purpose}: {command.line}") for command in commands]
-
-
-def say(line: str) -> None:
-    click.echo(printable(line), err=True)
-
-
-def warn(clauses: Iterable[str]) -> None:
-    for clause in clauses:
-        say(f"Warning: {clause}")
 
 
 def coloured(text: str, health: Health) -> str:

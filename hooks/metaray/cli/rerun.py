@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from metaray.cli import run_options, targets
-from metaray.cli.options import cluster_options, namespace_option, output_option, say, selector_option, show
+from metaray.cli.options import cluster_options, namespace_option, output_option, selector_option
+from metaray.cli.printing import say, show
 from metaray.cli.terminal import connected, identity
 from metaray.client import Job, PartlyStarted
 from metaray.kube import kinds

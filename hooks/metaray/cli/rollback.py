@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from metaray.cli import rollout, targets
-from metaray.cli.options import show_objects
+from metaray.cli.printing import show_objects
 from metaray.cli.terminal import connected
 from metaray.kube import kinds
 

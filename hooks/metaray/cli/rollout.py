@@ -3,7 +3,8 @@
 import click
 
 from metaray.cli import targets
-from metaray.cli.options import F, cluster_options, namespace_option, option_group, output_option, say
+from metaray.cli.options import F, cluster_options, namespace_option, option_group, output_option
+from metaray.cli.printing import say
 from metaray.client import Service, Serving
 from metaray.clients.errors import Unreadable
 from metaray.deploy.errors import DeployError, Replaced, Stuck, VersionFailed

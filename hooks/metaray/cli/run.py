@@ -7,7 +7,8 @@ import click
 
 from metaray.cli import following, run_options, targets
 from metaray.cli.job_options import job_options, job_options_of
-from metaray.cli.options import cluster_options, namespace_option, output_option, show_objects
+from metaray.cli.options import cluster_options, namespace_option, output_option
+from metaray.cli.printing import show_objects
 from metaray.cli.terminal import connected, show_started
 from metaray.kube import kinds
 from metaray.kube.json import pick

@@ -8,7 +8,8 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from metaray.cli.options import F, option_group, printable, printable_line, say
+from metaray.cli.options import F, option_group
+from metaray.cli.printing import printable, printable_line, say
 from metaray.client import keywords
 from metaray.clients.errors import Unreadable
 from metaray.errors import MetarayError

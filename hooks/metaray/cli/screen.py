@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from metaray.cli.options import printable
+from metaray.cli.printing import printable
 from metaray.run.archive import as_size
 from metaray.view.text import plain
 

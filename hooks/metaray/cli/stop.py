@@ -6,7 +6,8 @@ import click
 
 from metaray.api.attempts import FailureCause
 from metaray.cli import run_options, targets
-from metaray.cli.options import cluster_options, namespace_option, printable, selector_option
+from metaray.cli.options import cluster_options, namespace_option, selector_option
+from metaray.cli.printing import printable
 from metaray.cli.terminal import connected
 from metaray.client import JobResult
 from metaray.client.results import DELETED

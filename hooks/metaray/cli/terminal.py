@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from metaray.cli.options import say, show
+from metaray.cli.printing import say, show
 from metaray.cli.run_options import reporting_errors
 from metaray.cli.screen import Screen
 from metaray.client import Client, Job, Progress, Timeout

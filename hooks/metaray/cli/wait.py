@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from metaray.cli import following, rollout, run_options, targets
-from metaray.cli.options import cluster_options, namespace_option, printable, selector_option
+from metaray.cli.options import cluster_options, namespace_option, selector_option
+from metaray.cli.printing import printable
 from metaray.cli.terminal import CommandsClient, connected
 from metaray.client import Job, JobResult, Replaced, Resource, Service, Stuck, VersionFailed
 from metaray.kube import kinds

@@ -5,8 +5,9 @@ from dataclasses import asdict
 
 import click
 
-from metaray.cli.options import cluster_options, namespace_option, output_option, printable, printable_line, show
-from metaray.cli.reading import coloured, command_lines, patiently, warn
+from metaray.cli.options import cluster_options, namespace_option, output_option
+from metaray.cli.printing import printable, printable_line, show, warn
+from metaray.cli.reading import coloured, command_lines, patiently
 from metaray.cli.targets import kind_and_name, paths_of
 from metaray.clients.blocking import opened
 from metaray.kube import kinds
@@ -34,7 +35,7 @@ def why(
     kind, name = kind_and_name(target)
     with opened(kubeconfig, context) as api:
         view = api.run(patiently(object_view.read(api.reader, kind, namespace or api.namespace, name)))
-    warn(gaps.clauses(view.gaps))
+    warn(*gaps.clauses(view.gaps))
     if output:
         show(_as_json(view), output)
         return

@@ -113,7 +113,7 @@ def create(session: Session, prepared: Prepared, register: list[Job]) -> Job:
         created[0]._is_unfollowed, created[0]._folder = True, Path.cwd()
         register.append(created[0])
 
-    namespace = prepared.job["metadata"].get("namespace") or session.namespace
+    namespace = prepared.manifest["metadata"].get("namespace") or session.namespace
     creation.create(session.kubectl(namespace), session.creator, prepared, keep)
     return created[0]
 

@@ -172,7 +172,7 @@ def deploy_request(name: str, import_path: str | None, options: DeployOptions, n
         keeps_code=options.get("keep_code", False),
         unset_variables=_texts("--unset-env", options.get("unset_env")),
         deadline_seconds=seconds("--deadline", options.get("deadline")),
-        retries=options.get("retry", False),
+        retries_failed_version=options.get("retry", False),
         namespace=namespace,
     )
 

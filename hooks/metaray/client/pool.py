@@ -41,7 +41,7 @@ class Pool(Resource):
 
 def create(session: Session, request: Request, prepared: Prepared) -> Pool:
     kubectl = session.kubectl(session.namespace)
-    for note in (*prepared.notes, *look_up_pool(kubectl, request, prepared.job)):
+    for note in (*prepared.notes, *look_up_pool(kubectl, request, prepared.manifest)):
         session.progress.step(note)
     created: list[Json] = []
     creation.create(kubectl, session.creator, prepared, created.append)

@@ -76,14 +76,14 @@ class Starter:
 
     def _check(self, request: Request, prepared: Prepared) -> list[str]:
         """Returns what there is to say of the job."""
-        namespace = prepared.job["metadata"].get("namespace") or self._session.namespace
+        namespace = prepared.manifest["metadata"].get("namespace") or self._session.namespace
         packages = pool_packages.of_job(prepared)
         named = (namespace, request.place, request.environment.secrets, request.options.volumes, compact(packages))
         notes = []
         with self._lock:
             if named not in self._found or time.monotonic() - self._found[named] > _FOUND_SECONDS:
-                notes = look_up(self._session.kubectl(namespace), request, prepared.job)
-                notes += pool_packages.look_up(self._session.kubectl(namespace), prepared.job, packages)
+                notes = look_up(self._session.kubectl(namespace), request, prepared.manifest)
+                notes += pool_packages.look_up(self._session.kubectl(namespace), prepared.manifest, packages)
                 self._found[named] = time.monotonic()
-            notes += download.look_up(self._session.kubectl(namespace), prepared.job)
+            notes += download.look_up(self._session.kubectl(namespace), prepared.manifest)
         return [*prepared.notes, *notes, *report.summary(prepared.code)]

@@ -1,1 +1,1 @@
-"""The only outgoing I/O. Its only verb is GET."""
+"""GETs to Kubernetes and Ray, and the user's kubectl, which makes every change."""

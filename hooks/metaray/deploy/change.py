@@ -9,7 +9,7 @@ from metaray.deploy.service import Service
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, pick, present
 from metaray.reconcile import spec_annotation
-from metaray.run import job_secrets
+from metaray.run import input_secrets
 from metaray.run.code import Code
 
 
@@ -25,7 +25,7 @@ class Change:
     """Where the version is not what the request seemed to say."""
 
     def for_printing(self) -> list[Json]:
-        return [self.manifest, *map(job_secrets.without_values, self.secrets)]
+        return [self.manifest, *map(input_secrets.without_values, self.secrets)]
 
     @property
     def edits_the_service(self) -> bool:
@@ -38,13 +38,13 @@ class Change:
         return _content(before, before.spec.model) != _content(after, after.spec.model)
 
 
-def manifest_of(before: Service | None, metadata: Json, spec: Json, *, retries: bool = False) -> Json:
+def manifest_of(before: Service | None, metadata: Json, spec: Json, *, retries_failed_version: bool = False) -> Json:
     """`metadata` has the name and the namespace. Its labels and annotations go over those that the service has."""
     label_set = (before.meta.labels if before else {}) | metadata.get("labels", {})
     annotations = _without_spec(before.meta.annotations if before else {}) | metadata.get("annotations", {})
     if not before or not _keeps_added_fields(before):
         annotations |= spec_annotation.for_child(RayServiceSpec, spec)
-    failed = before.status.version(before.status.spec_version) if before and retries else None
+    failed = before.status.version(before.status.spec_version) if before and retries_failed_version else None
     if failed and failed.outcome == Outcome.FAILED:
         annotations[labels.RETRY_VERSION] = str(failed.number)
     whole = pick(metadata, "name", "namespace") | present(labels=label_set, annotations=annotations)

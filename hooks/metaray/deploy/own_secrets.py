@@ -11,16 +11,13 @@ from metaray.deploy.service import Service
 from metaray.kinds.rayservice.versions import sources
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig, digest
-from metaray.run import job_secrets
-
-_MADE_FOR = "metaray.io/made-for"
-"""An annotation: the revision of the service that a Secret's patch applies to. Until that has passed, it may come."""
+from metaray.run import input_secrets
 
 
 def reuse(api: Api, service: Service | None, secrets: list[Json]) -> None:
     """Gives each new Secret the name of one with its content, if the spec or a version has one."""
     for secret in secrets:
-        if _purpose(secret["metadata"]["name"]) == job_secrets.CODE:  # so that megabytes need not be read back
+        if _purpose(secret["metadata"]["name"]) == input_secrets.CODE:  # so that megabytes need not be read back
             secret["metadata"]["annotations"] = {labels.CONTENT_HASH: digest(secret["data"])}
     if not service or not secrets:
         return
@@ -39,7 +36,7 @@ def ensure(api: Api, kubectl: Kubectl, service: Service, secrets: list[Json], va
     try:
         kubectl.create(missing, "name")
     except KubectlError as error:
-        refusal = job_secrets.refusal_without_values(str(error), variables)
+        refusal = input_secrets.refusal_without_values(str(error), variables)
     else:
         return
     raise DeployError(refusal)
@@ -55,7 +52,7 @@ def prune(api: Api, kubectl: Kubectl, service: Service) -> None:
     unused = [
         name
         for name, metadata in existing.items()
-        if name not in needed and dig(metadata, "annotations", _MADE_FOR) != now.revision_hash
+        if name not in needed and dig(metadata, "annotations", labels.MADE_FOR) != now.revision_hash
     ]
     delete(kubectl, unused)
 
@@ -80,8 +77,10 @@ def of_origin(api: Api, service: Service, *terms: str, metadata_only: bool) -> l
 
 
 def _for(service: Service, secret: Json) -> Json:
-    owned = job_secrets.owned_by(service.json, secret)
-    owned["metadata"]["annotations"] = owned["metadata"].get("annotations", {}) | {_MADE_FOR: service.revision_hash}
+    owned = input_secrets.owned_by(service.json, secret)
+    owned["metadata"]["annotations"] = owned["metadata"].get("annotations", {}) | {
+        labels.MADE_FOR: service.revision_hash
+    }
     return owned
 
 
@@ -103,7 +102,7 @@ def _is_same(api: Api, secret: Json, other: Json) -> bool:
     purpose = _purpose(secret["metadata"]["name"])
     if purpose != _purpose(other["name"]):
         return False
-    if purpose == job_secrets.CODE:
+    if purpose == input_secrets.CODE:
         return bool(
             dig(other, "annotations", labels.CONTENT_HASH) == secret["metadata"]["annotations"][labels.CONTENT_HASH]
         )
@@ -111,5 +110,5 @@ def _is_same(api: Api, secret: Json, other: Json) -> bool:
 
 
 def _purpose(name: str) -> str:
-    purposes = (job_secrets.CODE, job_secrets.ENV)
-    return next((purpose for purpose in purposes if job_secrets.is_of_a_run(name, purpose)), "")
+    purposes = (input_secrets.CODE, input_secrets.ENV)
+    return next((purpose for purpose in purposes if input_secrets.is_made_by_a_command(name, purpose)), "")

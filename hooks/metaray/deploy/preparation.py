@@ -11,7 +11,7 @@ from metaray.deploy.service import Service
 from metaray.kube import kinds
 from metaray.kube.json import Json, dig, pick, present
 from metaray.plan import validation
-from metaray.run import cluster_spec, earlier_run, job_secrets, naming, template
+from metaray.run import cluster_spec, earlier_run, input_secrets, naming, template
 from metaray.run.errors import BadOption, InvalidObject
 from metaray.settings import Settings
 
@@ -43,15 +43,15 @@ def prepare(api: Api, request: Request) -> Change:
     files = code.choose(request, config["applications"], sources, names_config=names_config, is_new=not before)
     values = variables.choose(api, namespace, request, spec.pop("envFrom", []))
     owner = kinds.RAY_SERVICE.new(request.name) | {"metadata": metadata}
-    of_code = job_secrets.of_code(owner, files.code)
-    of_variables = [job_secrets.of_variables(owner, values.values)] if values.values else []
+    of_code = input_secrets.of_code(owner, files.code)
+    of_variables = [input_secrets.of_variables(owner, values.values)] if values.values else []
     own_secrets.reuse(api, before, [*of_code, *of_variables])
     spec |= present(
         serveConfigV2=serve_config.as_text(config, text),
-        workingDirFrom=[*files.kept, *map(job_secrets.as_file_source, of_code)],
+        workingDirFrom=[*files.kept, *map(input_secrets.as_file_source, of_code)],
         envFrom=[*values.kept, *({"secretRef": pick(secret["metadata"], "name")} for secret in of_variables)],
     )
-    manifest = manifest_of(before, metadata, spec, retries=request.retries)
+    manifest = manifest_of(before, metadata, spec, retries_failed_version=request.retries_failed_version)
     _validate(manifest, before)
     notes = [*files.notes, *values.notes]
     if request.cluster.image and (ray_version := spec[_CLUSTER].get("rayVersion")):

@@ -38,6 +38,6 @@ class Request:
     unset_variables: tuple[str, ...] = ()
     update: Update | None = None
     deadline_seconds: int | None = None
-    retries: bool = False
+    retries_failed_version: bool = False
     """Whether a version that has failed is tried again, although nothing has changed."""
     namespace: str | None = None

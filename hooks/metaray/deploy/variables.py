@@ -7,7 +7,7 @@ from metaray.clients.blocking import Api
 from metaray.deploy.request import Request
 from metaray.kube import kinds
 from metaray.kube.json import Json
-from metaray.run import earlier_run, job_secrets
+from metaray.run import earlier_run, input_secrets
 from metaray.run.errors import BadOption
 
 
@@ -21,7 +21,7 @@ class Choice:
 
 
 def check(request: Request) -> None:
-    job_secrets.check(request.environment.variables)
+    input_secrets.check(request.environment.variables)
     if both := [name for name in request.unset_variables if name in request.environment.variables]:
         raise BadOption("--unset-env", f"{both[0]} is given with --env too")
 
@@ -45,7 +45,7 @@ def choose(api: Api, namespace: str, request: Request, sources: list[Json]) -> C
     for name in (*request.unset_variables, *overridden):
         choice.values.pop(name, None)
     choice.values = dict(sorted((choice.values | given).items()))
-    job_secrets.check(choice.values)
+    input_secrets.check(choice.values)
     if request.unset_variables and choice.kept:
         choice.notes.append("--unset-env does not reach into the Secrets and ConfigMaps that you name in envFrom")
     return choice

@@ -87,7 +87,7 @@ def _create(api: Api, kubectl: Kubectl, change: Change) -> Written:
 def _delete(written: Written) -> str:
     """Returns what has become of the service."""
     try:
-        written.kubectl.run("delete", f"rayservices.ray.io/{written.service.meta.name}", "--wait=false")
+        written.kubectl.remove(kinds.RAY_SERVICE, written.service.meta.name)
     except KubectlError as error:
         return f"{written.service} lacks its Secrets, and starts nothing. It could not be deleted: {error}"
     return f"The service's Secrets could not be created, so {written.service} is deleted again"

@@ -54,7 +54,7 @@ def _default_start_params(cluster: Json) -> None:
 
 
 @dataclass(frozen=True)
-class Definition:
+class Crd:
     kind: Kind
     description: str
     spec: type[Model]
@@ -100,7 +100,7 @@ class Definition:
 
 
 RAY = (
-    Definition(
+    Crd(
         kinds.RAY_CLUSTER,
         "A Ray cluster: one head and groups of workers.",
         RayClusterSpec,
@@ -121,7 +121,7 @@ RAY = (
         ),
         default_status=NO_GENERATION_OBSERVED,
     ),
-    Definition(
+    Crd(
         kinds.RAY_JOB,
         "One run of a Ray driver, on a cluster of its own or a shared one.",
         RayJobSpec,
@@ -137,7 +137,7 @@ RAY = (
         ),
         default_status=NEW_JOB,
     ),
-    Definition(
+    Crd(
         kinds.RAY_SERVICE,
         "Ray Serve applications behind a Service, upgraded without downtime.",
         RayServiceSpec,
@@ -149,7 +149,7 @@ RAY = (
         ),
         default_status=NO_GENERATION_OBSERVED,
     ),
-    Definition(
+    Crd(
         kinds.RAY_CRON_JOB,
         "RayJobs on a schedule.",
         RayCronJobSpec,
@@ -166,7 +166,7 @@ RAY = (
         ),
         has_alpha=False,
     ),
-    Definition(
+    Crd(
         kinds.RAY_CLUSTER_POOL,
         "Ray clusters that are started ahead. Each is used by one attempt of one job, and then deleted.",
         RayClusterPoolSpec,
@@ -189,7 +189,7 @@ RAY = (
         default_status=NO_GENERATION_OBSERVED,
     ),
 )
-JANITOR = Definition(
+JANITOR = Crd(
     kinds.JANITOR, "Deletes the RayJobs that have expired.", JanitorSpec, JanitorStatus, (_AGE,), has_alpha=False
 )
 

@@ -86,6 +86,15 @@ class Definition(ABC, Generic[Spec, Status]):
         """In place of `summarize`, for an object that is being deleted."""
         self.status.set_condition("Ready", False, "Deleting", wait.message, self.sync.now)
 
+    def log_changes(self) -> None:
+        """Logs each condition whose value or reason has changed."""
+        for condition in self.status.conditions:
+            old = self.stored.condition(condition.type)
+            has_changed = not old or (old.status, old.reason) != (condition.status, condition.reason)
+            if has_changed and (old or condition.message) and condition.type != WAITING:  # that one repeats another
+                line = f"{condition.type} is {condition.status} ({condition.reason}): {condition.message}"
+                self.draft.note(line.strip(": "))
+
     def final_failure(self) -> Condition | None:
         """The condition of an object that has failed for good."""
         return None
@@ -97,15 +106,6 @@ class Definition(ABC, Generic[Spec, Status]):
     def cause(self, of_conditions: str) -> str:
         """`status.cause`, given the reason of the condition `Stalled` or `Waiting`."""
         return of_conditions
-
-    def log_changes(self) -> None:
-        """Logs each condition whose value or reason has changed."""
-        for condition in self.status.conditions:
-            old = self.stored.condition(condition.type)
-            has_changed = not old or (old.status, old.reason) != (condition.status, condition.reason)
-            if has_changed and (old or condition.message) and condition.type != WAITING:  # that one repeats another
-                line = f"{condition.type} is {condition.status} ({condition.reason}): {condition.message}"
-                self.draft.note(line.strip(": "))
 
     def add_events(self) -> None:
         """Those of the kind's own. Changes to children and problems get theirs from the pipeline."""

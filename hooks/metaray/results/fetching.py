@@ -10,7 +10,7 @@ from pathlib import Path
 from metaray.api.download import AWAITING_DOWNLOAD, Download, Report, Stage, complaint_about
 from metaray.api.rayjob import RayJobSpec, RayJobStatus
 from metaray.clients.kubectl import Kubectl, KubectlError
-from metaray.kube import labels
+from metaray.kube import kinds, labels
 from metaray.protocol.objects import Object
 from metaray.protocol.pod import Pod
 from metaray.reconcile.sync import read_spec
@@ -55,8 +55,8 @@ def fetch(kubectl: Kubectl, job: Object, folder: Path, progress: Progress = lamb
 def _once_stopped(kubectl: Kubectl, job: Object) -> Object:
     """The job as it is now. A driver that is being stopped may still be writing its last checkpoint."""
     for _ in range(_STOP_POLLS):
-        text = kubectl.run("get", f"rayjobs.ray.io/{job.name}", "--ignore-not-found", "--output=json")
-        live = Object.model_validate(json.loads(text)) if text.strip() else None
+        found = kubectl.get(kinds.RAY_JOB, job.name)
+        live = Object.model_validate(found) if found else None
         if not live or live.metadata.uid != job.metadata.uid:
             raise ResultError(f"rayjob/{job.name} is gone, so its results cannot be downloaded")
         status = RayJobStatus.from_stored(live.status)

@@ -1,4 +1,4 @@
-"""Hands a prepared job to kubectl. A pool goes the same way."""
+"""Hands a prepared job or pool to kubectl, with its Secrets."""
 
 import secrets
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from metaray.clients.kubectl import Kubectl, KubectlError
 from metaray.clients.kubectl_creator import Creator
 from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig
-from metaray.run import job_secrets
+from metaray.run import input_secrets
 from metaray.run.errors import RunError
 from metaray.run.preparation import Prepared
 
@@ -16,24 +16,24 @@ _KINDS = {kind.name: kind for kind in kinds.RAY}
 
 
 def create(kubectl: Kubectl, creator: Creator, prepared: Prepared, keep: Callable[[Json], None]) -> None:
-    """Hands the whole job to `keep`, or leaves none, even if it is interrupted. `kubectl` has the job's namespace.
+    """Hands the whole object to `keep`, or leaves none, even if it is interrupted. `kubectl` has its namespace.
 
-    The Secrets need their owner's UID, so they come second. Should we die in between, the job fails by itself.
+    The Secrets need their owner's UID, so they come second. Should we die in between, its status says so.
     """
-    annotations = prepared.job["metadata"].get("annotations", {}) | {labels.CREATION_ID: secrets.token_hex(8)}
-    wanted = prepared.job | {"metadata": prepared.job["metadata"] | {"annotations": annotations}}
-    job = None
+    annotations = prepared.manifest["metadata"].get("annotations", {}) | {labels.CREATION_ID: secrets.token_hex(8)}
+    wanted = prepared.manifest | {"metadata": prepared.manifest["metadata"] | {"annotations": annotations}}
+    owner = None
     try:
-        job = _create_job(kubectl, creator, wanted)
-        _create_secrets(kubectl, creator, prepared, job)
-        keep(job)
+        owner = _create_owner(kubectl, creator, wanted)
+        _create_secrets(kubectl, creator, prepared, owner)
+        keep(owner)
     except KeyboardInterrupt as interrupt:
-        if note := _withdraw(kubectl, wanted, is_created=job is not None):
+        if note := _withdraw(kubectl, wanted, is_created=owner is not None):
             interrupt.add_note(note)
         raise
 
 
-def _create_job(kubectl: Kubectl, creator: Creator, wanted: Json) -> Json:
+def _create_owner(kubectl: Kubectl, creator: Creator, wanted: Json) -> Json:
     try:
         return _create(kubectl, creator, wanted)
     except KubectlError as error:
@@ -46,15 +46,15 @@ def _create_job(kubectl: Kubectl, creator: Creator, wanted: Json) -> Json:
         return found  # only the answer was lost
 
 
-def _create_secrets(kubectl: Kubectl, creator: Creator, prepared: Prepared, job: Json) -> None:
+def _create_secrets(kubectl: Kubectl, creator: Creator, prepared: Prepared, owner: Json) -> None:
     try:
         for secret in prepared.secrets:
-            _create(kubectl, creator, job_secrets.owned_by(job, secret))
+            _create(kubectl, creator, input_secrets.owned_by(owner, secret))
     except Exception as error:
-        refusal = job_secrets.refusal_without_values(str(error), prepared.variables)
+        refusal = input_secrets.refusal_without_values(str(error), prepared.variables)
     else:
         return
-    raise RunError(f"{refusal}\n{_delete(kubectl, job, 'Its Secrets could not be created')}")
+    raise RunError(f"{refusal}\n{_delete(kubectl, owner, 'Its Secrets could not be created')}")
 
 
 def _create(kubectl: Kubectl, creator: Creator, obj: Json) -> Json:
@@ -64,7 +64,7 @@ def _create(kubectl: Kubectl, creator: Creator, obj: Json) -> Json:
 
 
 def _find(kubectl: Kubectl, wanted: Json) -> Json | None:
-    """The job, if it is the one that we have sent, and no other of its name."""
+    """The object, if it is the one that we have sent, and no other of its name."""
     found = kubectl.get(_KINDS[wanted["kind"]], wanted["metadata"]["name"])
     ours = wanted["metadata"]["annotations"][labels.CREATION_ID]
     return found if dig(found, "metadata", "annotations", labels.CREATION_ID) == ours else None
@@ -80,12 +80,12 @@ def _withdraw(kubectl: Kubectl, wanted: Json, *, is_created: bool) -> str:
     return _delete(kubectl, wanted, "Its creation was interrupted")
 
 
-def _delete(kubectl: Kubectl, job: Json, why: str) -> str:
-    """Returns what has become of the job."""
-    kind = _KINDS[job["kind"]]
-    name = f"{kind.plural}.{kind.group}/{job['metadata']['name']}"
+def _delete(kubectl: Kubectl, owner: Json, why: str) -> str:
+    """Returns what has become of it."""
+    kind = _KINDS[owner["kind"]]
+    name = f"{kind.plural}.{kind.group}/{owner['metadata']['name']}"
     try:
-        kubectl.remove(kind, job["metadata"]["name"])
+        kubectl.remove(kind, owner["metadata"]["name"])
     except Exception as error:
         return f"{why}, and {name} could not be deleted again: {error}"
     return f"{why}, so {name} is deleted again"

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Collection
 
+from metaray.kube import labels
 from metaray.kube.json import Json, dig
-from metaray.run import job_secrets
+from metaray.run import input_secrets
 from metaray.run.errors import BadOption
 
 
@@ -17,7 +18,7 @@ def drop_code(job: Json) -> None:
 
 def drop_variables(job: Json, given: Collection[str]) -> None:
     """The template has their names but not their values, so each has to be given again."""
-    names = job["metadata"].get("annotations", {}).pop(job_secrets.VARIABLE_NAMES, "").split()
+    names = job["metadata"].get("annotations", {}).pop(labels.VARIABLE_NAMES, "").split()
     had_variables = any(is_variables(source) for source in job["spec"].get("envFrom", []))
     _drop(job["spec"], "envFrom", is_variables)
     if not had_variables:
@@ -33,11 +34,11 @@ def drop_variables(job: Json, given: Collection[str]) -> None:
 
 
 def is_code(source: object) -> bool:
-    return job_secrets.is_of_a_run(dig(source, "secret", "name"), job_secrets.CODE)
+    return input_secrets.is_made_by_a_command(dig(source, "secret", "name"), input_secrets.CODE)
 
 
 def is_variables(source: object) -> bool:
-    return job_secrets.is_of_a_run(dig(source, "secretRef", "name"), job_secrets.ENV)
+    return input_secrets.is_made_by_a_command(dig(source, "secretRef", "name"), input_secrets.ENV)
 
 
 def _drop(spec: Json, field: str, is_of_the_run: Callable[[object], bool]) -> None:

@@ -9,7 +9,7 @@ from metaray.agents.pool_environment import listed
 from metaray.agents.requirements import needs_file
 from metaray.kube import kinds, yaml
 from metaray.kube.json import Json, compact, present
-from metaray.run import cluster_spec, job_options, job_secrets, naming, pool_packages, volumes
+from metaray.run import cluster_spec, input_secrets, job_options, naming, pool_packages, volumes
 from metaray.run.code import Code, named_paths
 from metaray.run.environment import Environment
 from metaray.run.errors import BadOption
@@ -59,7 +59,7 @@ def prepare(request: Request) -> Prepared:
 
 def _check(request: Request) -> None:
     naming.check(request.name, "NAME")
-    job_secrets.check(request.environment.variables)
+    input_secrets.check(request.environment.variables)
     job_options.check_labels(request.labels)
     if request.max_clusters == 0:
         raise BadOption("--max-clusters", "must be at least 1, or no job would get a cluster")
@@ -98,7 +98,7 @@ def _list_packages(runtime_env: Json) -> None:
 
 def _attach_variables(pool: Json, environment: Environment) -> list[Json]:
     """They are those of the Ray containers, so the installer of the packages has them too. Returns the new Secrets."""
-    secrets = [job_secrets.of_variables(pool, environment.variables)] if environment.variables else []
+    secrets = [input_secrets.of_variables(pool, environment.variables)] if environment.variables else []
     sources = environment.env_from_over([])
     sources += [{"secretRef": {"name": secret["metadata"]["name"]}} for secret in secrets]
     for pod_spec in cluster_spec.pod_specs(pool["spec"]["rayClusterSpec"]):

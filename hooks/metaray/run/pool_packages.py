@@ -16,7 +16,7 @@ from metaray.run.preparation import Prepared
 
 def of_job(prepared: Prepared) -> Json:
     """With a file's content in place of its name. Empty without a pool, or if only the cluster has that file."""
-    spec = prepared.job["spec"]
+    spec = prepared.manifest["spec"]
     if not dig(spec, "clusterSelector", labels.POOL):
         return {}
     packages = packages_of(yaml.embedded_mapping(spec.get("runtimeEnvYAML", "")))

@@ -9,7 +9,7 @@ from metaray.kube import yaml
 from metaray.kube.json import Json, present
 from metaray.plan import validation
 from metaray.reconcile import spec_annotation
-from metaray.run import cluster_spec, earlier_run, job_options, job_secrets, naming, template, volumes
+from metaray.run import cluster_spec, earlier_run, input_secrets, job_options, naming, template, volumes
 from metaray.run.code import Code
 from metaray.run.environment import Environment, read_runtime_env
 from metaray.run.errors import BadCommand, InvalidObject
@@ -36,16 +36,16 @@ class Request:
 
 @dataclass(frozen=True)
 class Prepared:
-    job: Json
-    """Or the pool of `new_pool`."""
+    manifest: Json
+    """A RayJob or a RayClusterPool."""
     secrets: list[Json] = field(repr=False)
     code: Code = field(repr=False)
     variables: dict[str, str] = field(repr=False)
     notes: list[str]
-    """Where the job is not what the request seemed to say."""
+    """Where it is not what the request seemed to say."""
 
     def for_printing(self) -> list[Json]:
-        return [self.job, *map(job_secrets.without_values, self.secrets)]
+        return [self.manifest, *map(input_secrets.without_values, self.secrets)]
 
 
 def prepare(request: Request, pack: Pack = pack_anew) -> Prepared:
@@ -60,7 +60,7 @@ def prepare(request: Request, pack: Pack = pack_anew) -> Prepared:
     _set_spec(job["spec"], request, runtime_env)
     job_options.apply(request.options, job)
     _mount_volumes(job, request)
-    secrets = [*job_secrets.attach_code(job, code), *job_secrets.attach_variables(job, variables)]
+    secrets = [*input_secrets.attach_code(job, code), *input_secrets.attach_variables(job, variables)]
     protect(job)
     validate(job)
     return Prepared(job, secrets, code, variables, notes)
@@ -73,7 +73,7 @@ def _check(request: Request, job: Json) -> None:
         raise BadCommand("the command must be UTF-8 text")
     if request.name is not None:
         naming.check(request.name)
-    job_secrets.check(request.environment.variables)
+    input_secrets.check(request.environment.variables)
 
 
 def _adapt_template(job: Json, request: Request) -> list[str]:

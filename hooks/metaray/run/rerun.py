@@ -11,7 +11,7 @@ from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig, pick, present, without_nulls
 from metaray.kube.kinds import Kind
 from metaray.reconcile.facts import Get
-from metaray.run import job_secrets, naming, preparation, template
+from metaray.run import input_secrets, naming, preparation, template
 from metaray.run.code import Code
 from metaray.run.errors import BadOption, RunError
 from metaray.run.preparation import Prepared
@@ -25,10 +25,10 @@ _OF_ONE_RUN = (
     "kueue.x-k8s.io/prebuilt-workload-name",
 )
 _SOURCES = (
-    ("workingDirFrom", "secret", kinds.SECRET, job_secrets.CODE),
-    ("workingDirFrom", "configMap", kinds.CONFIG_MAP, job_secrets.CODE),
-    ("envFrom", "secretRef", kinds.SECRET, job_secrets.ENV),
-    ("envFrom", "configMapRef", kinds.CONFIG_MAP, job_secrets.ENV),
+    ("workingDirFrom", "secret", kinds.SECRET, input_secrets.CODE),
+    ("workingDirFrom", "configMap", kinds.CONFIG_MAP, input_secrets.CODE),
+    ("envFrom", "secretRef", kinds.SECRET, input_secrets.ENV),
+    ("envFrom", "configMapRef", kinds.CONFIG_MAP, input_secrets.ENV),
 )
 
 
@@ -65,7 +65,7 @@ def _without_the_run(earlier: Json) -> Json:
     for field in ("jobId", "suspend"):  # Kueue suspends a new job by itself
         job["spec"].pop(field, None)
     metadata = job["metadata"]
-    variable_names = pick(metadata.get("annotations", {}), job_secrets.VARIABLE_NAMES)
+    variable_names = pick(metadata.get("annotations", {}), labels.VARIABLE_NAMES)
     label_set, annotations = labels.passed_down(metadata.pop("labels", {}), metadata.get("annotations", {}))
     metadata |= present(labels=_lasting(label_set)) | {"annotations": _lasting(annotations) | variable_names}
     return job
@@ -93,7 +93,7 @@ def _copy_sources(api: Api, earlier: Json, job: Json) -> Iterator[Json]:
 
 
 def _goes_with(api: Api, earlier: Json, kind: Kind, name: str, purpose: str) -> bool:
-    if kind is kinds.SECRET and job_secrets.is_of_a_run(name, purpose):
+    if kind is kinds.SECRET and input_secrets.is_made_by_a_command(name, purpose):
         return True
     try:
         found = api.run(api.reader.get(Get(kind, earlier["metadata"]["namespace"], name, metadata_only=True)))
@@ -107,7 +107,9 @@ def _goes_with(api: Api, earlier: Json, kind: Kind, name: str, purpose: str) -> 
 
 def _variables(copies: list[Json]) -> dict[str, str]:
     """The values that a refusal must not show."""
-    secrets = [copy for copy in copies if job_secrets.is_of_a_run(copy["metadata"]["name"], job_secrets.ENV)]
+    secrets = [
+        copy for copy in copies if input_secrets.is_made_by_a_command(copy["metadata"]["name"], input_secrets.ENV)
+    ]
     return {
         name: base64.b64decode(value).decode(errors="replace")
         for secret in secrets

@@ -9,7 +9,6 @@ from metaray.kube import kinds, labels
 from metaray.kube.json import Json, dig, pick, present, without_nulls
 from metaray.kube.kinds import Kind
 from metaray.reconcile import spec_annotation
-from metaray.run import job_secrets
 from metaray.run.errors import BadOption
 
 OPTION = "-f"
@@ -39,7 +38,7 @@ def of_object(written: Json, kind: Kind, spec_model: type[Model]) -> Json:
     kept = {"name": metadata.get("generateName", ""), **pick(metadata, "name", "namespace")}
     kept |= present(
         labels=labels.inheritable(_strings(metadata, "labels")),
-        annotations=labels.inheritable(annotations) | pick(annotations, job_secrets.VARIABLE_NAMES),
+        annotations=labels.inheritable(annotations) | pick(annotations, labels.VARIABLE_NAMES),
     )
     return kind.new("", spec=merged.spec) | {"metadata": kept}
 

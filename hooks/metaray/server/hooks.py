@@ -31,7 +31,7 @@ _OUTAGE_RETRY_SECONDS = 5
 """After an error, Metacontroller would double the object's wait each time, up to 17 minutes."""
 _PROBLEMS_SHOWN = 20
 _THREADS = ThreadPoolExecutor(128)
-"""As many as Metacontroller has workers for all our controllers, so that no call waits for a thread."""
+"""A decision's thread waits while a fact is read, so there are far more threads than cores."""
 
 
 def json_response(body: Json, code: int = 200, headers: dict[str, str] | None = None) -> Response:

@@ -19,7 +19,7 @@ from metaray.kinds.rayjob.attempt import records
 from metaray.kube.json import Json
 from metaray.protocol.objects import Meta
 from metaray.reconcile.facts import RayReply
-from metaray.view.output.dashboard import OneLook
+from metaray.view.output.one_look import OneLook
 from metaray.view.parts import Part, PartReader
 
 T = TypeVar("T")

@@ -289,3 +289,10 @@ def test_a_local_path_is_named_at_once_and_starts_no_cluster(world, application,
         [],
         [],
     )
+
+
+def test_the_hashes_that_a_service_stores_never_change(world):
+    """Another value would give every running service a new cluster, or lose its versions."""
+    shop = serving(world)
+    options = world.one(RAY_CLUSTER)["metadata"]["annotations"][labels.SERVE_OPTIONS]
+    assert (shop.status["versions"][0]["hash"], options) == ("222bf88dabf7f259", "4ee87bad5535d22c")

@@ -10,8 +10,6 @@ from metaray.kube.json import Json, dig, digest, pick, present
 from metaray.reconcile.draft import Draft
 from metaray.reconcile.sync import Sync
 
-OWN_SERVE_SERVICE = "metaray.io/serve-service"
-"""Asks a RayService's cluster for a serve Service of its own, which a route can give a weight."""
 _SERVE_ANNOTATION = "ray.io/enable-serve-service"
 _PARAMETERS = {
     "client": ray_ports.CLIENT,
@@ -159,7 +157,7 @@ def want_all(
         draft.want(service, "a group has several hosts")
     if _wants_serve_service(cluster):
         draft.provide(_serve_service(cluster), f"{_SERVE_ANNOTATION} is set")
-    elif cluster.has_true_annotation(OWN_SERVE_SERVICE) and serve_ports(cluster):
+    elif cluster.has_true_annotation(labels.OWN_SERVE_SERVICE) and serve_ports(cluster):
         draft.want(_serve_service(cluster), "a route leads to it")
     elif cluster.origin == "RayService":  # KubeRay makes it without an annotation
         draft.hold(kinds.SERVICE, child_names.serve_service(cluster.name))

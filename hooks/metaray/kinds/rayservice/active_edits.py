@@ -5,7 +5,6 @@ old cluster. So of a spec that the cluster was not made from, it gets only what 
 """
 
 from metaray.api.raycluster import RayClusterSpec
-from metaray.kinds.raycluster import services
 from metaray.kinds.raycluster.observed import ObservedCluster
 from metaray.kinds.raycluster.template import hashes
 from metaray.kinds.rayservice import live_fields, ray_cluster_config
@@ -20,7 +19,7 @@ def follow(rayservice: RayService, active: ObservedCluster) -> None:
     if ray_cluster_config.is_foreign(active) or labels.OWNERS_VALUES not in old:
         return
     had, values = json_object(old[labels.OWNERS_VALUES]), live_fields.values(config)
-    stamps = {services.OWN_SERVE_SERVICE: "true"} if rayservice.incremental else {}
+    stamps = {labels.OWN_SERVE_SERVICE: "true"} if rayservice.incremental else {}
     if ray_cluster_config.fits(rayservice.spec, active):
         gets = values
     else:

@@ -4,7 +4,7 @@ from copy import deepcopy
 
 from metaray.api.raycluster import RayClusterSpec
 from metaray.api.rayservice import RayServiceSpec, ServingStatus
-from metaray.kinds.raycluster import as_child, services
+from metaray.kinds.raycluster import as_child
 from metaray.kinds.raycluster.observed import ObservedCluster
 from metaray.kinds.raycluster.template import hashes, stored_hashes
 from metaray.kinds.rayservice import code_pin, live_fields, serve_config, start_options
@@ -121,7 +121,7 @@ def _stamps(rayservice: RayService, spec: RayClusterSpec) -> dict[str, str]:
         hashes.OPERATOR_VERSION: hashes.OUR_VERSION,
     }
     if rayservice.incremental:
-        stamps[services.OWN_SERVE_SERVICE] = "true"
+        stamps[labels.OWN_SERVE_SERVICE] = "true"
     proxies = serve_config.proxy_location(rayservice.goal.spec.serve_config_v2) if rayservice.goal else ""
     if proxies in ("HeadOnly", "Disabled"):
         stamps[labels.SERVE_PROXY] = proxies

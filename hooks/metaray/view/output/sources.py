@@ -19,7 +19,7 @@ from metaray.kube.json import Json, dig
 from metaray.protocol.objects import Object, mappings
 from metaray.protocol.pod import Pod
 from metaray.reconcile.facts import Get, List
-from metaray.view.output import dashboard, ray_notes
+from metaray.view.output import one_look, ray_notes
 from metaray.view.output.submitter_pod import SubmitterPod
 
 
@@ -67,7 +67,7 @@ class Sources:
 
     async def ray(self) -> Excerpt | None:
         if self.has_reached_ray and self.record.job_id:
-            ray = Dashboard(dashboard.OneLook(self._reader, self._job.metadata), self.record.ray_cluster_name)
+            ray = Dashboard(one_look.OneLook(self._reader, self._job.metadata), self.record.ray_cluster_name)
             with self.noting_obstacles("Ray"):
                 return await asyncio.to_thread(self._read_ray, ray)
         return None

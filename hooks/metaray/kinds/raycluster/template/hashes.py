@@ -6,7 +6,7 @@ from typing import Any
 from metaray.api.base import InPods, NoRestart, marked
 from metaray.api.raycluster import GroupSpec, RayClusterSpec, WorkerGroupSpec
 from metaray.kinds.raycluster.raycluster import Cluster
-from metaray.kinds.raycluster.template import stored_hashes
+from metaray.kinds.raycluster.template import erased_drain
 from metaray.kube import labels, quantity
 from metaray.kube.json import Json, compact, digest, pick
 from metaray.protocol.pod import Pod
@@ -49,7 +49,7 @@ def fits_spec(stamp: str | None, spec: RayClusterSpec) -> bool:
     if stamp == digest(fields):
         return True
     unset = tuple(index for index, group in enumerate(spec.worker_group_specs) if _may_have_lost_drain(group))
-    return stored_hashes.fits_with_drain(stamp, compact(fields), unset)
+    return erased_drain.fits_with_drain(stamp, compact(fields), unset)
 
 
 def current_hashes(spec: RayClusterSpec, group: GroupSpec) -> set[str]:
@@ -57,7 +57,7 @@ def current_hashes(spec: RayClusterSpec, group: GroupSpec) -> set[str]:
     shared, own = _template_fields(spec, group)
     current = {digest([shared, own])}
     if _may_have_lost_drain(group):
-        current.add(digest([shared, own | stored_hashes.DRAIN]))
+        current.add(digest([shared, own | erased_drain.DRAIN]))
     return current
 
 

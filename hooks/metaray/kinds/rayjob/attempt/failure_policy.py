@@ -10,7 +10,7 @@ from metaray.api.rayjob import RayJobSpec, RayJobStatus
 from metaray.kinds.rayjob.attempt.failure import Diagnosis
 from metaray.reconcile.backoff import LONGEST_SECONDS
 
-IGNORE, COUNT, FAIL_JOB = "Ignore", "Count", "FailJob"
+IGNORE, COUNT = "Ignore", "Count"
 _FIRST_WAIT_SECONDS = 5
 _QUICK = timedelta(minutes=10)
 

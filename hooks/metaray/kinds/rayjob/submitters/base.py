@@ -1,7 +1,4 @@
-"""What an attempt needs of whoever submits it. The methods stand in the order of their use.
-
-The defaults are those of a mode in which nothing of ours runs.
-"""
+"""What an attempt needs of whoever submits it. The methods stand in the order of their use."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

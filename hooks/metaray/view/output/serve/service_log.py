@@ -13,7 +13,7 @@ from metaray.protocol.objects import Object
 from metaray.reconcile.facts import Get
 from metaray.view import lookup, state, text
 from metaray.view.follower import Screen
-from metaray.view.output import dashboard
+from metaray.view.output import one_look
 from metaray.view.output.serve.cluster_log import ClusterLog, Look
 from metaray.view.output.serve.replica_log import News
 from metaray.view.output.serve.state_api import Replica, StateApi
@@ -109,7 +109,7 @@ class ServiceLog:
             if name not in (self._active, self._pending) and await self._is_gone(name):
                 self._forget(name)
                 return Look()
-            ray = StateApi(dashboard.OneLook(self._reader, self._service.metadata), name)
+            ray = StateApi(one_look.OneLook(self._reader, self._service.metadata), name)
             look = await log.look(ray, is_last=is_last)
         except Unreadable as error:
             if error.code in _REFUSALS:

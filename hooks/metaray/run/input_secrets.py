@@ -1,4 +1,4 @@
-"""The Secrets that a job or a service owns: those with its code, and the one with the values of its variables."""
+"""The Secrets that a job, a pool or a service owns: those with its code, and the one with its variables."""
 
 import base64
 import re
@@ -13,8 +13,6 @@ from metaray.run.code import Code
 from metaray.run.errors import BadOption
 from metaray.run.naming import random_suffix
 
-VARIABLE_NAMES = "metaray.io/variables"
-"""An annotation of the job. Without it, a later run from the job's YAML could not say which values it lacks."""
 CODE, ENV = "code", "env"
 _PART_BYTES = 900 * 1024
 """A Secret takes 1 MiB."""
@@ -35,7 +33,7 @@ def attach_variables(job: Json, variables: dict[str, str]) -> list[Json]:
         return []
     secret = of_variables(job, variables)
     job["spec"].setdefault("envFrom", []).append({"secretRef": {"name": secret["metadata"]["name"]}})
-    job["metadata"].setdefault("annotations", {})[VARIABLE_NAMES] = " ".join(variables)
+    job["metadata"].setdefault("annotations", {})[labels.VARIABLE_NAMES] = " ".join(variables)
     return [secret]
 
 
@@ -68,7 +66,7 @@ def check(variables: dict[str, str]) -> None:
         raise BadOption("--env", str(error)) from error
 
 
-def is_of_a_run(name: object, purpose: str) -> bool:
+def is_made_by_a_command(name: object, purpose: str) -> bool:
     """Whether a Secret has a name that we would give it."""
     found = re.fullmatch(rf"((.+-{purpose})-\w+)-\d+", str(name))
     return bool(found and names.has_suffix(found[1], found[2]))
@@ -76,7 +74,7 @@ def is_of_a_run(name: object, purpose: str) -> bool:
 
 def without_values(secret: Json) -> Json:
     """For printing. The stand-in is not base64, so Kubernetes refuses it, and no job runs with it for a value."""
-    if not is_of_a_run(secret["metadata"]["name"], ENV):
+    if not is_made_by_a_command(secret["metadata"]["name"], ENV):
         return secret
     return secret | {"data": dict.fromkeys(secret["data"], "<not shown>")}
 
