@@ -9,7 +9,7 @@ from metaray.kube import labels
 from metaray.kube.kinds import POD, RAY_CLUSTER, RAY_CRON_JOB, RAY_JOB, ROLE, ROLE_BINDING, SERVICE, Kind
 from tests.e2e.kube import until
 from tests.e2e.light import light_cluster, light_group, light_template
-from tests.manifests import cluster, condition, cronjob, job, names, template
+from tests.manifests import cluster, cronjob, holds, job, names, template
 from tests.world.outsiders import write_back_typed
 
 QUOTA = Kind("v1", "ResourceQuota", "resourcequotas")
@@ -48,7 +48,7 @@ def test_workers_give_way_to_a_head_that_they_keep_from_the_node(kube):
     kube.create(demo)
     (early,) = until(lambda: [pod for pod in kube.workers() if pod["spec"].get("nodeName")], "a worker on the node")
     kube.patch(POD, *names(kube.heads()), {"spec": {"schedulingGates": None}})
-    until(lambda: condition(kube.get(RAY_CLUSTER, "demo"), "HeadPodReady")["status"] == "True", "the head", 90)
+    until(lambda: holds(kube.get(RAY_CLUSTER, "demo"), "HeadPodReady"), "the head", 90)
     (later,) = until(kube.workers, "the next worker")
     assert (later["metadata"]["uid"] != early["metadata"]["uid"], later["spec"].get("nodeName")) == (True, None)
 
