@@ -24,10 +24,12 @@ from metaray.kinds.rayservice import drain_job, serving, traffic, up_to_date
 from metaray.kinds.rayservice.versions import history, outcome, sources
 from metaray.kinds.rayservice.versions import records as version_records
 from metaray.kube import kinds, names
+from metaray.kube.json import pick
 from metaray.protocol.objects import Meta
 from metaray.reconcile import draft, last_update_time, unchanged
 from metaray.reconcile.sync import Sync
 from tests.model.machines import Clusters, CronJobs, Jobs, Pools, Services
+from tests.world.store import Store, as_sent
 
 Mutant = namedtuple("Mutant", "machine owner name replacement complaint")
 SEARCHES = 30
@@ -54,7 +56,10 @@ def omit_when_invalid(self, status, **options):
 
 
 def echo_what_was_applied(key, child):
-    return child.metadata.last_applied if key.startswith("RayCluster") else _unchanged(key, child)
+    """With the CRD's defaults. Without them, endless writes would end each search before the autoscaler acts."""
+    if not key.startswith("RayCluster"):
+        return _unchanged(key, child)
+    return pick(Store().as_read(as_sent(child.metadata.last_applied)), *child.metadata.last_applied)
 
 
 def send_a_stub(key, child):
