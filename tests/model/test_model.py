@@ -8,7 +8,7 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from tests.model.machines import MACHINES
 
-RUNS = int(os.environ.get("MODEL_RUNS", "10"))
+RUNS = int(os.environ.get("MODEL_RUNS", "30"))
 PHASES = [Phase.generate, Phase.shrink]
 
 
