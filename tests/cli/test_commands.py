@@ -17,6 +17,7 @@ from tests.manifests import cluster, cronjob, group, job, service
 from tools import generate
 
 READYZ = "/api/v1/namespaces/metaray/services/http:metaray-hooks:8000/proxy/readyz"
+HOOKS_POLICY = "/apis/networking.k8s.io/v1/namespaces/metaray/networkpolicies/metaray-hooks"
 KUBERAY = {
     "apiVersion": "apps/v1",
     "kind": "Deployment",
@@ -126,16 +127,34 @@ def test_doctor_leaves_the_rate_limits_of_a_metacontroller_that_runs_none_of_our
     assert metaray("doctor").exit_code == 0
 
 
+def pod_of_the_hooks(installed, name):
+    template = installed["Deployment", "metaray-hooks"]["spec"]["template"]
+    pod = POD.new(name, spec=template["spec"])
+    pod["metadata"] |= {"namespace": "metaray", "uid": name, "labels": dict(template["metadata"]["labels"])}
+    return pod | {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
+
+
 def test_doctor_goes_by_the_pods_where_a_network_policy_keeps_it_from_the_hooks(api, installed, metaray):
     api.special[READYZ] = 503, b"i/o timeout"
-    hooks = installed["Deployment", "metaray-hooks"]
-    hooks["status"] = {"readyReplicas": 2}
+    pod = pod_of_the_hooks(installed, "new")
+    api.extra.append(pod)
     assert "cannot be reached" in metaray("doctor").stdout
-    policy = "/apis/networking.k8s.io/v1/namespaces/metaray/networkpolicies/metaray-hooks"
-    api.special[policy] = 200, NETWORK_POLICY.new("metaray-hooks")
+    api.special[HOOKS_POLICY] = 200, NETWORK_POLICY.new("metaray-hooks")
     assert metaray("doctor").exit_code == 0
-    hooks["status"] = {"replicas": 2}
+    pod["status"]["conditions"][0]["status"] = "False"
     assert "cannot be reached" in metaray("doctor").stdout
+
+
+def test_doctor_sees_a_stuck_upgrade_behind_a_network_policy(api, installed, metaray):
+    api.special |= {READYZ: (503, b"i/o timeout"), HOOKS_POLICY: (200, NETWORK_POLICY.new("metaray-hooks"))}
+    installed["Deployment", "metaray-hooks"]["status"] = {"readyReplicas": 1}
+    old, new = pod_of_the_hooks(installed, "old"), pod_of_the_hooks(installed, "new")
+    old["metadata"]["labels"]["app.kubernetes.io/version"] = "0.1.0"
+    new["status"] = {"phase": "Pending"}
+    api.extra += [old, new]
+    result = metaray("doctor")
+    assert result.exit_code == 1
+    assert "The hooks are release 0.1.0" in result.stdout
 
 
 def test_every_line_of_a_migration_names_the_context_that_it_was_worked_out_for(world, installed, metaray):

@@ -20,6 +20,7 @@ from metaray.install import controllers, crds, proxy, rights
 from metaray.kube import kinds, labels, rbac
 from metaray.kube.json import Json, dig
 from metaray.kube.wording import first_few
+from metaray.protocol.pod import Pod
 from metaray.view import owner_tree
 
 _LEAST_FLAGS = {"client-go-qps": 100, "client-go-burst": 100, "events-qps": 1}
@@ -129,13 +130,12 @@ class _Checks:
                 continue
             url = dig(controller, "metadata", "annotations", labels.HOOKS_URL) or _url_of(controller)
             try:
-                theirs = self._ask_hooks(URL(url)).get("version")
+                releases = {str(self._ask_hooks(URL(url)).get("version"))}
             except (Unreadable, http.Failed, ValueError) as error:
-                theirs = self._release_behind_a_network_policy(own)
-                if not theirs:
+                releases = set(self._releases_behind_a_network_policy(own))
+                if not releases:
                     yield f"The hooks at {url} cannot be reached: {error}. Look at their pods and logs"
-                    continue
-            if theirs != version("metaray"):
+            for theirs in sorted(releases - {version("metaray")}):
                 yield f"The hooks are release {theirs}, and this command is {version('metaray')}. Use the same release"
 
     def rights(self) -> Iterator[str]:
@@ -181,13 +181,16 @@ class _Checks:
             advice = "Run `make install` or `helm upgrade`"
             yield f"The ServiceAccount {account} of {workload.name} may not {first_few(lacking)}. {advice}"
 
-    def _release_behind_a_network_policy(self, own: str) -> str | None:
-        """The chart's policy can keep the API server out. The kubelet asks the same question, so its word counts."""
+    def _releases_behind_a_network_policy(self, own: str) -> Iterator[str]:
+        """The chart's policy can keep the API server out. The kubelet asks the same question, so its word counts.
+
+        Each ready pod is asked for its release, since in a stuck upgrade the Deployment names one that does not run.
+        """
         for workload in self._hooks_of(own):
-            is_ready = dig(workload.json, "status", "readyReplicas")
-            if is_ready and self._api.get(kinds.NETWORK_POLICY, workload.namespace, "metaray-hooks"):
-                return workload.labels.get("app.kubernetes.io/version")
-        return None
+            if self._api.get(kinds.NETWORK_POLICY, workload.namespace, "metaray-hooks"):
+                for pod in map(Pod.model_validate, self._api.list(kinds.POD, workload.namespace, workload.selector)):
+                    if pod.is_ready:
+                        yield pod.metadata.labels.get("app.kubernetes.io/version", "unknown")
 
     def _hooks_of(self, own: str) -> list[operators.Workload]:
         return [workload for workload in self._operators.hooks if workload.watch_namespace == own]
