@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections import namedtuple
+from collections import Counter, namedtuple
 from itertools import pairwise
 from pathlib import Path
 
@@ -77,6 +77,8 @@ def report(what, answers, seconds):
     times = sorted(answer.time for answer in answers if not answer.is_failure)
     gap = max(later - earlier for earlier, later in pairwise(times))
     print(f"RESULT {what}: {len(failed)} of {len(answers)} failed, a gap of {gap:.1f} s, settled in {seconds:.0f} s")
+    for text, count in Counter(answer.text for answer in failed).items():
+        print(f"  {count} times: {text}")
     return failed, gap
 
 
