@@ -1,4 +1,5 @@
 import gc
+import inspect
 import signal
 
 import pytest
@@ -9,6 +10,8 @@ from metaray.cli.main import main
 from metaray.clients import blocking, connection
 from tests.servers import ApiServer, serving, write_kubeconfig
 from tests.world import World
+from tests.world.decisions import NoDecisions
+from tests.world.loop import Loop
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -21,6 +24,12 @@ gc.set_threshold(50_000)  # as the hooks do: requests make many objects and few 
 def pytest_collection_finish():
     """The modules and the tests stay to the end, so no later collection has to walk them."""
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def decide_anew_where_the_hooks_may_be_patched(request):
+    if "monkeypatch" in inspect.signature(request.function).parameters:
+        request.getfixturevalue("monkeypatch").setattr(Loop, "decisions", NoDecisions())
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from dataclasses import replace
 from metaray.kube.kinds import JOB, POD, RAY_CLUSTER, SECRET
 from metaray.reconcile.facts import AskRay, Get, List
 from tests.manifests import cluster, job
+from tests.world.decisions import Decisions
 
 
 def test_ray_takes_only_its_own_token(world):
@@ -38,3 +39,22 @@ def test_a_failed_helper_exits_with_1(world):
     world.node.end_helper(world.one(JOB), "Failed")
     (pod,) = [pod for pod in world.all(POD) if pod["status"]["phase"] == "Failed"]
     assert pod["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"] == 1
+
+
+def test_a_decision_is_reused_only_for_the_same_request_and_facts():
+    decisions, decided, asked = Decisions(), [], []
+    head, worker = Get(POD, "team", "head"), Get(POD, "team", "worker")
+
+    def decide(read):
+        decided.append(read(head) and read(worker))
+        return decided[-1]
+
+    def outcome(request, **pods):
+        return decisions.outcome(request, lambda query: asked.append(query) or pods.get(query.name), decide)
+
+    assert [outcome("a", head="up", worker="up") for _ in range(2)] == ["up", "up"]
+    assert (len(decided), asked) == (1, [head, worker] * 2)
+    assert outcome("a", head="up", worker="down") == "down"
+    assert outcome("a", worker="up") is None
+    assert outcome("b", head="up", worker="up") == "up"
+    assert (len(decided), asked[4:]) == (4, [head, worker, head, head, worker])

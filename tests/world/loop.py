@@ -1,7 +1,9 @@
 """A model of Metacontroller's sync loop, for quick tests. It syncs only on the events that the real one would get."""
 
 import json
+from collections import namedtuple
 from datetime import timedelta
+from functools import partial
 
 import msgspec
 
@@ -13,10 +15,12 @@ from metaray.reconcile.facts import Facts
 from metaray.reconcile.lifecycle import OUR_FINALIZER
 from metaray.reconcile.sync import Sync
 from metaray.routes import ROUTES
+from tests.world.decisions import Decisions
 from tests.world.store import NAMESPACE, Refused, as_sent, controller_of, is_terminating, key_of, matches
 
 PARENTS = {kind.name: kind for kind in kinds.CHILDREN}
 MERGE_KEYS = ("containerPort", "port", "mountPath", "name", "uid", "ip", "path")
+Outcome = namedtuple("Outcome", "body changes foreign wake_after tokens")
 
 
 def merged(observed, last, desired):
@@ -59,6 +63,8 @@ def _without_status(obj):
 
 
 class Loop:
+    decisions = Decisions()
+
     def __init__(self, store, settings, answer):
         self.store, self.settings, self.answer = store, settings, answer
         self.frozen = {}
@@ -142,8 +148,17 @@ class Loop:
             self.wakes[key] = min(moment, self.wakes.get(key, moment))
 
     def _call(self, route, key, body):
-        request = route.parse(msgspec.json.encode(body))
-        facts = Facts(self.answer)
+        request = msgspec.json.encode(body)
+        given = route.path, msgspec.Raw(request), self.settings.model_dump_json(), self.store.now, self._tokens
+        outcome = self.decisions.outcome(given, self.answer, partial(self._decide, route, request))
+        assert not [name for name, uid in outcome.foreign if uid in self.created], "a child's name is not known as ours"
+        self._tokens = outcome.tokens
+        self.log += outcome.changes
+        self._wake(key, outcome.wake_after)
+        return msgspec.json.decode(outcome.body)
+
+    def _decide(self, route, body, read):
+        request, facts = route.parse(body), Facts(read)
         sync = Sync(
             request.parent, request.children, request.controller, self.settings, self.store.now, self._random, facts
         )
@@ -151,15 +166,14 @@ class Loop:
         try:
             answer = route.decide(sync)
         except NotNow as refusal:
-            return self._wake(key, refusal.retry_after)
-        foreign = [
+            return Outcome("null", [], [], refusal.retry_after, self._tokens)
+        children = [
             *sync.foreign.pods.values(),
             *(c for k in sync.foreign.keys for c in sync.foreign.by_key(k).values()),
         ]
-        assert not [c.name for c in foreign if c.metadata.uid in self.created], "a child's name is not known as ours"
-        self.log += answer.changes
-        self._wake(key, answer.body.get("resyncAfterSeconds"))
-        return json.loads(json.dumps(answer.body))
+        foreign = [(child.name, child.metadata.uid) for child in children]
+        wake_after = answer.body.get("resyncAfterSeconds")
+        return Outcome(json.dumps(answer.body), answer.changes, foreign, wake_after, self._tokens)
 
     def _random(self, size):
         self._tokens += 1
@@ -274,7 +288,7 @@ class Loop:
                 self.created.add(created["metadata"]["uid"])
                 self.on_create(created)
         elif controllers.is_updated(PARENTS[parent["kind"]], kinds.kind_of(child)) and not is_terminating(observed):
-            last = json.loads(observed["metadata"].get("annotations", {}).get(labels.LAST_APPLIED, "{}"))
+            last = msgspec.json.decode(observed["metadata"].get("annotations", {}).get(labels.LAST_APPLIED, "{}"))
             updated = as_sent(merged(observed, last, child))
             updated["metadata"].setdefault("annotations", {})[labels.LAST_APPLIED] = applied
             conflicts = self._live(observed) is not observed or kinds.kind_of(child) in self.loses_updates_of
