@@ -10,6 +10,8 @@ import msgspec
 
 from metaray.reconcile.facts import Query
 
+_MOST_ENTRIES = 200_000  # or a deep model check would fill the memory
+
 
 def _digest(*values):
     return hashlib.sha256(msgspec.json.encode(values)).digest()
@@ -22,6 +24,8 @@ class Decisions:
 
     def outcome(self, request, read, decide):
         """What `decide(read)` returns. `request` has all else that it depends on."""
+        if len(self._next) > _MOST_ENTRIES:
+            self._next.clear()
         trail, answers = _digest(request), {}
 
         def ask(query):
