@@ -1,6 +1,7 @@
 import gc
 import inspect
 import signal
+import ssl
 
 import pytest
 from click.testing import CliRunner
@@ -44,6 +45,7 @@ def api(world, tmp_path, monkeypatch):
     In this process the commands read it without kubectl, which is quicker. tests/clients has the real one.
     """
     monkeypatch.setattr(blocking, "connect_as_user", connection.connect)
+    monkeypatch.setattr(ssl.SSLContext, "load_default_certs", lambda *_: None)  # slow, and the API server has no TLS
     server = ApiServer(lambda: [*world.store.objects.values(), *server.extra])
     server.extra = []
     with serving(server) as address:

@@ -1,7 +1,6 @@
 """A client against the test world. A stand-in for kubectl writes to it, and the operator acts at once."""
 
 import json
-import ssl
 
 import pytest
 
@@ -58,7 +57,6 @@ def kubectl(world, api, monkeypatch):
     monkeypatch.setattr(Kubectl, "run", lambda _, *words, stdin="": stand_in.run(*words))
     monkeypatch.setattr(Creator, "create", lambda _, *given: stand_in.create(*given))
     monkeypatch.setattr(session, "context_and_namespace", lambda *_: (Context.of("test", api.kubeconfig), "team"))
-    monkeypatch.setattr(ssl.SSLContext, "load_default_certs", lambda *_: None)  # slow, and the API server has no TLS
     return stand_in
 
 

@@ -1,7 +1,6 @@
 """The commands against the test world. A stand-in for kubectl writes to it, and its time passes while they wait."""
 
 import json
-import ssl
 from pathlib import Path
 
 import pytest
@@ -67,7 +66,6 @@ def kubectl(world, api, monkeypatch):
     stand_in = StandIn(world)
     monkeypatch.setattr(Kubectl, "run", lambda self, *words, stdin="": stand_in.run(*words, stdin=stdin))
     api.special[SCHEMA_PATH] = 200, {"components": {"schemas": {"io.ray.v1.RayService": SCHEMAS[RAY_SERVICE.key]}}}
-    monkeypatch.setattr(ssl.SSLContext, "load_default_certs", lambda *_: None)  # slow, and the API server has no TLS
     world.node.application_of = by_code
     return stand_in
 

@@ -40,6 +40,10 @@ def merged(observed, last, desired):
     return desired
 
 
+def _as_annotation(child):
+    return json.dumps(child, sort_keys=True)
+
+
 def _decorated(obj, part, wanted):
     """Labels or annotations with a decorator's over them. A null removes one."""
     return {key: value for key, value in (obj["metadata"].get(part, {}) | wanted).items() if value is not None}
@@ -74,6 +78,8 @@ class Loop:
         self.before_applying = self.on_create = self.on_delete = lambda *_: None
         self.lacks_kinds = None
         """The optional kinds that the cluster lacks. With None the request lists no kinds, as one written by hand."""
+        self.shortest_wait = 0
+        """No timer fires sooner, as under a busy Metacontroller. A service's long rest then takes fewer polls."""
         self.stalled = ()
         """The paths of the hooks that are not called."""
         self.hidden = {labels.ARCHIVED: None}
@@ -144,7 +150,7 @@ class Loop:
 
     def _wake(self, key, seconds):
         if seconds:
-            moment = self.store.now + timedelta(seconds=seconds)
+            moment = self.store.now + timedelta(seconds=max(seconds, self.shortest_wait))
             self.wakes[key] = min(moment, self.wakes.get(key, moment))
 
     def _call(self, route, key, body):
@@ -274,8 +280,8 @@ class Loop:
             self._report(parent, errors)
 
     def _apply_one(self, parent, observed, child):
-        applied = json.dumps(child, sort_keys=True)
         if not observed:
+            applied = _as_annotation(child)
             owner = {
                 "kind": parent["kind"],
                 "name": parent["metadata"]["name"],
@@ -290,7 +296,8 @@ class Loop:
         elif controllers.is_updated(PARENTS[parent["kind"]], kinds.kind_of(child)) and not is_terminating(observed):
             last = msgspec.json.decode(observed["metadata"].get("annotations", {}).get(labels.LAST_APPLIED, "{}"))
             updated = as_sent(merged(observed, last, child))
-            updated["metadata"].setdefault("annotations", {})[labels.LAST_APPLIED] = applied
+            if child != last:
+                updated["metadata"].setdefault("annotations", {})[labels.LAST_APPLIED] = _as_annotation(child)
             conflicts = self._live(observed) is not observed or kinds.kind_of(child) in self.loses_updates_of
             if updated != observed and not conflicts:
                 self.store.update(updated)
