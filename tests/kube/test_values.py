@@ -1,5 +1,6 @@
 """YAML, quantities and durations."""
 
+import json
 from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
@@ -52,14 +53,26 @@ def test_merges_and_aliases_work():
         ),
         ("a: &a [*a]", "nested deeper"),
         ("a: " + "[" * 5000, "nested deeper"),
+        ("- " * 5000, "nested deeper"),
         ("a: \x00", "line 1"),
         ("? [a]\n: b", "a key must be a scalar"),
     ],
-    ids=["aliases", "a cycle", "depth", "a null byte", "a key"],
+    ids=["aliases", "a cycle", "brackets", "dashes", "a null byte", "a key"],
 )
 def test_yaml_past_a_limit_is_refused(text, complaint):
     with pytest.raises(yaml.YamlError, match=complaint):
         yaml.embedded_mapping(text)
+
+
+@pytest.mark.parametrize("opening", ["[", "{a: "])
+def test_brackets_past_the_limit_are_refused_before_the_rest_is_read(opening):
+    with pytest.raises(yaml.YamlError, match="line 2: nested deeper than 100 levels"):
+        yaml.embedded_mapping(f"a:\n  {opening * 102} @not YAML")
+
+
+def test_brackets_up_to_the_limit_are_read():
+    text = "[" * 101 + "]" * 101
+    assert [document.value for document in yaml.documents(text)] == [json.loads(text)]
 
 
 @given(st.text("a1: -[]{}&*<!\"'\\Uu\n#|>%", max_size=25))

@@ -19,6 +19,7 @@ MAX_VALUES = 100_000
 MAX_CHARACTERS = 10_000_000
 MAX_EMBEDDED_CHARACTERS = 300_000
 
+_TOO_DEEP = f"nested deeper than {MAX_DEPTH} levels"
 _PLAIN = "?"
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("y", "Y", "yes", "Yes", "YES", "true", "True", "TRUE", "on", "On", "ON"), True),
@@ -39,6 +40,12 @@ class YamlError(ValueError):
 class _Parser(yaml.BaseLoader):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
         return _PLAIN if kind is yaml.ScalarNode and implicit[0] else ""
+
+    def fetch_flow_collection_start(self, token_class: Any) -> None:
+        """The scanner looks at every open bracket for each token, so thousands of them would take it seconds."""
+        if self.flow_level > MAX_DEPTH:
+            raise YamlError(_TOO_DEEP, self.line + 1)
+        super().fetch_flow_collection_start(token_class)
 
     def check_printable(self, data: str) -> None:
         try:
@@ -104,7 +111,7 @@ class Document:
         self._values += 1
         self._characters += len(node.value)
         if depth > MAX_DEPTH:
-            raise YamlError(f"nested deeper than {MAX_DEPTH} levels", _line(node))
+            raise YamlError(_TOO_DEEP, _line(node))
         if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
             raise YamlError(f"expands to over {MAX_VALUES:,} values or {MAX_CHARACTERS:,} characters", _line(node))
 
@@ -118,7 +125,7 @@ def documents(source: str | bytes, *, text_under: str | None = None) -> Iterator
         mark = error.problem_mark or error.context_mark
         raise YamlError(error.problem or "not YAML", mark.line + 1 if mark else 1) from error
     except RecursionError as error:
-        raise YamlError(f"nested deeper than {MAX_DEPTH} levels", 1) from error
+        raise YamlError(_TOO_DEEP, 1) from error
     except (OverflowError, UnicodeError) as error:
         raise YamlError("an escape names no character", 1) from error
 
