@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import audit
@@ -17,20 +18,32 @@ RESTING_LOG_BYTES = 5000
 """A few requests, such as heartbeats. A controller that works off a queue makes twenty a second."""
 
 
-def with_descendants(pids: list[int]) -> list[int]:
-    children = [
-        int(n) for pid in pids for f in Path(f"/proc/{pid}/task").glob("*/children") for n in f.read_text().split()
-    ]
-    return pids + (with_descendants(children) if children else [])
+def read_with_descendants(pids: list[int], name: str) -> list[str]:
+    """That file of each one's folder in /proc. A thread or a descendant that ends meanwhile is left out."""
+    texts = []
+    for pid in pids:
+        texts.append(Path(f"/proc/{pid}/{name}").read_text())
+        for child in _children(pid):
+            with suppress(FileNotFoundError, ProcessLookupError):
+                texts += read_with_descendants([child], name)
+    return texts
+
+
+def _children(pid: int) -> list[int]:
+    children = []
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            children += [int(number) for number in (thread / "children").read_text().split()]
+    return children
 
 
 def cpu_seconds(pids: list[int]) -> float:
-    stats = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in with_descendants(pids))
+    stats = (text.rpartition(")")[2].split() for text in read_with_descendants(pids, "stat"))
     return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
 
 
 def peak_mebibytes(pids: list[int]) -> float:
-    lines = (line for pid in with_descendants(pids) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    lines = (line for text in read_with_descendants(pids, "status") for line in text.splitlines())
     return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
 
 
