@@ -90,6 +90,8 @@ class Loop:
         self.log = []
         self.wakes = {}
         self._synced_on, self._rules = {}, {}
+        self._up_to_date = {}
+        """Each child as observed and as desired, when merging the two last changed nothing."""
         self._tokens = 0
 
     def cached(self, kind):
@@ -294,13 +296,19 @@ class Loop:
                 self.created.add(created["metadata"]["uid"])
                 self.on_create(created)
         elif controllers.is_updated(PARENTS[parent["kind"]], kinds.kind_of(child)) and not is_terminating(observed):
-            last = msgspec.json.decode(observed["metadata"].get("annotations", {}).get(labels.LAST_APPLIED, "{}"))
-            updated = as_sent(merged(observed, last, child))
-            if child != last:
-                updated["metadata"].setdefault("annotations", {})[labels.LAST_APPLIED] = _as_annotation(child)
-            conflicts = self._live(observed) is not observed or kinds.kind_of(child) in self.loses_updates_of
-            if updated != observed and not conflicts:
-                self.store.update(updated)
+            self._update(observed, child)
+
+    def _update(self, observed, child):
+        if self._up_to_date.get(key_of(child)) == (observed, child):
+            return
+        last = msgspec.json.decode(observed["metadata"].get("annotations", {}).get(labels.LAST_APPLIED, "{}"))
+        updated = as_sent(merged(observed, last, child))
+        if child != last:
+            updated["metadata"].setdefault("annotations", {})[labels.LAST_APPLIED] = _as_annotation(child)
+        if updated == observed:
+            self._up_to_date[key_of(child)] = observed, child
+        elif self._live(observed) is observed and kinds.kind_of(child) not in self.loses_updates_of:
+            self.store.update(updated)
 
     def _report(self, parent, errors):
         metadata, text = parent["metadata"], errors[0] if len(errors) == 1 else f"[{', '.join(errors)}]"
