@@ -3,8 +3,6 @@
 Before Kubernetes 1.31, or on an older etcd, a list with a selector decodes every object of the namespace. The API
 server's cache filters far faster, and can be asked to catch up with the present revision first. But it learns of a
 revision only with the next change to an object of that kind, so this pays only in a large and busy namespace.
-
-It takes a third off the time in which 600 clusters of one namespace come up.
 """
 
 import asyncio

@@ -1,7 +1,4 @@
-"""Decoders that keep only the fields of a model. Pydantic would build all of a pod before it picks those.
-
-They take a quarter off a sync of 1,000 workers.
-"""
+"""Decoders that keep only the fields of a model. Pydantic would build all of a pod before it picks those."""
 
 from functools import cache
 from typing import Any, TypedDict, get_args, get_origin
