@@ -72,7 +72,6 @@ def test_nothing_is_restarted_sent_again_or_lost_and_the_writes_cease(story):
     moved = [old for old in before if has_moved_its_record(world, old)]
     assert {write[1:] for write in world.store.writes if write[0] in ("delete", "remove")} == set(map(key_of, moved))
     assert [write for write in world.store.writes if write[0] == "create" and write[1] in workloads] == []
-    world.loop.shortest_wait = 15
     probes = [("status", RAY_SERVICE.key, "shop")] * 5  # an upgrade's deadline notes every two minutes that it runs
     assert world.writes_during(600) == (probes if story.endswith("mid-upgrade") else [])
     assert (sorted(found), dict(world.node.submissions), world.node.puts) == ([], {}, [])
@@ -200,7 +199,6 @@ def test_a_suspended_job_resumes(story):
 def test_a_cluster_that_was_due_to_go_goes_on_time(commit, story, remaining):
     """Its delay of 1,800 s began two minutes before the upgrade."""
     world = upgraded(f"{commit}/{story}")
-    world.loop.shortest_wait = 15
     world.run(1600)
     assert len(world.all(RAY_CLUSTER)) == remaining + 1
     world.run(100)

@@ -78,8 +78,6 @@ class Loop:
         self.before_applying = self.on_create = self.on_delete = lambda *_: None
         self.lacks_kinds = None
         """The optional kinds that the cluster lacks. With None the request lists no kinds, as one written by hand."""
-        self.shortest_wait = 0
-        """No timer fires sooner, as under a busy Metacontroller. A service's long rest then takes fewer polls."""
         self.stalled = ()
         """The paths of the hooks that are not called."""
         self.hidden = {labels.ARCHIVED: None}
@@ -152,7 +150,7 @@ class Loop:
 
     def _wake(self, key, seconds):
         if seconds:
-            moment = self.store.now + timedelta(seconds=max(seconds, self.shortest_wait))
+            moment = self.store.now + timedelta(seconds=seconds)
             self.wakes[key] = min(moment, self.wakes.get(key, moment))
 
     def _call(self, route, key, body):

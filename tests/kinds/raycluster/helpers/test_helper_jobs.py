@@ -93,9 +93,7 @@ def test_a_helper_that_a_quota_refuses_is_named_in_the_status(world, manifest):
 def test_a_config_that_never_arrives_is_sent_ever_more_slowly(world, end):
     world.node._send_config = lambda job, order: world.node.end_helper(job, end)
     shop = world.apply(service())
-    world.run(120)
-    world.loop.shortest_wait = 15
-    world.run(1080)
+    world.run(1200)
     assert (5 < len(world.written("create", JOB)) < 20, shop.condition("ServeConfigApplied")["status"]) == (
         True,
         "False",
